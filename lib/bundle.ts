@@ -1,0 +1,26 @@
+import { build } from "esbuild";
+
+/** CommonJS dependencies call `require` for Node's own modules, which an ES module lacks. */
+const REQUIRE_SHIM =
+  'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
+
+/**
+ * Bundles a program into one minified ES module that needs nothing but Node.
+ * The text holds no path, version or date, so equal sources give equal bytes on any machine.
+ */
+export async function bundleProgram(entry: string, external: readonly string[] = []): Promise<string> {
+  const { outputFiles } = await build({
+    entryPoints: [entry],
+    bundle: true,
+    minify: true,
+    write: false,
+    format: "esm",
+    platform: "node",
+    target: "node22",
+    legalComments: "none",
+    logLevel: "silent",
+    banner: { js: REQUIRE_SHIM },
+    external: [...external],
+  });
+  return outputFiles.map((file) => file.text).join("");
+}
