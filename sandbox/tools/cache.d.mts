@@ -1,8 +1,5 @@
-/** Where the entry for these JSON `inputs` is, or would be, in the user's cache folder. */
-export function cachePath(name: string, inputs: unknown): string;
-
 /**
- * The folder of a cache entry. If there is none, `fill` must create the folder it is given.
+ * The folder that the user's cache holds for these JSON `inputs`. If there is none, `fill` must create it.
  * An entry appears whole or not at all, even when processes race for it or are killed.
  */
 export function cached(name: string, inputs: unknown, fill: (folder: string) => Promise<void>): Promise<string>;

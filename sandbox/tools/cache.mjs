@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { findProgram, run, withProgress } from "./programs.mjs";
 
-export function cachePath(name, inputs) {
+function cachePath(name, inputs) {
   const hash = createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, 12);
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "face-infra", `${name}-${hash}`);
 }

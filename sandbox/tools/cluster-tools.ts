@@ -1,0 +1,78 @@
+import { dirname } from "node:path";
+import { ensureCondaPackages } from "./cache.mjs";
+import { findProgram, run, withProgress } from "./programs.mjs";
+
+export interface ClusterTools {
+  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed` and `actionlint`. */
+  readonly bin: string;
+  /** The folder of the CNI plugins. */
+  readonly cni: string;
+  readonly busybox: string;
+}
+
+/** Where the node finds the system's programs, whatever the caller's PATH holds. */
+export const SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+const CNI_PATH = "/usr/lib/cni:/usr/libexec/cni:/opt/cni/bin";
+
+const CONDA_PACKAGES = [
+  "kubernetes-server=1.34.3",
+  "kubernetes-node=1.34.3",
+  "kubernetes-client=1.34.3",
+  "etcd=3.4.16",
+  "coredns=1.8.4",
+  "litestream=0.5.10",
+  "seaweedfs=4.18",
+  "actionlint",
+];
+
+/** Each Debian package, and a program that shows it is there, from that package or another. */
+const DEBIAN_PACKAGES = {
+  containerd: "containerd",
+  runc: "runc",
+  "containernetworking-plugins": "ptp",
+  nftables: "nft",
+  iproute2: "ip",
+  conntrack: "conntrack",
+  "busybox-static": "busybox",
+};
+
+/** Gets what a node needs. Needs root, and micromamba the first time. */
+export async function ensureClusterTools(): Promise<ClusterTools> {
+  const bin = await ensureCondaPackages("cluster-tools", CONDA_PACKAGES);
+  const missing = Object.entries(DEBIAN_PACKAGES).filter(([, program]) => !findSystemProgram(program));
+  if (missing.length > 0) await installDebianPackages(missing.map(([name]) => name));
+
+  const [ptp, busybox] = [findSystemProgram("ptp"), findSystemProgram("busybox")];
+  if (!ptp || !busybox) throw new Error("containernetworking-plugins or busybox-static is damaged: reinstall them.");
+  return { bin, cni: dirname(ptp), busybox };
+}
+
+function findSystemProgram(name: string): string | undefined {
+  return findProgram(name, `${SYSTEM_PATH}:${CNI_PATH}`);
+}
+
+async function installDebianPackages(packages: string[]): Promise<void> {
+  if (!findSystemProgram("apt-get")) {
+    throw new Error(
+      `The sandbox needs ${packages.join(", ")} (Debian's names). Install them with your package manager.`,
+    );
+  }
+  const env = { ...process.env, PATH: SYSTEM_PATH, DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" };
+  const install = ["apt-get", "install", "--yes", "--no-install-recommends", ...packages];
+  await withProgress(`Installing ${packages.join(", ")}`, "once, about a minute", async () => {
+    // One unreachable repository fails the update; the installation then says whether it mattered.
+    await run("apt-get", ["update"], { env }).catch(() => undefined);
+    await run("unshare", ["--mount", "sh", "-ec", WITHOUT_SERVICES, "sh", ...install], { env });
+  });
+}
+
+/**
+ * Debian's packages enable and start their services, and the sandbox runs a containerd of its own.
+ * In a private mount namespace, this hides the programs through which they do so.
+ */
+const WITHOUT_SERVICES = `
+  for program in deb-systemd-helper deb-systemd-invoke invoke-rc.d update-rc.d; do
+    if file=$(command -v $program); then mount --bind /bin/true "$file"; fi
+  done
+  exec "$@"`;

@@ -1,0 +1,86 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readFile, readlink, rm, symlink, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import { cached } from "./cache.mjs";
+import { findProgram, withProgress } from "./programs.mjs";
+import { buildPulumiFromSource } from "./source-build.ts";
+
+export interface Pulumi {
+  /** The folder that holds the `pulumi` command. */
+  readonly bin: string;
+  /** A source build keeps its providers in `bin`; an official engine downloads its own. */
+  readonly origin: "path" | "release" | "source";
+}
+
+const PROVIDERS = ["kubernetes", "random"];
+const require = createRequire(import.meta.url);
+
+/**
+ * Finds or gets Pulumi: the one on the PATH, else the official release, else a build from Go modules.
+ * `FACE_TOOLCHAIN=source` goes straight to the last.
+ */
+export async function ensurePulumi(): Promise<Pulumi> {
+  if (process.env.FACE_TOOLCHAIN !== "source") {
+    const onPath = findProgram("pulumi");
+    // With a sandbox's variables set, the one on the PATH may be a source build, which has its providers beside it.
+    if (onPath && !existsSync(`${onPath}-resource-random`)) return { bin: dirname(onPath), origin: "path" };
+    const release = await installRelease().catch(() => undefined);
+    if (release) return { bin: join(release, "bin"), origin: "release" };
+  }
+  return { bin: await buildPulumiFromSource(), origin: "source" };
+}
+
+function installRelease(): Promise<string> {
+  return cached("pulumi-release", packageVersion("pulumi"), async (root) => {
+    // A closed network may drop packets, and the installer has no time limit of its own.
+    await fetch("https://get.pulumi.com/install.sh", { method: "HEAD", signal: AbortSignal.timeout(3000) });
+    const { PulumiCommand } = await import("@pulumi/pulumi/automation/index.js");
+    await withProgress("Downloading Pulumi", "once, about a minute", () => PulumiCommand.install({ root }));
+  });
+}
+
+/**
+ * The variables to lay over `process.env` so that `pulumi` keeps its state, plugins and passphrase in `stateDir`
+ * and ignores the user's own login. Needs neither a cluster nor root.
+ */
+export async function pulumiEnvironment(stateDir: string): Promise<Record<string, string>> {
+  const pulumi = await ensurePulumi();
+  const [home, backend] = [resolve(stateDir, "pulumi-home"), resolve(stateDir, "pulumi-state")];
+  for (const folder of [home, backend]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  for (const name of PROVIDERS) await linkProvider(name, pulumi, home);
+
+  const path = [pulumi.bin, dirname(process.execPath), ...(process.env.PATH?.split(delimiter) ?? [])];
+  return {
+    PATH: [...new Set(path)].join(delimiter),
+    PULUMI_HOME: home,
+    PULUMI_BACKEND_URL: pathToFileURL(backend).href,
+    PULUMI_CONFIG_PASSPHRASE: await ensurePassphrase(resolve(stateDir, "passphrase")),
+    PULUMI_SKIP_UPDATE_CHECK: "true",
+    ...(pulumi.origin === "source" && { PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true" }),
+  };
+}
+
+/** Puts a source-built provider where the engine looks for the npm package's version, or takes it away again. */
+async function linkProvider(name: string, pulumi: Pulumi, home: string): Promise<void> {
+  const program = `pulumi-resource-${name}`;
+  const folder = join(home, "plugins", `resource-${name}-v${packageVersion(name)}`);
+  const wanted = pulumi.origin === "source" ? join(pulumi.bin, program) : undefined;
+  if ((await readlink(join(folder, program)).catch(() => undefined)) === wanted) return;
+  await rm(folder, { recursive: true, force: true });
+  if (!wanted) return;
+  await mkdir(folder, { recursive: true });
+  await symlink(wanted, join(folder, program));
+}
+
+/** The state's secrets are sealed with this passphrase, so it is written once and never replaced. */
+async function ensurePassphrase(file: string): Promise<string> {
+  if (!existsSync(file)) await writeFile(file, randomBytes(24).toString("hex"), { mode: 0o600, flag: "wx" });
+  return readFile(file, "utf8");
+}
+
+function packageVersion(name: string): string {
+  return (require(`@pulumi/${name}/package.json`) as { version: string }).version;
+}

@@ -1,0 +1,50 @@
+import { mkdir, readdir, readFile } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { cached, ensureCondaPackages } from "./cache.mjs";
+import { findProgram, run, withProgress } from "./programs.mjs";
+
+const SOURCES = join(import.meta.dirname, "go");
+
+/** No inlining and no debug data: the binaries are a little slower, and build much sooner. */
+const FLAGS = [
+  "-trimpath",
+  "-gcflags=all=-l -dwarf=false",
+  "-gcflags=github.com/pulumi/pulumi-kubernetes/sdk/...=-N -l -dwarf=false",
+  "-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v3.277.0",
+];
+
+/** Two Go modules, because the Kubernetes provider does not compile against the newer engine. */
+const BUILDS = [
+  { module: "engine", output: "/", packages: ["github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", "./..."] },
+  { module: "kubernetes", output: "/pulumi-resource-kubernetes", packages: ["."] },
+];
+
+/**
+ * Builds Pulumi's real engine and Kubernetes provider, and stand-ins for the Node language host and the random
+ * provider, whose sources are not published as Go modules. Gives the folder that holds all four.
+ */
+export async function buildPulumiFromSource(): Promise<string> {
+  return cached("pulumi-source", [FLAGS, await readSources()], async (folder) => {
+    const go = await ensureGo();
+    const env = { ...process.env, GOGC: "400", GOWORK: "off" };
+    await mkdir(folder);
+    await withProgress("Building Pulumi from Go modules", "once, about 11 minutes on two cores", async () => {
+      for (const { module, output, packages } of BUILDS) {
+        await run(go, ["build", ...FLAGS, "-o", folder + output, ...packages], { cwd: join(SOURCES, module), env });
+      }
+    });
+  });
+}
+
+async function readSources(): Promise<string[][]> {
+  const entries = await readdir(SOURCES, { recursive: true, withFileTypes: true });
+  const files = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+  return Promise.all(files.sort().map(async (file) => [relative(SOURCES, file), await readFile(file, "utf8")]));
+}
+
+/** The user's Go, if it accepts the modules' Go version; otherwise conda-forge's. */
+async function ensureGo(): Promise<string> {
+  const go = findProgram("go");
+  const accepted = go && (await run(go, ["list", "-m"], { cwd: join(SOURCES, "engine") }).catch(() => undefined));
+  return accepted ? go : join(await ensureCondaPackages("go", ["go-nocgo>=1.26.8"]), "go");
+}
