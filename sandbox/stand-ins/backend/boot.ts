@@ -1,0 +1,60 @@
+import { dirname, isAbsolute } from "node:path";
+import { type Appfs, openAppfs, proveWritable } from "./appfs.ts";
+import type { Envelope } from "./envelope.ts";
+import { Mesh } from "./mesh.ts";
+import { startRaft } from "./raft.ts";
+import { openRows, type Rows } from "./rows.ts";
+import { type Env, failingAs, secret, setting } from "./settings.ts";
+
+export interface Backend {
+  readonly env: Env;
+  readonly isRunner: boolean;
+  readonly mesh: Mesh;
+  readonly envelope: Envelope;
+  readonly appfs: Appfs;
+  /** Absent on a runner, and when the database would not open. */
+  readonly rows: Rows | undefined;
+  /** Absent unless this is a voter. */
+  readonly stopRaft: (() => void) | undefined;
+}
+
+const EMBEDDING_FORMATS = ["qwen3-embedding", "nomic-v1.5", "raw"];
+
+/** FACE's fatal boot checks, in its order and with its log fragments. No message holds a secret. */
+export async function boot(env: Env, log: (line: string) => void): Promise<Backend> {
+  const isRunner = env.SERVICE_ROLE === "runner";
+  const sqlitePath = setting(env, "SQLITE_PATH") ?? "/data/face.db";
+  if (!isAbsolute(sqlitePath)) throw new Error("SQLITE_PATH must be an absolute path");
+
+  await failingAs("AUTH_JWT_SECRET unset", () => {
+    if (!secret(env, "AUTH_JWT_SECRET")) throw new Error("refusing to start");
+  });
+  const mesh = await failingAs("mesh identity unavailable", () => Mesh.join(env));
+
+  const format = setting(env, "EMBEDDING_FORMAT");
+  if (format && !EMBEDDING_FORMATS.includes(format)) throw new Error(`unknown embedding format "${format}"`);
+  if (!setting(env, "INFERENCE_REMOTE_URL"))
+    throw new Error("no inference endpoint configured: set INFERENCE_REMOTE_URL");
+
+  const { appfs, envelope } = await openAppfs(env, dirname(sqlitePath));
+  // The metadata store is fatal only without a key, which the appfs root has just needed.
+  const rows = isRunner
+    ? undefined
+    : await failingAs("Durable metadata store", () => openRows(sqlitePath, envelope)).catch(
+        (error: unknown) => void log((error as Error).message),
+      );
+
+  const connections = setting(env, "FACE_CONNECTIONS_DIR");
+  if (connections) await failingAs("FACE_CONNECTIONS_DIR is not writable", () => proveWritable(connections));
+  if (!isRunner && !(secret(env, "ADMIN_EMAIL") && secret(env, "ADMIN_PASSWORD"))) log("break-glass admin not seeded");
+
+  const id = setting(env, "RAFT_NODE_ID");
+  const stopRaft = id
+    ? await failingAs("raft orchestrator failed to start", () => startRaft(env, id, mesh, log))
+    : undefined;
+  if (setting(env, "RUNNER_ENROLL_ADDR") && !secret(env, "RUNNER_ENROLL_TOKEN")) {
+    stopRaft?.();
+    throw new Error("RUNNER_ENROLL_ADDR is set and RUNNER_ENROLL_TOKEN is empty");
+  }
+  return { env, isRunner, mesh, envelope, appfs, rows, stopRaft };
+}
