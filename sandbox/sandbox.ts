@@ -1,0 +1,93 @@
+import { existsSync, readFileSync } from "node:fs";
+import { mkdir, rename, writeFile } from "node:fs/promises";
+import { delimiter, join, resolve } from "node:path";
+import { API_PORT, CLUSTER_DOMAIN } from "./cluster/addresses.ts";
+import { Admin } from "./cluster/admin.ts";
+import { containerdAnswers, importImages } from "./cluster/containerd.ts";
+import { ensureCredentials } from "./cluster/credentials.ts";
+import { endSupervisor, isRunning, launchSupervisor, SUPERVISOR_LOG, withLock } from "./cluster/lifecycle.ts";
+import { ask } from "./cluster/protocol.ts";
+import { until } from "./cluster/until.ts";
+import { sandboxObstacle } from "./host.mjs";
+import type { ImageArchive } from "./images/archive.ts";
+import { buildImages } from "./images/catalog.ts";
+import type { Images } from "./images/tags.ts";
+import { type ClusterTools, ensureClusterTools } from "./tools/cluster-tools.ts";
+import { withProgress } from "./tools/programs.mjs";
+import { pulumiEnvironment } from "./tools/pulumi.ts";
+
+/** A running one-node Kubernetes. It holds nothing open, and the cluster outlives the process that has it. */
+export interface Sandbox {
+  /** The path of the administrator's kubeconfig, whose context is `face-sandbox`. */
+  readonly kubeconfig: string;
+  /** The variables to lay over `process.env`, to point `kubectl` and `pulumi` at this sandbox. */
+  readonly env: Readonly<Record<string, string>>;
+  readonly images: Images;
+  /** A loopback URL for a Service, which need not exist yet. The URL is good for as long as the sandbox runs. */
+  expose(namespace: string, service: string, port: number): Promise<string>;
+  /** The same for an address inside the node, such as a pod's. */
+  exposeAddress(ip: string, port: number): Promise<string>;
+  /** Kills the API server, leaves it down for `downMs`, and returns when it is ready again. */
+  restartApiServer(downMs: number): Promise<void>;
+}
+
+/** Starts the sandbox of `stateDir`, or attaches to it. One that was stopped or killed comes back with its data. */
+export async function startSandbox(stateDir: string): Promise<Sandbox> {
+  const obstacle = sandboxObstacle();
+  if (obstacle) throw new Error(`This host cannot run the sandbox: ${obstacle}.`);
+
+  const tools = await ensureClusterTools();
+  const pulumi = await pulumiEnvironment(stateDir);
+  const archive = await buildImages(tools);
+  const [nodeDir, kubeconfig] = [resolve(stateDir, "node"), resolve(stateDir, "kubeconfig")];
+  const expose = async (host: string, port: number): Promise<number> =>
+    (await ask(nodeDir, { do: "expose", target: { host, port } })).port ?? 0;
+
+  await mkdir(nodeDir, { recursive: true, mode: 0o700 });
+  await withLock(nodeDir, async () => {
+    if (isRunning(nodeDir)) await awaitBoot(nodeDir, archive);
+    else await withProgress("Starting Kubernetes", "about 20 s", () => boot(nodeDir, tools, archive));
+    const admin = new Admin(nodeDir, await expose("127.0.0.1", API_PORT));
+    await writeFile(`${kubeconfig}.draft`, admin.kubeconfig(), { mode: 0o600 });
+    await rename(`${kubeconfig}.draft`, kubeconfig);
+  });
+
+  const path = new Set([tools.bin, ...(pulumi.PATH?.split(delimiter) ?? [])]);
+  const exposeAddress = async (host: string, port: number): Promise<string> =>
+    `http://127.0.0.1:${await expose(host, port)}`;
+  return {
+    kubeconfig,
+    env: { ...pulumi, PATH: [...path].join(delimiter), KUBECONFIG: kubeconfig },
+    images: archive.images,
+    expose: (namespace, service, port) => exposeAddress(`${service}.${namespace}.svc.${CLUSTER_DOMAIN}`, port),
+    exposeAddress,
+    restartApiServer: async (downMs) => void (await ask(nodeDir, { do: "restart-api-server", downMs })),
+  };
+}
+
+/** Ends every process, mount and cgroup of the sandbox, as a power switch would, and keeps its data. */
+export async function stopSandbox(stateDir: string): Promise<void> {
+  const nodeDir = resolve(stateDir, "node");
+  if (existsSync(nodeDir)) await withLock(nodeDir, () => endSupervisor(nodeDir));
+}
+
+async function boot(nodeDir: string, tools: ClusterTools, archive: ImageArchive): Promise<void> {
+  await endSupervisor(nodeDir);
+  await ensureCredentials(join(nodeDir, "pki"));
+  launchSupervisor(nodeDir, tools);
+  try {
+    await awaitBoot(nodeDir, archive);
+  } catch (error) {
+    await endSupervisor(nodeDir);
+    const reason = readFileSync(join(nodeDir, SUPERVISOR_LOG), "utf8").trim() || (error as Error).message;
+    throw new Error(`The sandbox did not start. Its logs are in ${join(nodeDir, "log")}.\n${reason}`, { cause: error });
+  }
+}
+
+/** The images load while the API server starts. */
+async function awaitBoot(nodeDir: string, archive: ImageArchive): Promise<void> {
+  await until("containerd", () => !isRunning(nodeDir) || containerdAnswers(nodeDir), 60_000);
+  if (!isRunning(nodeDir)) throw new Error("The sandbox stopped.");
+  await importImages(nodeDir, archive);
+  await ask(nodeDir, { do: "await-boot" });
+}
