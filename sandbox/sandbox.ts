@@ -61,7 +61,9 @@ export async function startSandbox(stateDir: string): Promise<Sandbox> {
     images: archive.images,
     expose: (namespace, service, port) => exposeAddress(`${service}.${namespace}.svc.${CLUSTER_DOMAIN}`, port),
     exposeAddress,
-    restartApiServer: async (downMs) => void (await ask(nodeDir, { do: "restart-api-server", downMs })),
+    async restartApiServer(downMs) {
+      await ask(nodeDir, { do: "restart-api-server", downMs });
+    },
   };
 }
 

@@ -7,13 +7,15 @@ export async function until<T>(
   timeoutMs = 180_000,
 ): Promise<Exclude<T, false | undefined>> {
   let detail = "";
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(150)) {
+  const deadline = Date.now() + timeoutMs;
+  while (Date.now() < deadline) {
     try {
       const result = await check();
       if (result) return result as Exclude<T, false | undefined>;
     } catch (error) {
       detail = `: ${(error as Error).message}`;
     }
+    await sleep(150);
   }
   throw new Error(`Waited ${timeoutMs / 1000} s for ${awaited}${detail}`);
 }

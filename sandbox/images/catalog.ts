@@ -45,7 +45,10 @@ export async function buildImages(tools: ClusterTools): Promise<ImageArchive> {
 /** A program in /usr/local/bin, with the libraries it loads: its own in /usr/local/lib, the system's where they were. */
 async function programFiles(program: string): Promise<Files> {
   const copy = await realpath(program);
-  const listing = await run("ldd", [copy], { env: { PATH: process.env.PATH } }).catch(() => ""); // fails if static
+  const ldd = (file: string): Promise<string> => run("ldd", [file], { env: { PATH: process.env.PATH } });
+  const own = await ldd(copy).catch(() => ""); // it fails on a truly static program
+  // ldd says this of a program that needs the loader alone, and then does not name the loader.
+  const listing = own.includes("statically linked") ? await ldd("/bin/sh") : own;
   const libraries = [...listing.matchAll(/^\s*(?:\S+ => )?(\/.*) \(0x/gm)].map(([, file = ""]) => {
     const isOwn = file.startsWith(`${dirname(copy)}/`);
     return [isOwn ? `/usr/local/lib/${basename(file)}` : file, { copy: file }] as const;
@@ -68,7 +71,7 @@ async function backendFiles(): Promise<Files> {
   const launcher = '#!/bin/sh\nexec node --disable-warning=ExperimentalWarning /app/server.mjs "$@"\n';
   return {
     "/app/server": { text: launcher, mode: 0o755 },
-    "/app/server.mjs": { text: await bundleProgram(join(STAND_INS, "backend", "main.ts")) },
+    "/app/server.mjs": { text: bundleProgram(join(STAND_INS, "backend", "main.ts")) },
     "/app/litestream.yml": { text: await readFile(join(STAND_INS, "backend", "litestream.yml"), "utf8") },
     "/data": { folderMode: 0o755, owner: USER },
   };
@@ -76,7 +79,7 @@ async function backendFiles(): Promise<Files> {
 
 async function sleeveFiles(): Promise<Files> {
   return {
-    "/app/sleeve.mjs": { text: await bundleProgram(join(STAND_INS, "sleeve", "main.ts")) },
+    "/app/sleeve.mjs": { text: bundleProgram(join(STAND_INS, "sleeve", "main.ts")) },
     "/web/index.html": { text: await readFile(join(STAND_INS, "sleeve", "index.html"), "utf8") },
   };
 }

@@ -40,9 +40,10 @@ export async function boot(env: Env, log: (line: string) => void): Promise<Backe
   // The metadata store is fatal only without a key, which the appfs root has just needed.
   const rows = isRunner
     ? undefined
-    : await failingAs("Durable metadata store", () => openRows(sqlitePath, envelope)).catch(
-        (error: unknown) => void log((error as Error).message),
-      );
+    : await failingAs("Durable metadata store", () => openRows(sqlitePath, envelope)).catch((error: unknown) => {
+        log((error as Error).message);
+        return undefined;
+      });
 
   const connections = setting(env, "FACE_CONNECTIONS_DIR");
   if (connections) await failingAs("FACE_CONNECTIONS_DIR is not writable", () => proveWritable(connections));
