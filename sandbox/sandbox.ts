@@ -57,7 +57,12 @@ export async function startSandbox(stateDir: string): Promise<Sandbox> {
     `http://127.0.0.1:${await expose(host, port)}`;
   return {
     kubeconfig,
-    env: { ...pulumi, PATH: [...path].join(delimiter), KUBECONFIG: kubeconfig },
+    env: {
+      ...pulumi,
+      PATH: [...path].join(delimiter),
+      KUBECONFIG: kubeconfig,
+      KUBECACHEDIR: resolve(stateDir, "kube-cache"),
+    },
     images: archive.images,
     expose: (namespace, service, port) => exposeAddress(`${service}.${namespace}.svc.${CLUSTER_DOMAIN}`, port),
     exposeAddress,
