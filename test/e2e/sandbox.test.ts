@@ -49,6 +49,7 @@ function workload(port: number, path: string, main: { name: string }, initContai
   const metadata = { name: main.name, labels: { app: main.name } };
   const spec = {
     securityContext: { runAsUser: 1000, fsGroup: 1000 },
+    terminationGracePeriodSeconds: 5,
     initContainers,
     containers: [{ ...main, readinessProbe: { httpGet: { port, path }, periodSeconds: 1 } }],
     volumes: [{ name: "data", ...data }, { name: "tmp" }, { name: "raft" }, { name: "connections" }],
@@ -103,6 +104,15 @@ describe("the sandbox", function () {
     await until("the sleeve", async () => (await status(url)) === 200, 15_000);
   });
 
+  it("has a backend image that crashes with a cause", async () => {
+    const crashing = container("crash", IMAGE_TAGS.backendCrashing, {}, "/app/server serve --port 7100");
+    await apply(sandbox(), workload(7100, "/livez", crashing)[0]);
+    const exitCode = () => field(sandbox(), "pod/crash", ".status.containerStatuses[0].lastState.terminated.exitCode");
+    assert.equal(await until("a crash", exitCode, 30_000), "1");
+    assert.match(await kubectl(sandbox(), ["logs", "crash"]), /broken on purpose/);
+    await kubectl(sandbox(), ["delete", "pod/crash", "--wait=false"]);
+  });
+
   it("runs the stand-ins: a fetch reaches the runner, and Litestream carries rows to the next pod", async () => {
     const ca = await createCa({ commonName: "mesh", days: 1 });
     const [accessKey, secretKey] = [randomBytes(8).toString("hex"), randomBytes(16).toString("hex")];
@@ -117,6 +127,7 @@ describe("the sandbox", function () {
       OBJECTSTORE_SECRET_KEY: secretKey,
       FACE_TENANT: "acme",
       FACE_CONNECTIONS_DIR: "/connections",
+      POD_NAMESPACE: NAMESPACE,
     };
     const onRunner = { ...shared, SERVICE_ROLE: "runner", RUNNER_ID: "etl" };
     const onServer = {
@@ -160,12 +171,14 @@ describe("the sandbox", function () {
       assert.ok(response.ok, `${response.status} ${await response.clone().text()}`);
       return response.json();
     };
-    const fetched = await until("a fetch", () => call("/api/fetch", { method: "POST" }), 15_000);
+    const fetched = await until("a fetch", () => call("/api/fetch", { method: "POST" }), 30_000);
     assert.deepEqual(fetched, { tenant: "acme", runnerId: "etl", version: "2" });
     assert.equal(await status(`${await sandbox().expose(NAMESPACE, "store", 9000)}/face`), 403);
 
+    assert.match(await (await fetch(`${url}/api/instances`)).text(), /Instance discovery is unavailable.*403/);
+
     await call("/api/rows", { method: "POST", body: "kept" });
-    await kubectl(sandbox(), ["delete", "pod/server"]);
+    await kubectl(sandbox(), ["delete", "pod/server", "--grace-period=30"]);
     await apply(sandbox(), ...server);
     await awaitReady(sandbox(), "server");
     assert.deepEqual(await until("the rows", () => call("/api/rows"), 15_000), ["kept"]);

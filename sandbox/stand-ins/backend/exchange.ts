@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 
 const TIMEOUT_MS = 5000;
 
-/** One HTTP request on a connection of its own, with a time limit. Any status is a result. */
+/** One HTTP request on a connection of its own, with a time limit unless `options` has a signal. Any status is a result. */
 export async function exchange(
   url: URL,
   options: RequestOptions,
@@ -12,7 +12,7 @@ export async function exchange(
 ): Promise<{ status: number; body: Buffer }> {
   const request = url.protocol === "https:" ? httpsRequest : httpRequest;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { ...options, agent: false, signal: AbortSignal.timeout(TIMEOUT_MS) }, resolve)
+    request(url, { signal: AbortSignal.timeout(TIMEOUT_MS), ...options, agent: false }, resolve)
       .on("error", (error) => reject(error.name === "AbortError" ? new Error(`${url.host} did not answer`) : error))
       .end(body);
   });

@@ -8,6 +8,8 @@ export interface S3Account {
 }
 
 const REGION = "us-east-1";
+/** SeaweedFS holds writes for its first 15 s. */
+const TIMEOUT_MS = 20_000;
 
 /**
  * A path-style request with Signature Version 4. `path` is `/bucket` or `/bucket/key`, and needs no escaping.
@@ -31,7 +33,8 @@ export async function s3(
     .toString("hex");
   const authorization = `AWS4-HMAC-SHA256 Credential=${accessKey}/${scope.join("/")}, SignedHeaders=${signed}, Signature=${signature}`;
 
-  const reply = await exchange(new URL(path, endpoint), { method, headers: { ...headers, authorization } }, body);
+  const options = { method, headers: { ...headers, authorization }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const reply = await exchange(new URL(path, endpoint), options, body);
   // An error's body can quote the access key, so it is left out.
   if (reply.status >= 300 && reply.status !== tolerated) throw new Error(`${method} ${path} answered ${reply.status}`);
   return reply;
