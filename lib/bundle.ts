@@ -1,4 +1,4 @@
-import { build } from "esbuild";
+import { buildSync } from "esbuild";
 
 /** CommonJS dependencies call `require` for Node's own modules, which an ES module lacks. */
 const REQUIRE_SHIM =
@@ -8,8 +8,8 @@ const REQUIRE_SHIM =
  * Bundles a program into one minified ES module that needs nothing but Node.
  * The text holds no path, version or date, so equal sources give equal bytes on any machine.
  */
-export async function bundleProgram(entry: string, external: readonly string[] = []): Promise<string> {
-  const { outputFiles } = await build({
+export function bundleProgram(entry: string, external: readonly string[] = []): string {
+  const { outputFiles } = buildSync({
     entryPoints: [entry],
     bundle: true,
     minify: true,

@@ -1,0 +1,71 @@
+/** The config keys that belong to no one system. */
+import * as z from "zod";
+import { policyException } from "../exceptions.ts";
+import * as field from "../fields.ts";
+import { PULL_POLICIES } from "../pod/image.ts";
+import { DEFAULT_NODE_IMAGE } from "../pod/program.ts";
+import type { Problem } from "../problem.ts";
+import type { Rule } from "../rule.ts";
+import { quote, suggest } from "./wording.ts";
+
+/** Starts the warning of a preview that ran without the cluster. */
+export const CLUSTER_UNREACHABLE = "The cluster could not be read";
+
+const READ_CLUSTER_ID = "kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'";
+
+const cluster = z.object({
+  context: z.string().min(1).describe("The kubeconfig context. The current context is never used."),
+  id: z
+    .string()
+    .regex(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, `Use what this prints: ${READ_CLUSTER_ID}`)
+    .optional()
+    .describe("The UID of the kube-system namespace, checked before any change. Prod needs it."),
+});
+export type ClusterConfig = z.output<typeof cluster>;
+
+export const baseSettings = {
+  environment: z.enum(field.ENVIRONMENTS).describe("Sets how strict the rules are, and whether keys are protected."),
+  cluster: cluster.describe("The cluster to deploy to."),
+  namespace: field.dnsLabel.describe("The installation's namespace."),
+  crds: z.boolean().default(true).describe("Whether this stack owns the CRDs. One stack in each cluster does."),
+  nodeImage: field.image
+    .default(DEFAULT_NODE_IMAGE)
+    .describe("The Node image, 22.18 or later, that runs the operator."),
+  imagePullPolicy: z.enum(PULL_POLICIES).optional().describe("For every pod. If unset: Always, but not for a digest."),
+  imagePullSecrets: z.array(field.objectName).default([]).describe("Registry Secrets, for every pod."),
+  existingSecrets: z.array(field.objectName).default([]).describe("Secrets that someone else puts in the namespace."),
+  policyExceptions: z.array(policyException).default([]).describe("Findings that are accepted for a time."),
+  readyTimeoutSeconds: z
+    .int()
+    .min(1)
+    .optional()
+    .describe("How long an update waits for each workload. If unset, longer than its probes allow for a boot."),
+};
+
+export type BaseConfig = z.output<z.ZodObject<typeof baseSettings>> & {
+  /** The secret settings that have a value. The values themselves never enter the model. */
+  givenSecrets: readonly string[];
+};
+
+export function crossCheckBase(config: Partial<BaseConfig>, rules: readonly Rule[]): Problem[] {
+  const problems: Problem[] = [];
+  if (config.environment === "prod" && config.cluster && !config.cluster.id) {
+    const fix = `Set it to what this prints: ${READ_CLUSTER_ID}`;
+    problems.push({ path: ["cluster", "id"], what: "a prod stack must identify its cluster", fix });
+  }
+  for (const [index, { rule: id }] of (config.policyExceptions ?? []).entries()) {
+    const path = ["policyExceptions", index, "rule"];
+    const rule = rules.find((candidate) => candidate.id === id);
+    if (!rule)
+      problems.push({
+        path,
+        what: `there is no rule ${quote(id)}`,
+        fix: suggest(
+          id,
+          rules.map((r) => r.id),
+        ),
+      });
+    if (rule?.acceptsNoException) problems.push({ path, what: `${id} accepts no exception`, fix: "Fix the finding." });
+  }
+  return problems;
+}

@@ -1,0 +1,86 @@
+/** The one builder of a control plane's or a runner's objects: the operator applies them and the rules read them. */
+import type { V1Affinity } from "@kubernetes/client-node";
+import { compact, type Manifest } from "../manifest.ts";
+import * as objects from "../objects.ts";
+import { buildBackendContainers, portsOf } from "./backend-containers.ts";
+import { buildBackendVolumes, claimNameOf } from "./backend-volumes.ts";
+import { APP, DEDICATED_TAINT, LABEL_PREFIXES, NAMES } from "./contract.ts";
+import type { WorkloadSpec } from "./specs.ts";
+import type { Workload } from "./workload.ts";
+
+/** 30 s for the backend to drain, 30 s for Litestream to retry its last sync, and a margin. */
+const DEFAULT_GRACE_SECONDS = 90;
+const PULL_AND_RESTORE_SECONDS = 300;
+
+export interface BackendObjects {
+  claim: Manifest | undefined;
+  service: Manifest;
+  deployment: objects.Deployment;
+}
+
+export function buildBackend(workload: Workload, labels: Record<string, string> = {}): BackendObjects {
+  const { name, namespace, spec, role, replicas } = workload;
+  const identity = { app: NAMES.backend, name, namespace, labels: { ...labels, ...platformLabels(workload) } };
+  const volumes = buildBackendVolumes(workload);
+  const pod = {
+    ...buildBackendContainers(workload, volumes),
+    volumes: volumes.volumes,
+    securityContext: volumes.securityContext,
+    // Only the control plane calls the API server, to list ClientInstances.
+    ...(role === "server" && { serviceAccountName: NAMES.backend, automountServiceAccountToken: true }),
+    terminationGracePeriodSeconds: graceSecondsOf(spec),
+    affinity: buildAffinity(identity, replicas),
+    nodeSelector: spec.nodeSelector,
+    tolerations: [{ key: DEDICATED_TAINT, operator: "Equal", value: APP }, ...(spec.tolerations ?? [])],
+    priorityClassName: spec.priorityClassName,
+    imagePullSecrets: spec.imagePullSecrets,
+  };
+  const rollout = { replicas, strategy: { type: "Recreate" }, progressDeadlineSeconds: rolloutSecondsOf(spec) };
+  const ports = portsOf(workload).map(({ name, port }) => ({ name, port, targetPort: port }));
+  const { storage } = spec;
+  return {
+    claim: storage && objects.buildClaim(identity, claimNameOf(workload), storage.size, storage.storageClassName),
+    service: objects.buildService(identity, ports),
+    deployment: objects.buildDeployment(identity, pod, rollout, spec.podAnnotations),
+  };
+}
+
+export function listBackend({ claim, service, deployment }: BackendObjects): Manifest[] {
+  return [...(claim ? [claim] : []), service, deployment];
+}
+
+/** The longest that a healthy rollout can take: the old pod's stop, the pull and restore, and the boot. */
+export function rolloutSecondsOf(spec: WorkloadSpec): number {
+  return graceSecondsOf(spec) + PULL_AND_RESTORE_SECONDS + spec.probes.startupSeconds;
+}
+
+function graceSecondsOf(spec: WorkloadSpec): number {
+  return spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+}
+
+function platformLabels({ role, tenant }: Workload): Record<string, string> {
+  const values = Object.entries({ app: APP, tenant, role: role === "server" ? "controlplane" : "runner" });
+  return Object.fromEntries(
+    LABEL_PREFIXES.flatMap((prefix) =>
+      values.flatMap(([name, value]) => (value ? [[`${prefix}/${name}`, value]] : [])),
+    ),
+  );
+}
+
+/**
+ * `Recreate` orders only rollouts: a deleted pod's successor starts while it still writes. Anti-affinity on a label
+ * that all nodes share keeps the successor unscheduled until the old pod is gone.
+ */
+function buildAffinity(identity: objects.Identity, replicas: number): V1Affinity {
+  const fence = { labelSelector: { matchLabels: objects.selectorOf(identity) }, topologyKey: "kubernetes.io/os" };
+  const spread = {
+    labelSelector: { matchLabels: { [objects.APP_LABEL]: identity.app } },
+    topologyKey: "kubernetes.io/hostname",
+  };
+  return {
+    podAntiAffinity: compact({
+      requiredDuringSchedulingIgnoredDuringExecution: replicas <= 1 ? [fence] : [],
+      preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 50, podAffinityTerm: spread }],
+    }),
+  };
+}

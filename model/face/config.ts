@@ -1,0 +1,125 @@
+/** FACE's part of the stack config. Its sections take the fields of the custom resources, so a spec pastes in. */
+import * as z from "zod";
+import type { BaseConfig } from "../config/base.ts";
+import * as field from "../fields.ts";
+import type { Problem } from "../problem.ts";
+import { DEFAULT_ADMIN_EMAIL, DEFAULT_OBJECT_STORE, NAMES, runnerName } from "./contract.ts";
+import { MAX_INSTANCE_NAME } from "./kinds.ts";
+import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
+
+export const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.18";
+
+const { shape } = controlPlaneSpec;
+
+const controlPlane = controlPlaneSpec.omit({ revision: true }).extend({
+  name: field.serviceName.default(NAMES.controlPlane).describe("Also names its Deployment, Service and admin Secret."),
+  image: shape.image.optional().describe("Overrides face:images.backend."),
+  objectStoreEndpoint: field.endpointOrEmpty.optional().describe("The same as face:objectStore.endpoint."),
+});
+
+const runner = faceInstanceSpec.omit({ revision: true }).extend({
+  tenant: tenant.optional().describe("face:tenant if unset."),
+  image: shape.image.optional().describe("The control plane's image if unset."),
+  controlPlaneRef: faceInstanceSpec.shape.controlPlaneRef.unwrap().optional().describe("This stack's if unset."),
+});
+export type RunnerConfig = z.output<typeof runner>;
+
+const runnerKey = z
+  .string()
+  .max(MAX_INSTANCE_NAME, `Use at most ${MAX_INSTANCE_NAME} characters: ${runnerName("<name>")} names a Service.`)
+  .regex(field.LABEL_PATTERN, "Use lower-case letters, digits and dashes.");
+
+const placement = {
+  resources: field.resources.optional().describe("Overrides the requests and limits, amount by amount."),
+  nodeSelector: shape.nodeSelector,
+  tolerations: shape.tolerations,
+  priorityClassName: shape.priorityClassName,
+};
+export type Placement = z.output<z.ZodObject<typeof placement>>;
+
+const sleeve = z.object({
+  replicas: z.int().min(0).max(100).default(1).describe("The pod count."),
+  podAnnotations: shape.podAnnotations,
+  ...placement,
+});
+
+const objectStore = z.object({
+  endpoint: field.endpointOrEmpty.optional().describe("Your store as host:port. Empty means none."),
+  tls: z.boolean().optional().describe("FACE reaches the store over HTTPS. Litestream follows the image's own config."),
+  bundled: z.boolean().optional().describe("Deploys a small S3 store. The default in dev, unless you name another."),
+  image: field.image.default(DEFAULT_STORE_IMAGE).describe("The bundled store's SeaweedFS image."),
+  size: field.quantity.default("5Gi").describe("The size of the bundled store's claim."),
+  storageClassName: field.objectName.optional().describe("The class of the bundled store's claim."),
+  resources: placement.resources,
+});
+
+const edge = z.object({
+  host: field.objectName.describe("The name that browsers use."),
+  tlsSecret: field.objectName.optional().describe("The Secret with its certificate, which cert-manager may fill."),
+  ingressClassName: field.objectName.optional().describe("The Ingress class; the cluster's default if unset."),
+  annotations: field.stringMap.optional().describe("Annotations on the Ingress."),
+});
+export type EdgeConfig = z.output<typeof edge>;
+
+const operator = z.object({
+  install: z.boolean().default(true).describe("False if you run the vendor's operator."),
+  image: field.image.optional().describe("An image built from the Dockerfile, instead of a bundle on face:nodeImage."),
+  ...placement,
+});
+
+export const images = z.object({
+  backend: field.image.describe("The image of the control plane and the runners."),
+  frontend: field.image.describe("The image of the sleeve."),
+});
+
+export const faceSettings = {
+  tenant: tenant.describe("The tenant that this installation serves."),
+  images: images.describe("The release."),
+  inferenceUrl: field.httpUrl
+    .refine((url) => !/\/v1\/?$/.test(url), "Leave out /v1: FACE adds it.")
+    .optional()
+    .describe("The base URL of the model server. FACE does not boot without one."),
+  adminEmail: field.email.default(DEFAULT_ADMIN_EMAIL).describe("The login of the break-glass admin."),
+  controlPlane: controlPlane.prefault({}).describe("Any field of a ControlPlane's spec."),
+  runners: z.record(runnerKey, runner).default({}).describe("By name, any field of a FaceInstance's spec."),
+  staticRunner: runner
+    .omit({ controlPlaneRef: true, acknowledge: true })
+    .optional()
+    .describe("Deploys face-runner, which no operator watches, from the fields of a FaceInstance's spec."),
+  sleeve: sleeve.prefault({}).describe("The frontend."),
+  objectStore: objectStore.prefault({}).describe("Where FACE keeps its data. Each installation needs its own store."),
+  edge: edge.optional().describe("Deploys an Ingress in front of the sleeve."),
+  operator: operator.prefault({}).describe("The operator that builds the control plane and the runners."),
+  clientInstance: clientInstanceSpec
+    .extend({ tenant: tenant.optional().describe("face:tenant if unset.") })
+    .optional()
+    .describe("Deploys a ClientInstance, from the fields of its spec."),
+};
+
+export type FaceConfig = BaseConfig & z.output<z.ZodObject<typeof faceSettings>>;
+
+export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
+  const { controlPlane, objectStore, runners = {} } = config;
+  if (!controlPlane || !objectStore) return [];
+  const problems: Problem[] = [];
+  const endpoint = objectStore.endpoint ?? controlPlane.objectStoreEndpoint;
+  if ((controlPlane.objectStoreEndpoint ?? endpoint) !== endpoint) {
+    const what = "it differs from face:controlPlane.objectStoreEndpoint";
+    problems.push({ path: ["objectStore", "endpoint"], what, fix: "Keep one of the two." });
+  }
+  if (objectStore.bundled && ((endpoint ?? DEFAULT_OBJECT_STORE) !== DEFAULT_OBJECT_STORE || objectStore.tls)) {
+    const what = `the bundled store is plain HTTP at ${DEFAULT_OBJECT_STORE}, but another endpoint or TLS is set`;
+    problems.push({ path: ["objectStore", "bundled"], what, fix: "Keep either the bundled store or your own." });
+  }
+  const taken = [
+    NAMES.sleeve,
+    NAMES.objectStore,
+    NAMES.operator,
+    NAMES.staticRunner,
+    ...Object.keys(runners).map(runnerName),
+  ];
+  if (taken.includes(controlPlane.name)) {
+    problems.push({ path: ["controlPlane", "name"], what: "another workload has this name", fix: "Choose another." });
+  }
+  return problems;
+}

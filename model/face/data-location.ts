@@ -1,0 +1,36 @@
+import type { V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
+import { canonicalJson } from "../digest.ts";
+import { DEFAULT_RECORDS_BUCKET, DEFAULT_TENANT, NAMES } from "./contract.ts";
+import type { DataLocation } from "./specs.ts";
+
+export function backendEnvOf(pod: V1PodSpec): V1EnvVar[] | undefined {
+  return pod.containers.find(({ name }) => name === NAMES.backend)?.env;
+}
+
+/** Reads the location from the built pod, so that an override in `env` counts like the field that it overrides. */
+export function dataLocationOf(pod: V1PodSpec): DataLocation {
+  const env = backendEnvOf(pod) ?? [];
+  const read = (name: string): string | undefined => {
+    const variable = env.find((candidate) => candidate.name === name);
+    return variable?.valueFrom ? canonicalJson(variable.valueFrom) : variable?.value;
+  };
+  const endpoints = [read("OBJECTSTORE_ENDPOINT")?.replace(/^https:\/\//, ""), read("MINIO_ENDPOINT")];
+  return {
+    tenant: read("FACE_TENANT") ?? DEFAULT_TENANT,
+    objectStoreEndpoint: [...new Set(endpoints.filter(Boolean))].join(","),
+    objectStoreBucket: read("OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
+    litestreamBucket: read("MINIO_BUCKET") ?? "",
+    storage: pod.volumes?.some((volume) => volume.hostPath) ? "hostPath" : "claim",
+  };
+}
+
+/** The parts of `next` that differ from `recorded` and that no acknowledgement repeats. */
+export function unacknowledgedChanges(
+  recorded: DataLocation,
+  next: DataLocation,
+  acknowledgements: readonly (Partial<DataLocation> | undefined)[],
+): (keyof DataLocation)[] {
+  return (Object.keys(next) as (keyof DataLocation)[]).filter(
+    (part) => recorded[part] !== next[part] && !acknowledgements.some((given) => given?.[part] === next[part]),
+  );
+}

@@ -1,0 +1,68 @@
+/** What Pulumi applies for FACE, in an order that `kubectl apply` can follow too. */
+import { buildCrd } from "../crd.ts";
+import type { Manifest } from "../manifest.ts";
+import { buildNamespace, buildSecretOutline } from "../objects.ts";
+import type { Declared } from "../plan.ts";
+import type { Path } from "../problem.ts";
+import type { Bundler } from "../system.ts";
+import type { FaceConfig } from "./config.ts";
+import { APP } from "./contract.ts";
+import { buildEdge } from "./edge.ts";
+import * as kinds from "./kinds.ts";
+import { buildObjectStore } from "./object-store.ts";
+import { buildOperator } from "./operator.ts";
+import { partsOf, type Parts } from "./parts.ts";
+import { chooseSecretSources } from "./secrets.ts";
+import { buildSleeve } from "./sleeve.ts";
+import type { ClientInstanceSpec, ControlPlaneSpec } from "./specs.ts";
+import { buildStaticRunner } from "./static-runner.ts";
+import type { Surroundings } from "./workload.ts";
+
+export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
+  const { namespace } = config;
+  const parts = partsOf(config);
+  const protect = config.environment !== "dev";
+  const from = (source: Path, objects: Manifest | Manifest[] | undefined): Declared[] =>
+    [objects ?? []].flat().map((object) => ({ object, source }));
+
+  const controlPlane = buildControlPlane(parts.controlPlane.name, namespace, parts.controlPlane.spec);
+  const surroundings = surroundingsOf(config, parts);
+  return [
+    ...from(["crds"], config.crds ? kinds.FACE_KINDS.map(buildCrd) : []),
+    { object: buildNamespace(namespace, parts.podSecurity), source: ["namespace"], protect },
+    ...Object.entries(chooseSecretSources(parts.secrets)).map(([name, values]) => ({
+      object: buildSecretOutline(name, namespace, Object.keys(values)),
+      protect,
+    })),
+    ...from(["objectStore"], parts.objectStore && buildObjectStore(parts.objectStore)),
+    ...from(["operator"], parts.operator && buildOperator(parts.operator, () => bundle("operator"))),
+    ...from(["clientInstance"], [...surroundings.clientInstances]),
+    ...from(["controlPlane"], controlPlane),
+    ...Object.entries(parts.runners).flatMap(([name, spec]) =>
+      from(["runners", name], kinds.buildResource(kinds.FACE_INSTANCE, { name, namespace }, spec)),
+    ),
+    ...from(["staticRunner"], parts.staticRunner && buildStaticRunner(parts.staticRunner, controlPlane, surroundings)),
+    ...from(["sleeve"], buildSleeve(parts.sleeve)),
+    ...from(["edge"], parts.edge && buildEdge(parts.edge)),
+  ];
+}
+
+/** A ControlPlane whose Secrets the stack supplies, so the operator creates none. */
+export function buildControlPlane(name: string, namespace: string, spec: ControlPlaneSpec): kinds.ControlPlane {
+  const annotations = { [kinds.CREATE_SECRETS_ANNOTATION]: "false" };
+  return kinds.buildResource(kinds.CONTROL_PLANE, { name, namespace, annotations }, spec);
+}
+
+export function buildClientInstance(namespace: string, spec: ClientInstanceSpec): kinds.ClientInstance {
+  return kinds.buildResource(kinds.CLIENT_INSTANCE, { name: APP, namespace }, spec);
+}
+
+/** The namespace as the config describes it. */
+export function surroundingsOf(config: FaceConfig, parts: Parts): Surroundings {
+  const secrets = new Set([...config.existingSecrets, ...Object.keys(chooseSecretSources(parts.secrets))]);
+  return {
+    settings: { inferenceUrl: config.inferenceUrl, imagePullPolicy: config.imagePullPolicy },
+    hasSecret: (name) => secrets.has(name),
+    clientInstances: parts.clientInstance ? [buildClientInstance(config.namespace, parts.clientInstance)] : [],
+  };
+}

@@ -1,0 +1,84 @@
+/** Rules about what is run, and how it is kept running. */
+import { idOf } from "../../manifest.ts";
+import { APP_LABEL } from "../../objects.ts";
+import { parseImage } from "../../pod/image.ts";
+import { containersOf } from "../../pod/inspect.ts";
+import { ADVISORY, known, OUTSIDE_DEV, WARN_IN_DEV, type Rule } from "../../rule.ts";
+import { FACE_INSTANCE } from "../kinds.ts";
+import { BUNDLED_STORE_APP } from "../object-store.ts";
+import { DEPRECATED_INFERENCE_FIELDS } from "../specs.ts";
+import { backendsOf, resourcesOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
+
+const noStandIns: Rule = {
+  id: "no-stand-ins",
+  summary: "No stand-in image runs, and the store is not the bundled one.",
+  levels: OUTSIDE_DEV,
+  *check(plan) {
+    for (const { object, origin, pod } of plan.pods) {
+      if (object.metadata.labels?.[APP_LABEL] === BUNDLED_STORE_APP) {
+        const what = "the bundled store keeps one copy of the data and has no backup";
+        yield { origin, field: ["bundled"], what, fix: "Set face:objectStore.endpoint to a real store." };
+      }
+      for (const { image = "" } of containersOf(pod)) {
+        const { repository } = parseImage(known(image, `the image of ${idOf(origin.object)}`));
+        if (!repository.endsWith("-stand-in")) continue;
+        const what = `${repository} is a stand-in, not FACE`;
+        yield { origin, field: ["image"], inheritedFrom: ["images"], what, fix: "Use the vendor's image." };
+      }
+    }
+  },
+};
+
+/** A mirror's copy of a digest is the same image. */
+function identityOfImage({ container, origin }: Backend): string {
+  const image = known(container.image ?? "", `the image of ${idOf(origin.object)}`);
+  return parseImage(image).digest ?? image;
+}
+
+const sameImage: Rule = {
+  id: "same-image",
+  summary: "The control plane and its runners run the same image.",
+  levels: WARN_IN_DEV,
+  *check(plan) {
+    for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
+      if (identityOfImage(runner) === identityOfImage(controlPlane)) continue;
+      const what = `its image is not that of ${idOf(controlPlane.origin.object)}, and they share stored data`;
+      yield { origin: runner.origin, field: ["image"], what, fix: "Set the image in face:images.backend alone." };
+    }
+  },
+};
+
+const livenessNotReadyz: Rule = {
+  id: "liveness-not-readyz",
+  summary: "No probe that restarts the backend asks /readyz.",
+  levels: WARN_IN_DEV,
+  *check(plan) {
+    for (const { origin, container } of backendsOf(plan)) {
+      const paths = [container.livenessProbe, container.startupProbe].map((probe) => probe?.httpGet?.path ?? "");
+      if (!paths.some((path) => /^\/+readyz\b/.test(known(path, "a probe's path")))) continue;
+      const what = "its liveness or startup probe asks /readyz, so one shared fault would restart every pod";
+      yield {
+        origin,
+        field: ["probes"],
+        what,
+        fix: "Use /readyz for readinessPath only, and /livez for livenessPath.",
+      };
+    }
+  },
+};
+
+const noDeprecatedFields: Rule = {
+  id: "no-deprecated-fields",
+  summary: "No deprecated field is set.",
+  levels: ADVISORY,
+  *check(plan) {
+    for (const { origin, spec } of resourcesOf(plan, FACE_INSTANCE)) {
+      for (const name of DEPRECATED_INFERENCE_FIELDS.filter((field) => spec.inference?.[field] !== undefined)) {
+        const what = `inference.${name} is deprecated and has no effect`;
+        yield { origin, field: ["inference", name], what, fix: "Remove it." };
+      }
+    }
+  },
+};
+
+export const RELEASE_RULES = [noStandIns, sameImage, livenessNotReadyz, noDeprecatedFields];

@@ -1,0 +1,157 @@
+/** Rules that the parts of an installation find and agree with each other. */
+import { isKind } from "../../crd.ts";
+import { qualifyEndpoint } from "../../endpoint.ts";
+import { idOf } from "../../manifest.ts";
+import { namespaceOf, type Plan } from "../../plan.ts";
+import { describeGap, replicasOf, secretGaps, secretReferencesOf, type SecretGap } from "../../pod/inspect.ts";
+import { ADVISORY, ALWAYS, WARN_IN_DEV, type Rule } from "../../rule.ts";
+import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, PORTS, SECRETS } from "../contract.ts";
+import { CONTROL_PLANE, FACE_INSTANCE, FACE_KINDS } from "../kinds.ts";
+import { invalidFieldsOf, parseSpec } from "../read.ts";
+import { settingsThatSupply } from "../secrets.ts";
+import { backendsOf, resourcesOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
+
+const tenantsMatch: Rule = {
+  id: "tenants-match",
+  summary: "Each runner has its control plane's tenant.",
+  levels: ALWAYS,
+  acceptsNoException: true,
+  *check(plan) {
+    for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
+      const [own, theirs] = [runner, controlPlane].map((backend) => backend.value("FACE_TENANT") ?? DEFAULT_TENANT);
+      if (own === theirs) continue;
+      yield {
+        origin: runner.origin,
+        field: ["tenant"],
+        what: `its tenant is ${own ?? ""}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs ?? ""}`,
+        fix: "Give both the same tenant, or put this runner in a stack of its own.",
+      };
+    }
+  },
+};
+
+const resourcesValid: Rule = {
+  id: "resources-valid",
+  summary: "Each custom resource fits its schema, so that the other rules can judge it.",
+  levels: ALWAYS,
+  acceptsNoException: true,
+  *check(plan) {
+    for (const origin of plan.declared) {
+      const kind = FACE_KINDS.find((candidate) => isKind(origin.object, candidate));
+      const error = kind && parseSpec(origin.object, kind).error;
+      if (!error) continue;
+      const what = `no rule can be evaluated for it, since ${invalidFieldsOf(error)} is invalid or not yet known`;
+      yield { origin, what, fix: "Give it a plain value that the CRD accepts." };
+    }
+  },
+};
+
+const controlPlaneRefResolves: Rule = {
+  id: "control-plane-ref-resolves",
+  summary: "Each FaceInstance names a ControlPlane of its own namespace.",
+  levels: ALWAYS,
+  *check(plan) {
+    const present = new Set(resourcesOf(plan, CONTROL_PLANE).map((cp) => `${namespaceOf(cp)}/${cp.metadata.name}`));
+    for (const instance of resourcesOf(plan, FACE_INSTANCE)) {
+      const { name } = instance.spec.controlPlaneRef;
+      if (present.has(`${namespaceOf(instance)}/${name}`)) continue;
+      const what = `it refers to ControlPlane/${name}, which this stack does not put in its namespace`;
+      yield { origin: instance.origin, field: ["controlPlaneRef"], what, fix: "Correct or remove controlPlaneRef." };
+    }
+  },
+};
+
+function endpointOf(controlPlane: Backend): string {
+  return controlPlane.value("MANAGED_RUNNER_ENDPOINT") ?? DEFAULT_RUNNER_ENDPOINT;
+}
+
+function reaches(controlPlane: Backend, runner: Backend): boolean {
+  const { namespace, object } = runner;
+  const own = qualifyEndpoint(`${object.metadata.name}:${PORTS.runner}`, namespace);
+  return qualifyEndpoint(endpointOf(controlPlane), controlPlane.namespace) === own;
+}
+
+function runnersOf(plan: Plan, controlPlane: Backend): Backend[] {
+  const own = runnersWithControlPlanes(plan).filter((pair) => pair.controlPlane.object === controlPlane.object);
+  return own.map(({ runner }) => runner);
+}
+
+const runnerEndpointResolves: Rule = {
+  id: "runner-endpoint-resolves",
+  summary: "The managed runner endpoint reaches a runner that is not suspended.",
+  levels: WARN_IN_DEV,
+  *check(plan) {
+    for (const controlPlane of backendsOf(plan).filter(({ isRunner }) => !isRunner)) {
+      const runners = runnersOf(plan, controlPlane);
+      const target = runners.find((runner) => reaches(controlPlane, runner));
+      if (target && replicasOf(target.object) > 0) continue;
+      const running = runners.find(({ object }) => replicasOf(object) > 0);
+      yield {
+        origin: controlPlane.origin,
+        field: ["managedRunnerEndpoint"],
+        what: `its managed runner endpoint reaches ${target ? "a suspended" : "no"} runner, so every fetch fails`,
+        fix: running
+          ? `Set managedRunnerEndpoint, for example to ${running.object.metadata.name}:${PORTS.runner}.`
+          : "Add a runner, or resume one.",
+      };
+    }
+  },
+};
+
+const runnersAreReached: Rule = {
+  id: "runners-are-reached",
+  summary: "No runner runs that its control plane sends nothing to.",
+  levels: ADVISORY,
+  *check(plan) {
+    for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
+      if (replicasOf(runner.object) === 0 || reaches(controlPlane, runner)) continue;
+      const what = "it runs, but the control plane forwards fetches to one endpoint only, and that is another";
+      yield { origin: runner.origin, what, fix: "Point managedRunnerEndpoint at it, or suspend it." };
+    }
+  },
+};
+
+function howToSupply({ name, exists }: SecretGap, isListed: boolean): string {
+  if (exists) return "Add what is missing to the Secret.";
+  const byHand = isListed
+    ? "Create it in the namespace, as face:existingSecrets promises"
+    : "Create it in the namespace and list it under face:existingSecrets";
+  if (name === SECRETS.meshCa.name) return `${byHand}, or run facectl mesh-ca.`;
+  const settings = settingsThatSupply(name).join(" and ");
+  return settings ? `${byHand}, or set ${settings} instead.` : `${byHand}.`;
+}
+
+const requiredSecretsExist: Rule = {
+  id: "required-secrets-exist",
+  summary: "Every Secret and key that a pod requires is made by the stack or known to exist.",
+  levels: ALWAYS,
+  acceptsNoException: true,
+  *check(plan) {
+    // One finding for each gap, at the first workload that has it: 500 runners miss the same Secret.
+    const seen = new Set<string>();
+    for (const { object, origin, pod } of plan.pods) {
+      const namespace = namespaceOf(object);
+      const promised = plan.existingSecrets.filter((secret) => secret.absent && secret.namespace === namespace);
+      const references = [
+        ...secretReferencesOf(pod),
+        ...promised.map(({ name }) => ({ name, optional: false, reachesContainer: false })),
+      ];
+      for (const gap of secretGaps(references, (name) => plan.keysOfSecret(namespace, name))) {
+        const id = `${namespace}/${gap.name}/${gap.exists ? gap.keys.join() : ""}`;
+        if (seen.has(id)) continue;
+        seen.add(id);
+        const isListed = promised.some(({ name }) => name === gap.name);
+        yield { origin, what: describeGap(gap), fix: howToSupply(gap, isListed) };
+      }
+    }
+  },
+};
+
+export const WIRING_RULES = [
+  tenantsMatch,
+  requiredSecretsExist,
+  resourcesValid,
+  controlPlaneRefResolves,
+  runnerEndpointResolves,
+  runnersAreReached,
+];

@@ -1,0 +1,53 @@
+import type { Manifest } from "../manifest.ts";
+import { buildDeployment, buildService, selectorOf } from "../objects.ts";
+import { literals } from "../pod/env.ts";
+import { confined, runAs, sized } from "../pod/hardening.ts";
+import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
+import { overrideResources } from "../pod/resources.ts";
+import type { Placement } from "./config.ts";
+import { NAMES, PORTS } from "./contract.ts";
+
+/** The `nonroot` user of distroless images. */
+const SLEEVE_UID = 65532;
+
+export interface SleeveOptions extends Placement, Pulling {
+  namespace: string;
+  image: string;
+  /** The control plane that it forwards to; `face-control-plane` by default. */
+  controlPlaneName?: string;
+  /** 1 by default. */
+  replicas?: number;
+  podAnnotations?: Record<string, string>;
+}
+
+export function buildSleeve(options: SleeveOptions): Manifest[] {
+  const { namespace, controlPlaneName = NAMES.controlPlane, replicas = 1 } = options;
+  const { nodeSelector, tolerations, priorityClassName } = options;
+  const identity = { app: NAMES.sleeve, name: NAMES.sleeve, namespace };
+  const page = { httpGet: { path: "/", port: PORTS.sleeve }, timeoutSeconds: 5 };
+  const container = {
+    name: NAMES.sleeve,
+    ...imageFields(options.image, options),
+    env: literals({ PORT: PORTS.sleeve, WEB_DIR: "/web", BACKEND_ADDR: `http://${controlPlaneName}:${PORTS.server}` }),
+    ports: [{ name: "http", containerPort: PORTS.sleeve, protocol: "TCP" }],
+    readinessProbe: { ...page, periodSeconds: 3 },
+    livenessProbe: { ...page, periodSeconds: 30 },
+    // It keeps serving until the Service has stopped sending to it.
+    lifecycle: { preStop: { sleep: { seconds: 3 } } },
+    resources: overrideResources(sized(["20m", "64Mi"], ["500m", "256Mi"]), options.resources),
+    securityContext: confined({ readOnlyRootFilesystem: true }),
+  };
+  const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
+  const pod = {
+    securityContext: runAs(SLEEVE_UID),
+    containers: [container],
+    topologySpreadConstraints: [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }],
+    imagePullSecrets: pullSecretRefs(options),
+    ...{ nodeSelector, tolerations, priorityClassName },
+  };
+  const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
+  return [
+    buildService(identity, [{ name: "http", port: PORTS.sleeveService, targetPort: PORTS.sleeve }]),
+    buildDeployment(identity, pod, { replicas, strategy }, options.podAnnotations),
+  ];
+}

@@ -1,0 +1,158 @@
+/**
+ * The specs of FACE's custom resources. A field that the vendor's CRDs lack has no schema default, so the program
+ * writes it only when it is asked to.
+ */
+import type { V1Toleration } from "@kubernetes/client-node";
+import * as z from "zod";
+import * as field from "../fields.ts";
+import { APP, DEFAULT_OBJECT_STORE, NAMES } from "./contract.ts";
+
+const TENANT = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?";
+const TENANT_FIX = "Use letters, digits, dashes, underscores and dots: the tenant is also a label.";
+
+export const tenant = z
+  .string()
+  .max(63)
+  .regex(new RegExp(`^${TENANT}$`), TENANT_FIX);
+
+const urlPath = z.string().regex(/^\/\S*$/, "Write a path that starts with /.");
+
+const probes = z.object({
+  path: urlPath.default("/auth/config").describe("The startup probe's path, and the fallback for the other two."),
+  readinessPath: urlPath.optional().describe("The readiness probe's path; /readyz is a good one."),
+  livenessPath: urlPath.optional().describe("The liveness probe's path; /livez is a good one."),
+  startupSeconds: z.int().min(1).max(86400).default(900).describe("How long a boot may take."),
+  readinessFailureThreshold: z.int().min(1).max(1000).default(3).describe("Failures before traffic stops."),
+  livenessFailureThreshold: z.int().min(1).max(1000).default(6).describe("Failures before a restart."),
+  timeoutSeconds: z.int().min(1).max(600).default(5).describe("The time limit of one probe."),
+  disabled: z.boolean().default(false).describe("Leaves out all three probes."),
+});
+
+const storage = z.object({
+  size: field.quantity.default("5Gi").describe("The claim's size. It can grow, but not shrink."),
+  storageClassName: field.objectName.optional().describe("The claim's class; the cluster's default if unset."),
+});
+
+/** Where a workload's data is. Changing any part points FACE at other data. */
+export const dataLocation = z.object({
+  tenant: z.string().describe("FACE_TENANT."),
+  objectStoreEndpoint: z.string().describe("The store, as host:port."),
+  objectStoreBucket: z.string().describe("The bucket of records, OBJECTSTORE_BUCKET."),
+  litestreamBucket: z.string().describe("The bucket of the database's replica."),
+  storage: z.enum(["hostPath", "claim"]).describe("Where /raft and /connections are."),
+});
+export type DataLocation = z.output<typeof dataLocation>;
+
+const acknowledge = dataLocation.partial().extend({
+  lostKeys: z.array(z.string()).optional().describe("Fingerprints of envelope keys whose data you give up."),
+});
+
+const workloadFields = {
+  image: field.image.describe("The FACE backend image."),
+  embeddingUrl: field.httpUrl.optional().describe("Becomes EMBEDDING_URL."),
+  env: z.array(field.envVar).max(500).optional().describe("More variables. One overrides the operator's of that name."),
+  probes: probes.prefault({}).describe("Tunes the backend's probes."),
+  nodeSelector: field.stringMap.optional().describe("Pins the pod to nodes with these labels."),
+  tolerations: z.array(field.passThrough<V1Toleration>()).optional().describe("Added to the pod's tolerations."),
+  priorityClassName: field.objectName.optional().describe("The pod's PriorityClass."),
+  podAnnotations: field.stringMap.optional().describe("Annotations on the pod. A change restarts it."),
+  resources: field.resources.optional().describe("Overrides the backend's requests and limits, amount by amount."),
+  storage: storage.optional().describe("Keeps /raft and /connections on a volume claim instead of host paths."),
+  litestreamBucket: field.bucket.optional().describe("The replica's bucket; <namespace>-<workload>-<hash> if unset."),
+  terminationGracePeriodSeconds: z
+    .int()
+    .min(1)
+    .max(3600)
+    .optional()
+    .describe("Time for the backend's drain and then Litestream's last sync; 90 if unset."),
+  imagePullSecrets: z
+    .array(z.object({ name: field.objectName }))
+    .optional()
+    .describe("Registry Secrets."),
+  acknowledge: acknowledge
+    .optional()
+    .describe("Allows a change that points FACE at other data, by repeating the new values."),
+  revision: z.string().optional().describe("Written by the Pulumi program, so that it waits for each rollout."),
+};
+
+export const controlPlaneSpec = z.object({
+  tenant: z
+    .string()
+    .max(63)
+    .regex(new RegExp(`^(${TENANT})?$`), TENANT_FIX)
+    .optional()
+    .describe("Becomes FACE_TENANT. If empty, the one tenant that the control plane's runners name."),
+  replicas: z.int().min(0).max(100).default(1).describe("The pod count. More than one is unsafe."),
+  raftNodeId: z.int().min(1).default(1).describe("Becomes RAFT_NODE_ID."),
+  objectStoreEndpoint: field.endpointOrEmpty
+    .default(DEFAULT_OBJECT_STORE)
+    .describe("The object store as host:port. Empty means none, and no Litestream."),
+  objectStoreTls: z.boolean().optional().describe("Adds https:// to OBJECTSTORE_ENDPOINT."),
+  managedRunnerEndpoint: field.endpoint.optional().describe("The host:port that fetches are forwarded to."),
+  scheduleExecuteFetch: z.boolean().default(false).describe("Makes schedules fetch, instead of running dry."),
+  ...workloadFields,
+});
+export type ControlPlaneSpec = z.output<typeof controlPlaneSpec>;
+
+export const DEPRECATED_INFERENCE_FIELDS = ["gpuLayers", "contextSize", "parallel", "threads", "batch"] as const;
+const deprecated = z.int().optional().meta({ deprecated: true, description: "Deprecated: it has no effect." });
+
+export const faceInstanceSpec = z.object({
+  tenant: tenant.describe("Becomes FACE_TENANT. It must equal the control plane's."),
+  controlPlaneRef: z
+    .object({ name: field.serviceName.default(NAMES.controlPlane).describe("Its name.") })
+    .prefault({})
+    .describe("The ControlPlane, in the same namespace, whose mesh this runner joins."),
+  computeUnits: z.int().min(1).max(256).default(1).describe("Each requests 250m and 512Mi, limited to 1 CPU and 1Gi."),
+  tier: z.enum(["managed", "local"]).default("managed").describe("A local runner is always one unit."),
+  gpu: z.boolean().default(false).describe("Requests one GPU."),
+  inference: z
+    .object({
+      model: z.string().optional().describe("Becomes INFERENCE_MODEL."),
+      gpuLayers: deprecated,
+      contextSize: deprecated,
+      parallel: deprecated,
+      threads: deprecated,
+      batch: deprecated,
+    })
+    .optional()
+    .describe("Hints for inference."),
+  suspend: z.boolean().default(false).describe("Scales the runner to zero."),
+  ...workloadFields,
+});
+export type FaceInstanceSpec = z.output<typeof faceInstanceSpec>;
+
+/** The fields that both kinds have. */
+export type WorkloadSpec = Pick<FaceInstanceSpec, keyof typeof workloadFields>;
+
+const user = z.object({
+  email: field.email.describe("The user's address."),
+  role: z.enum(["admin", "writer", "reader"]).default("reader").describe("What the user may do."),
+  phone: z.string().optional().describe("Kept for the platform; FACE does not get it."),
+  expiresAt: z.string().optional().describe("An RFC 3339 time after which the user is no longer seeded."),
+});
+
+const subscription = z.object({
+  tier: z.enum(["lite", "dedicated", "enterprise"]).optional().describe("Becomes SUBSCRIPTION_TIER."),
+  seats: z.int().min(0).optional().describe("Becomes SUBSCRIPTION_SEATS."),
+  status: z.enum(["active", "suspended", "past_due"]).optional().describe("Becomes SUBSCRIPTION_STATUS."),
+});
+
+const PLATFORM = "Read by the vendor's platform operator only.";
+
+export const clientInstanceSpec = z.object({
+  app: z.string().default(APP).describe("FACE uses those whose app is face."),
+  tenant: tenant.describe("Pods of this tenant get the users and the subscription."),
+  users: z.array(user).optional().describe("Becomes AUTH_SEED_USERS."),
+  subscription: subscription.optional().describe("The tenant's plan."),
+  image: field.image.optional().describe(PLATFORM),
+  role: z.enum(["controlplane", "runner"]).optional().describe(PLATFORM),
+  port: z.int().min(1).max(65535).optional().describe(PLATFORM),
+  replicas: z.int().min(0).optional().describe(PLATFORM),
+  suspend: z.boolean().optional().describe(PLATFORM),
+  computeUnits: z.int().min(0).optional().describe(PLATFORM),
+  tags: field.stringMap.optional().describe(PLATFORM),
+  placement: field.passThrough<object>().optional().describe(PLATFORM),
+  env: z.array(field.passThrough<object>()).optional().describe(PLATFORM),
+});
+export type ClientInstanceSpec = z.output<typeof clientInstanceSpec>;

@@ -1,0 +1,38 @@
+export const PULL_POLICIES = ["Always", "IfNotPresent", "Never"] as const;
+export type PullPolicy = (typeof PULL_POLICIES)[number];
+
+/** How every pod of an installation gets its images. */
+export interface Pulling {
+  /** Overrides the default: `Always` for a tag, `IfNotPresent` for a digest. */
+  imagePullPolicy?: PullPolicy;
+  /** Names of registry Secrets. */
+  imagePullSecrets?: readonly string[];
+}
+
+export interface ImageParts {
+  repository: string;
+  tag?: string;
+  digest?: string;
+}
+
+export function parseImage(reference: string): ImageParts {
+  const [, repository = reference, tag, digest] =
+    /^(.+?)(?::([^:/@]+))?(?:@(sha256:[0-9a-f]{64}))?$/.exec(reference) ?? [];
+  return { repository, tag, digest };
+}
+
+export function isPinned(reference: string): boolean {
+  return parseImage(reference).digest !== undefined;
+}
+
+export function pullPolicyOf(reference: string, override?: PullPolicy): PullPolicy {
+  return override ?? (isPinned(reference) ? "IfNotPresent" : "Always");
+}
+
+export function imageFields(image: string, pulling: Pulling): { image: string; imagePullPolicy: PullPolicy } {
+  return { image, imagePullPolicy: pullPolicyOf(image, pulling.imagePullPolicy) };
+}
+
+export function pullSecretRefs(pulling: Pulling): { name: string }[] {
+  return (pulling.imagePullSecrets ?? []).map((name) => ({ name }));
+}

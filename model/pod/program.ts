@@ -1,0 +1,36 @@
+/** Runs one of this project's own programs: a bundle in a ConfigMap, on a stock Node image. */
+import type { V1Container, V1Volume } from "@kubernetes/client-node";
+import { digestOf } from "../digest.ts";
+import type { Manifest } from "../manifest.ts";
+
+export const DEFAULT_NODE_IMAGE = "node:24.16.0-bookworm-slim";
+
+export const PROGRAM_VOLUME = "program";
+const FILE = "main.mjs";
+const DIRECTORY = "/program";
+
+export interface DeliveredProgram {
+  configMap: Manifest;
+  volume: V1Volume;
+  container: Pick<V1Container, "command" | "volumeMounts">;
+}
+
+/** The ConfigMap is named after its content, so a new bundle restarts the pod and the old pod keeps its own. */
+export function deliverProgram(name: string, namespace: string, bundle: string): DeliveredProgram {
+  const configMapName = `${name}-${digestOf(bundle, 10)}`;
+  return {
+    configMap: {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name: configMapName, namespace, labels: { "app.kubernetes.io/name": name } },
+      immutable: true,
+      data: { [FILE]: bundle },
+    },
+    volume: { name: PROGRAM_VOLUME, configMap: { name: configMapName } },
+    container: {
+      // V8 sizes its young generation from the node's memory, which wastes most of a small limit.
+      command: ["node", "--max-semi-space-size=4", `${DIRECTORY}/${FILE}`],
+      volumeMounts: [{ name: PROGRAM_VOLUME, mountPath: DIRECTORY, readOnly: true }],
+    },
+  };
+}

@@ -1,0 +1,75 @@
+/**
+ * The record: the ConfigMap that is applied last. It gives the policy pack its inputs, says what is deployed, and,
+ * being protected and dependent on all else, stops a `destroy` before anything is deleted.
+ */
+import * as z from "zod";
+import { canonicalJson } from "./digest.ts";
+import { policyException } from "./exceptions.ts";
+import { ENVIRONMENTS } from "./fields.ts";
+import type { Manifest } from "./manifest.ts";
+import { secretKeysOf } from "./objects.ts";
+import { namespaceOf, type Plan, type PlanInputs } from "./plan.ts";
+
+export const RECORD_NAME = "face-installation";
+
+const json = <T extends z.ZodType>(schema: T): z.ZodPreprocess<T> =>
+  z.preprocess((text, context) => {
+    try {
+      return JSON.parse(String(text)) as unknown;
+    } catch {
+      context.addIssue("not JSON");
+      return z.NEVER;
+    }
+  }, schema);
+
+const recordData = z.object({
+  format: z.literal("1"),
+  environment: z.enum(ENVIRONMENTS),
+  exceptions: json(z.array(policyException)),
+  secrets: json(
+    z.array(z.object({ name: z.string(), keys: z.array(z.string()), source: z.enum(["stack", "existing", "absent"]) })),
+  ),
+  release: json(z.record(z.string(), z.string())),
+});
+export type RecordData = z.output<typeof recordData>;
+
+export function buildRecord(namespace: string, data: unknown): Manifest {
+  return { apiVersion: "v1", kind: "ConfigMap", metadata: { name: RECORD_NAME, namespace }, data };
+}
+
+/** The record's data, but for `release`. */
+export function recordDataOf(plan: Plan): Record<string, string | undefined> {
+  const managed = plan.declared.filter(({ object }) => object.kind === "Secret");
+  const secrets = [
+    ...managed.map(({ object }) => ({ name: object.metadata.name, keys: secretKeysOf(object), source: "stack" })),
+    ...plan.existingSecrets.map(({ name, keys, absent }) => ({ name, keys, source: absent ? "absent" : "existing" })),
+  ];
+  const [exceptions, listed] = [canonicalJson(plan.exceptions), canonicalJson(secrets)];
+  return { format: "1", environment: plan.environment, exceptions, secrets: listed };
+}
+
+export function isRecordObject(object: Manifest): boolean {
+  return object.kind === "ConfigMap" && object.metadata.name === RECORD_NAME;
+}
+
+/** Undefined for a record that this version cannot read. */
+export function readRecord(record: Manifest): RecordData | undefined {
+  return recordData.safeParse(record.data).data;
+}
+
+/** What the records among `objects` say, for the rules. The strictest environment wins, and so does no answer. */
+export function inputsFromRecords(objects: readonly Manifest[]): Omit<PlanInputs, "declared"> {
+  const records = objects.filter(isRecordObject).map((object) => ({
+    namespace: namespaceOf(object),
+    // The release is unknown while an image is still to be built, and the rules do not need it.
+    data: recordData.omit({ release: true }).safeParse(object.data).data,
+  }));
+  const named = records.map(({ data }) => data?.environment);
+  return {
+    environment: named.includes(undefined) ? undefined : ENVIRONMENTS.findLast((name) => named.includes(name)),
+    exceptions: records.flatMap(({ namespace, data }) => (data?.exceptions ?? []).map((e) => ({ ...e, namespace }))),
+    existingSecrets: records.flatMap(({ namespace, data }) =>
+      (data?.secrets ?? []).map(({ name, keys, source }) => ({ namespace, name, keys, absent: source === "absent" })),
+    ),
+  };
+}
