@@ -1,0 +1,203 @@
+/** A thin Kubernetes client: plain JSON over kept-alive connections. It retries nothing; its callers do. */
+import type { IncomingMessage } from "node:http";
+import { Agent, request, type RequestOptions } from "node:https";
+import { text } from "node:stream/consumers";
+
+export interface Connection {
+  server: string;
+  /** TLS material and credentials. Asked for each request, so a rotated token is used at once. */
+  options: () => RequestOptions | Promise<RequestOptions>;
+}
+
+export interface ResourceType {
+  apiVersion: string;
+  plural: string;
+}
+
+/** A resource type in one namespace or, without one, in the cluster. */
+export interface Collection extends ResourceType {
+  namespace?: string;
+}
+
+export interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  subresource?: string;
+  fieldsV1?: Record<string, unknown>;
+}
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid: string;
+    resourceVersion: string;
+    generation?: number;
+    deletionTimestamp?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+    ownerReferences?: { uid: string; kind: string; name: string; controller?: boolean }[];
+    managedFields?: ManagedFields[];
+  };
+  [field: string]: unknown;
+}
+
+/** The API server's own refusal. */
+export class KubeError extends Error {
+  readonly status: number;
+  /** From `Retry-After`; 0 without one. */
+  readonly retryAfterMs: number;
+  constructor(status: number, message: string, retryAfterMs = 0) {
+    super(message);
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+export interface ClientOptions {
+  /** Also the default field manager. */
+  userAgent: string;
+  timeoutMs?: number;
+  /** Told of each request's outcome; `status` is undefined when no answer came. */
+  observe?: (method: string, status: number | undefined) => void;
+}
+
+type Query = Record<string, string | number | boolean | undefined>;
+
+interface Call {
+  method?: string;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+}
+
+export function pathOf({ apiVersion, plural, namespace }: Collection, name?: string, query: Query = {}): string {
+  const root = apiVersion.includes("/") ? "/apis" : "/api";
+  const given = Object.entries(query).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]]));
+  const steps = [root, apiVersion, ...(namespace ? ["namespaces", namespace] : []), plural, ...(name ? [name] : [])];
+  return `${steps.join("/")}${given.length > 0 ? `?${new URLSearchParams(given as [string, string][]).toString()}` : ""}`;
+}
+
+export class KubeClient {
+  readonly #connection: Connection;
+  readonly #options: ClientOptions;
+  readonly #agent = new Agent({ keepAlive: true, timeout: 30_000 });
+
+  constructor(connection: Connection, options: ClientOptions) {
+    this.#connection = connection;
+    this.#options = options;
+  }
+
+  /** Only a 404 counts as absent; any other failure throws. */
+  async get<T = KubeObject>(collection: Collection, name: string): Promise<T | undefined> {
+    try {
+      return await this.#json<T>(pathOf(collection, name));
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async list<T = KubeObject>(collection: Collection, query?: Query): Promise<{ items: T[]; resourceVersion: string }> {
+    type List = { kind: string; metadata: { resourceVersion: string }; items: T[] };
+    const list = await this.#json<List>(pathOf(collection, undefined, query));
+    // The items of a built-in kind's list come without their own type.
+    const type = { apiVersion: collection.apiVersion, kind: list.kind.replace(/List$/, "") };
+    return { items: list.items.map((item) => ({ ...type, ...item })), resourceVersion: list.metadata.resourceVersion };
+  }
+
+  create(collection: Collection, object: object): Promise<KubeObject> {
+    return this.#json(pathOf(collection), { method: "POST", body: object });
+  }
+
+  /** A forced server-side apply. */
+  apply(collection: Collection, name: string, object: object): Promise<KubeObject> {
+    const path = pathOf(collection, name, { fieldManager: this.#options.userAgent, force: true });
+    return this.#json(path, { method: "PATCH", body: object, contentType: "application/apply-patch+yaml" });
+  }
+
+  /** Sets whole fields of `object`, or fails with 409 if it has changed since it was read. */
+  replaceFields(collection: Collection, object: KubeObject, fields: Record<string, unknown>): Promise<KubeObject> {
+    const { name, resourceVersion } = object.metadata;
+    const values = Object.entries({ ...fields, "/metadata/resourceVersion": resourceVersion });
+    const body = values.map(([path, value]) => ({ op: "add", path, value }));
+    return this.#json(pathOf(collection, name), { method: "PATCH", body, contentType: "application/json-patch+json" });
+  }
+
+  /** Fails with 409 if `object` has changed since it was read. */
+  replaceStatus(collection: Collection, object: KubeObject, status: object): Promise<KubeObject> {
+    const { apiVersion, kind, metadata } = object;
+    const body = {
+      apiVersion,
+      kind,
+      metadata: { name: metadata.name, resourceVersion: metadata.resourceVersion },
+      status,
+    };
+    return this.#json(pathOf(collection, `${metadata.name}/status`), { method: "PUT", body });
+  }
+
+  /** The lines of a streamed answer. It throws if the stream breaks or `signal` fires. */
+  async *lines(path: string, signal: AbortSignal): AsyncGenerator<string> {
+    let pending = "";
+    for await (const chunk of (await this.#send(path, { signal })).setEncoding("utf8")) {
+      const lines = (pending + String(chunk)).split("\n");
+      pending = lines.pop() ?? "";
+      yield* lines;
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #json<T>(path: string, call: Call = {}): Promise<T> {
+    const signal = AbortSignal.timeout(this.#options.timeoutMs ?? 20_000);
+    const body = await text(await this.#send(path, { ...call, signal }));
+    return parseJson(body) as T;
+  }
+
+  async #send(
+    path: string,
+    { method = "GET", body, contentType = "application/json", signal }: Call,
+  ): Promise<IncomingMessage> {
+    const own = await this.#connection.options();
+    const headers = { ...(own.headers as object), "user-agent": this.#options.userAgent, "content-type": contentType };
+    const url = this.#connection.server.replace(/\/$/, "") + path;
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, { agent: this.#agent, ...own, method, headers, signal }, resolve)
+        .on("error", reject)
+        .end(body === undefined ? undefined : JSON.stringify(body));
+    }).catch((error: unknown) => {
+      this.#options.observe?.(method, undefined);
+      throw error;
+    });
+    const status = response.statusCode ?? 0;
+    this.#options.observe?.(method, status);
+    if (status < 300) return response;
+    const retryAfterMs = (Number(response.headers["retry-after"]) || 0) * 1000;
+    throw new KubeError(status, refusalIn(await text(response)) ?? `${method} ${path}: HTTP ${status}`, retryAfterMs);
+  }
+}
+
+/** `JSON.parse` quotes its input when it fails, and that input may be a Secret. */
+export function parseJson(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw new Error("the API server's answer is not JSON");
+  }
+}
+
+function refusalIn(body: string): string | undefined {
+  try {
+    return (JSON.parse(body) as { message?: string }).message;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,21 @@
+import type { RequestOptions } from "node:https";
+import type { Connection } from "./client.ts";
+
+/** The connection of one named context of the user's kubeconfig, with any login that kubectl supports. */
+export async function kubeconfigConnection(context: string): Promise<Connection> {
+  // The package's index also loads every generated API class, which takes several times as long.
+  const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
+  const config = new KubeConfig();
+  config.loadFromDefault();
+  config.setCurrentContext(context);
+  const cluster = config.getContextObject(context) && config.getCurrentCluster();
+  if (!cluster) throw new Error(`the kubeconfig has no context named ${context}`);
+  return {
+    server: cluster.server,
+    async options() {
+      const options: RequestOptions = {};
+      await config.applyToHTTPSOptions(options);
+      return options;
+    },
+  };
+}

@@ -1,0 +1,20 @@
+/** The built-in resource types that this project reads or writes. */
+import type { KubeObject, ResourceType } from "./client.ts";
+
+const core = (plural: string): ResourceType => ({ apiVersion: "v1", plural });
+
+export const CLAIMS = core("persistentvolumeclaims");
+export const CONFIG_MAPS = core("configmaps");
+export const DEPLOYMENTS: ResourceType = { apiVersion: "apps/v1", plural: "deployments" };
+export const EVENTS = core("events");
+export const NAMESPACES = core("namespaces");
+export const PODS = core("pods");
+export const SECRETS = core("secrets");
+export const SERVICES = core("services");
+
+export type Secret = KubeObject & { data?: Record<string, string> };
+
+export function secretValue(secret: Secret | undefined, key: string): string | undefined {
+  const encoded = secret?.data?.[key];
+  return encoded === undefined ? undefined : Buffer.from(encoded, "base64").toString();
+}

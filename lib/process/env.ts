@@ -1,0 +1,12 @@
+export function requireEnv(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`${name} is not set. Set it in the container's env.`);
+  return value;
+}
+
+export function integerEnv(name: string, fallback: number): number {
+  const value = process.env[name];
+  if (!value) return fallback;
+  if (!/^[1-9]\d*$/.test(value)) throw new Error(`${name} must be a whole number above zero.`);
+  return Number(value);
+}

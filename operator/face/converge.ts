@@ -1,0 +1,126 @@
+/** Brings one workload's objects to what its resource asks for, unless that would endanger its data. */
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { hasStatus } from "../../lib/kube/client.ts";
+import { digestOf } from "../../model/digest.ts";
+import type { BackendObjects } from "../../model/face/backend.ts";
+import { MESH_CA_HASH_ANNOTATION, SECRETS } from "../../model/face/contract.ts";
+import { dataLocationOf } from "../../model/face/data-location.ts";
+import { buildOperated } from "../../model/face/expand.ts";
+import type { WorkloadStatus } from "../../model/face/kinds.ts";
+import type { Workload } from "../../model/face/workload.ts";
+import { SECRETS_ANNOTATION, secretValuesUsedBy } from "../../model/pod/inspect.ts";
+import type { Cause } from "../../model/status.ts";
+import { ensure, findConflict } from "../runtime/ownership.ts";
+import { annotatePods, readRollout, type LiveDeployment, type Rollout } from "../runtime/rollout.ts";
+import { podsOf, type Cluster, type Resource } from "./cluster.ts";
+import {
+  checkDataLocation,
+  checkEnvelopeKey,
+  checkMeshCa,
+  checkSecrets,
+  resolveVariable,
+  type SecretLookup,
+} from "./guards.ts";
+import { asAnnotations, asStatus, keysIn, recall, type Memory } from "./memory.ts";
+import { degraded, warningsOf, type Report } from "./report.ts";
+
+export const APPLY_REFUSED = "ApplyRefused";
+
+export async function converge(workload: Workload, resource: Resource, cluster: Cluster): Promise<Report> {
+  const objects = buildOperated(workload);
+  const conflict = findNameConflict(objects, resource, cluster);
+  if (conflict) return degraded(conflict);
+
+  const live = cluster.deployments.get(workload.name);
+  const remembered = recall(resource.status, live, podsOf(workload.name, cluster));
+  const verdict = inspect(workload, objects.deployment.spec.template.spec, remembered, cluster);
+  const report = (outcome: Report, memory: Memory): Report => ({
+    ...outcome,
+    facts: { ...verdict.facts, ...asStatus(memory) },
+    warnings: warningsOf(workload),
+  });
+  // A first Deployment is made even without its Secrets, so that the pod shows the cause as well.
+  const hold = verdict.danger ?? (live && verdict.lack);
+  if (hold) return report(degraded(hold), remembered);
+
+  try {
+    const deployment = await apply(objects, verdict.next, resource, cluster);
+    const rollout = readRollout(deployment, podsOf(workload.name, cluster), cluster.now());
+    const outcome = verdict.lack ? degraded(verdict.lack) : describeRollout(rollout, workload);
+    return report(outcome, { keys: verdict.next.keys, location: remembered.location && verdict.next.location });
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    const message = `The API server refuses what this spec builds: ${error.message}. Correct the field that it names.`;
+    return report(degraded({ reason: APPLY_REFUSED, message }), remembered);
+  }
+}
+
+interface Verdict {
+  /** Rolling would cut FACE off from its data. */
+  danger?: Cause;
+  /** A new pod could not start. */
+  lack?: Cause;
+  /** What the data depends on once the pod is rolled. */
+  next: Memory;
+  facts: WorkloadStatus;
+}
+
+function inspect(workload: Workload, pod: V1PodSpec, remembered: Memory, cluster: Cluster): Verdict {
+  const { cpu, memory } = workload.resources.requests;
+  const facts = { allocatedCpu: cpu, allocatedMemory: memory };
+  // Scaling to zero is always safe. The guards run when it comes back.
+  if (workload.replicas === 0) return { next: remembered, facts };
+
+  const secrets: SecretLookup = (name) => cluster.secrets.get(name);
+  const knownKeys = remembered.keys.length > 0 ? remembered.keys : keysIn(workload.controlPlane.status);
+  const envelope = checkEnvelopeKey(workload, pod, knownKeys, secrets);
+  const meshCa = checkMeshCa(pod, secrets, cluster.now());
+  return {
+    danger: envelope.problem ?? checkDataLocation(workload, pod, remembered),
+    lack: checkSecrets(pod, secrets) ?? meshCa.problem,
+    next: { keys: envelope.keys, location: dataLocationOf(pod) },
+    facts: { ...facts, meshCaExpiresAt: meshCa.expiresAt?.toISOString() },
+  };
+}
+
+function findNameConflict(
+  { claim, service, deployment }: BackendObjects,
+  owner: Resource,
+  cluster: Cluster,
+): Cause | undefined {
+  return (
+    findConflict(cluster.deployments.get(deployment.metadata.name), deployment, owner) ??
+    findConflict(cluster.services.get(service.metadata.name), service, owner) ??
+    (claim && findConflict(cluster.claims.get(claim.metadata.name), claim, owner))
+  );
+}
+
+async function apply(
+  objects: BackendObjects,
+  memory: Memory,
+  owner: Resource,
+  cluster: Cluster,
+): Promise<LiveDeployment> {
+  const { client } = cluster.manager;
+  const pod = objects.deployment.spec.template.spec;
+  const secrets: SecretLookup = (name) => cluster.secrets.get(name);
+  const deployment = annotatePods(objects.deployment, {
+    [SECRETS_ANNOTATION]: digestOf(secretValuesUsedBy(pod, (name) => secrets(name)?.data)),
+    [MESH_CA_HASH_ANNOTATION]: digestOf(resolveVariable(pod, SECRETS.meshCa.cert, secrets) ?? ""),
+  });
+  const metadata = { ...deployment.metadata, annotations: asAnnotations(memory) };
+
+  if (objects.claim) await ensure(client, { cache: cluster.claims, desired: objects.claim, retained: true }, owner);
+  await ensure(client, { cache: cluster.services, desired: objects.service }, owner);
+  return ensure(client, { cache: cluster.deployments, desired: { ...deployment, metadata } }, owner);
+}
+
+function describeRollout(rollout: Rollout, { replicas }: Workload): Report {
+  if (rollout.state !== "complete") {
+    const { reason, message } = rollout;
+    return { phase: rollout.state === "failing" ? "Degraded" : "Provisioning", reason, message };
+  }
+  return replicas === 0
+    ? { phase: "Suspended", reason: "Suspended", message: "It is scaled to zero, as its spec asks." }
+    : { phase: "Ready", reason: "Available", message: "The pods of this generation are ready." };
+}

@@ -1,0 +1,117 @@
+/** The reasons not to touch a workload's pods. Each is a pure check that says what is wrong and how to go on. */
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { secretValue, type Secret } from "../../lib/kube/types.ts";
+import { SECRETS } from "../../model/face/contract.ts";
+import { backendEnvOf, dataLocationOf, unacknowledgedChanges } from "../../model/face/data-location.ts";
+import { fingerprintOf, retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
+import type { Workload } from "../../model/face/workload.ts";
+import { describeGap, secretGaps, secretReferencesOf } from "../../model/pod/inspect.ts";
+import type { Cause } from "../../model/status.ts";
+import type { Memory } from "./memory.ts";
+
+export type SecretLookup = (name: string) => Secret | undefined;
+
+const RESTORE = "Put it back with pulumi up --refresh, or from your copy of the key.";
+
+/** The value that the backend would get for a variable, wherever `env` takes it from. */
+export function resolveVariable(pod: V1PodSpec, name: string, secrets: SecretLookup): string | undefined {
+  const variable = backendEnvOf(pod)?.find((own) => own.name === name);
+  const reference = variable?.valueFrom?.secretKeyRef;
+  return reference ? secretValue(secrets(reference.name ?? ""), reference.key) : variable?.value;
+}
+
+export function checkSecrets(pod: V1PodSpec, secrets: SecretLookup): Cause | undefined {
+  const keysOf = (name: string): string[] | undefined => secrets(name) && Object.keys(secrets(name)?.data ?? {});
+  const gaps = secretGaps(secretReferencesOf(pod), keysOf);
+  if (gaps.length === 0) return undefined;
+  return {
+    reason: gaps.every(({ exists }) => exists) ? "SecretKeyMissing" : "SecretMissing",
+    message: `${gaps.map(describeGap).join("; ")}. Create what is missing in this namespace.`,
+  };
+}
+
+/** `keys` is what to remember if the pod is rolled. */
+export function checkEnvelopeKey(
+  { spec, controlPlane }: Workload,
+  pod: V1PodSpec,
+  remembered: readonly string[],
+  secrets: SecretLookup,
+): { keys: string[]; problem?: Cause } {
+  const { name, key, retired } = SECRETS.envelope;
+  const givenUp = [spec, controlPlane.spec].flatMap(({ acknowledge }) => acknowledge?.lostKeys ?? []);
+  const needed = remembered.filter((fingerprint) => !givenUp.includes(fingerprint));
+  const refuse = (reason: string, message: string): { keys: string[]; problem: Cause } => ({
+    keys: needed,
+    problem: { reason, message },
+  });
+
+  const text = resolveVariable(pod, key, secrets);
+  if (text === undefined) {
+    if (needed.length === 0) return { keys: [] };
+    const message = `The data is sealed with key ${needed.join(", ")}, but ${key} of Secret ${name} is gone. No new key is made.`;
+    return refuse("EnvelopeKeyMissing", `${message} ${RESTORE}`);
+  }
+  const current = fingerprintOf(text);
+  if (current === undefined) {
+    const fix = needed.length > 0 ? RESTORE : "Make one with: openssl rand -base64 32";
+    return refuse("EnvelopeKeyInvalid", `${key} of Secret ${name} is not base64 of 32 bytes. ${fix}`);
+  }
+  const present = [current, ...retiredFingerprintsOf(resolveVariable(pod, retired, secrets) ?? "")];
+  const lost = needed.filter((fingerprint) => !present.includes(fingerprint));
+  if (lost.length === 0) return { keys: [...new Set([current, ...needed])] };
+  return refuse(
+    "EnvelopeKeyChanged",
+    `The data is sealed with key ${lost.join(", ")}, which Secret ${name} no longer holds, so the pods are not ` +
+      `rolled. ${RESTORE} To rotate, keep the old key in ${retired}.`,
+  );
+}
+
+/** A runner also takes its control plane's acknowledgement, since it follows that to a new store or tenant. */
+export function checkDataLocation(workload: Workload, pod: V1PodSpec, { location }: Memory): Cause | undefined {
+  if (!location) return undefined;
+  const next = dataLocationOf(pod);
+  const parts = unacknowledgedChanges(location, next, [
+    workload.spec.acknowledge,
+    workload.controlPlane.spec.acknowledge,
+  ]);
+  if (parts.length === 0) return undefined;
+  const changes = parts.map((part) => `${part} from "${location[part]}" to "${next[part]}"`).join(" and ");
+  const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
+  return {
+    reason: "DataChangeUnacknowledged",
+    message:
+      `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
+      `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`,
+  };
+}
+
+export function checkMeshCa(pod: V1PodSpec, secrets: SecretLookup, now: Date): { expiresAt?: Date; problem?: Cause } {
+  const { name, cert, key } = SECRETS.meshCa;
+  const [certText, keyText] = [cert, key].map((variable) => resolveVariable(pod, variable, secrets));
+  if (certText === undefined || keyText === undefined) return {};
+  const fix = "Replace it: facectl mesh-ca --replace, then pulumi up.";
+  const validity = validityOf(certText, keyText);
+  if (!validity) {
+    const message = `Secret ${name} does not hold a PEM certificate and its own key. ${fix}`;
+    return { problem: { reason: "MeshCaInvalid", message } };
+  }
+  const { from, expiresAt } = validity;
+  if (now >= expiresAt) {
+    const message = `The mesh CA in Secret ${name} expired at ${expiresAt.toISOString()}. ${fix}`;
+    return { expiresAt, problem: { reason: "MeshCaExpired", message } };
+  }
+  if (now >= from) return { expiresAt };
+  const message = `The mesh CA in Secret ${name} is not valid before ${from.toISOString()}. Check the clocks, or wait.`;
+  return { expiresAt, problem: { reason: "MeshCaInvalid", message } };
+}
+
+function validityOf(cert: string, key: string): { from: Date; expiresAt: Date } | undefined {
+  try {
+    const certificate = new X509Certificate(cert);
+    if (!certificate.checkPrivateKey(createPrivateKey(key))) return undefined;
+    return { from: new Date(certificate.validFrom), expiresAt: new Date(certificate.validTo) };
+  } catch {
+    return undefined;
+  }
+}

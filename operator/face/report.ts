@@ -1,0 +1,81 @@
+/** Turns what a reconcile found into the resource's status and events. */
+import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import type { Phase, WorkloadStatus } from "../../model/face/kinds.ts";
+import type { Workload } from "../../model/face/workload.ts";
+import { isPinned } from "../../model/pod/image.ts";
+import { PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
+import { announce, buildCondition, isHandEdited, writeStatus } from "../runtime/status.ts";
+import type { Cluster, Resource } from "./cluster.ts";
+
+export interface Report extends Cause {
+  phase: Phase;
+  /** What else was learnt. A field that is left out keeps its value. */
+  facts?: WorkloadStatus;
+  /** Conditions that hold without changing the phase. */
+  warnings?: Record<string, Cause | undefined>;
+}
+
+export function degraded(cause: Cause): Report {
+  return { phase: "Degraded", ...cause };
+}
+
+export function warningsOf({ spec, replicas }: Workload): Report["warnings"] {
+  const mutable = "The image is a tag, so a restart may run other code. Pin it by digest.";
+  const writers = `${replicas} pods share one raft id and one Litestream replica, which can lose data. Set replicas to 1.`;
+  return {
+    ImageMutable: isPinned(spec.image) ? undefined : { reason: "ImageIsTag", message: mutable },
+    MultipleWriters: replicas > 1 ? { reason: "ReplicasAboveOne", message: writers } : undefined,
+  };
+}
+
+/** The phase and the generation that it describes go in one write, so nobody reads an old Ready as new. */
+export async function publish(
+  report: Report,
+  resource: Resource,
+  cache: WatchCache<Resource>,
+  cluster: Cluster,
+): Promise<void> {
+  const { phase, facts, warnings = {} } = report;
+  const build = (type: string, holds: boolean, cause: Cause): Condition =>
+    buildCondition(resource, type, holds, cause, cluster.now());
+  const isDegraded = phase === "Degraded";
+  const conditions = [
+    build("Ready", phase === "Ready", report),
+    build(
+      "Degraded",
+      isDegraded,
+      isDegraded ? report : { reason: "NoFault", message: "Nothing is known to be wrong." },
+    ),
+    ...Object.entries(warnings).flatMap(([type, cause]) => (cause ? [build(type, true, cause)] : [])),
+  ];
+  const { generation } = resource.metadata;
+  const own = { phase, observedGeneration: generation, conditions, handEdited: isHandEdited(resource) };
+  await writeStatus(cluster.manager, cache, resource, { ...resource.status, ...facts, ...own });
+
+  const isNew = (type: string, reason: string): boolean =>
+    !resource.status?.conditions?.some((condition) => condition.type === type && condition.reason === reason);
+  if (isNew("Ready", report.reason))
+    await announce(cluster.manager, resource, isDegraded ? "Warning" : "Normal", report);
+  for (const [type, cause] of Object.entries(warnings)) {
+    // A tag is common enough in development that an event for each would drown the rest.
+    if (cause && type !== "ImageMutable" && isNew(type, cause.reason))
+      await announce(cluster.manager, resource, "Warning", cause);
+  }
+}
+
+/** The rest of the status stays, with its old generation: nothing newer has been acted on. */
+export async function publishPaused(resource: Resource, cache: WatchCache<Resource>, cluster: Cluster): Promise<void> {
+  const cause = {
+    reason: "Paused",
+    message: `Nothing is reconciled. Remove the annotation ${PAUSED_ANNOTATION} to go on.`,
+  };
+  const before = resource.status?.conditions ?? [];
+  const others = before.filter(({ type }) => type !== "Paused");
+  const conditions = [...others, buildCondition(resource, "Paused", true, cause, cluster.now())];
+  await writeStatus(cluster.manager, cache, resource, {
+    ...resource.status,
+    conditions,
+    handEdited: isHandEdited(resource),
+  });
+  if (others.length === before.length) await announce(cluster.manager, resource, "Normal", cause);
+}

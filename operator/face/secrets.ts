@@ -1,0 +1,50 @@
+/** Makes the three Secrets for those who use kubectl. They have no owner, so no deletion ever takes them along. */
+import { randomBytes } from "node:crypto";
+import { hasStatus } from "../../lib/kube/client.ts";
+import { adminSecretName, DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, SECRETS } from "../../model/face/contract.ts";
+import { createsSecrets, operatorSecretsOf } from "../../model/face/expand.ts";
+import { CONTROL_PLANE } from "../../model/face/kinds.ts";
+import { parseSpec } from "../../model/face/read.ts";
+import { announce } from "../runtime/status.ts";
+import type { Cluster, Resource } from "./cluster.ts";
+import { copyOn, keysIn } from "./memory.ts";
+
+export async function createAbsentSecrets(controlPlane: Resource, cluster: Cluster): Promise<void> {
+  const { manager, secrets } = cluster;
+  for (const { name, keys } of operatorSecretsOf(controlPlane)) {
+    if (secrets.get(name) || !mayCreate(name, controlPlane, cluster)) continue;
+    const stringData = Object.fromEntries(keys.map((key) => [key, generate(key)]));
+    try {
+      secrets.note(await manager.client.create(secrets.collection, { metadata: { name }, stringData }));
+      await announce(manager, controlPlane, "Normal", { reason: "SecretCreated", message: `Created Secret ${name}.` });
+    } catch (error) {
+      // Someone was first, and theirs stands.
+      if (!hasStatus(error, 409)) throw error;
+      await secrets.refresh();
+      if (!secrets.get(name)) throw error;
+    }
+  }
+}
+
+function mayCreate(name: string, controlPlane: Resource, cluster: Cluster): boolean {
+  if (name === adminSecretName(controlPlane.metadata.name)) return true;
+  // The other two belong to the namespace, where a stack may be their creator.
+  if (!cluster.controlPlanes.values().every(createsSecrets)) return false;
+  return name !== SECRETS.envelope.name || keysInUse(cluster).every((key) => isGivenUp(key, controlPlane));
+}
+
+function keysInUse({ controlPlanes, faceInstances, deployments }: Cluster): string[] {
+  return [
+    ...[...controlPlanes.values(), ...faceInstances.values()].flatMap(({ status }) => keysIn(status)),
+    ...deployments.values().flatMap((deployment) => copyOn(deployment)?.keys ?? []),
+  ];
+}
+
+function isGivenUp(key: string, controlPlane: Resource): boolean {
+  return parseSpec(controlPlane, CONTROL_PLANE).data?.acknowledge?.lostKeys?.includes(key) ?? false;
+}
+
+function generate(key: string): string {
+  if (key === SECRETS.admin.email) return DEFAULT_ADMIN_EMAIL;
+  return randomBytes(ENVELOPE_KEY_BYTES).toString(key === SECRETS.envelope.key ? "base64" : "base64url");
+}

@@ -1,0 +1,69 @@
+/** Decides, with no request, whether a live object still is what the operator applied. */
+import type { KubeObject, ManagedFields } from "../../lib/kube/client.ts";
+import { isRecord } from "../../model/manifest.ts";
+import { parseQuantity } from "../../model/quantity.ts";
+import { MANAGED_BY } from "../../model/status.ts";
+
+type FieldSet = Record<string, unknown>;
+
+/** Whether `live` has every value of `desired`. It may have more fields, which are defaults, but no more entries. */
+export function covers(live: unknown, desired: unknown, isAmount = false): boolean {
+  if (Array.isArray(desired)) {
+    const entries = Array.isArray(live) ? live : [];
+    return entries.length === desired.length && desired.every((entry, index) => covers(entries[index], entry));
+  }
+  if (isRecord(desired)) {
+    const fields = isRecord(live) ? live : {};
+    return Object.entries(desired).every(([key, value]) => covers(fields[key], value, isAmount || key === "resources"));
+  }
+  // The server drops empty values, and respells 1000m as 1.
+  if (desired === undefined || live === desired) return true;
+  if (live === undefined) return desired === "";
+  return isAmount && typeof live === "string" && parseQuantity(live) === parseQuantity(desired as string);
+}
+
+export function isOurs({ manager, operation }: ManagedFields): boolean {
+  return manager === MANAGED_BY.operator && operation === "Apply";
+}
+
+/**
+ * What an entry of `managedFields` has edited: any of the spec, and labels and annotations set with kubectl.
+ * Those of other programs stay, since controllers and cloud providers keep their own notes there.
+ */
+function editsOf(entry: ManagedFields): FieldSet | undefined {
+  if (isOurs(entry) || entry.subresource === "status") return undefined;
+  const { "f:spec": spec, "f:metadata": metadata } = entry.fieldsV1 ?? {};
+  const { "f:labels": labels, "f:annotations": annotations } =
+    entry.manager?.startsWith("kubectl") && isRecord(metadata) ? metadata : {};
+  if (!spec && !labels && !annotations) return undefined;
+  return { "f:spec": spec, "f:metadata": { "f:labels": labels, "f:annotations": annotations } };
+}
+
+/**
+ * A forced apply restores the fields that it names, but leaves those that someone added. This returns `managedFields`
+ * with those fields handed to the operator, whose next apply then removes them; undefined if there are none.
+ */
+export function takeOverEdits(live: KubeObject): ManagedFields[] | undefined {
+  const entries = live.metadata.managedFields ?? [];
+  const edits = entries.map(editsOf).filter((edit) => edit !== undefined);
+  if (edits.length === 0) return undefined;
+  const base = {
+    manager: MANAGED_BY.operator,
+    operation: "Apply",
+    apiVersion: live.apiVersion,
+    fieldsType: "FieldsV1",
+  };
+  const fieldsV1 = edits.reduce(union, entries.find(isOurs)?.fieldsV1 ?? {});
+  // An editor's entry goes whole. Its other fields, such as a finalizer, stay on the object without an owner.
+  return [{ ...base, fieldsV1 }, ...entries.filter((entry) => !isOurs(entry) && !editsOf(entry))];
+}
+
+function union(a: FieldSet, b: FieldSet): FieldSet {
+  const merged = { ...a };
+  for (const [key, value] of Object.entries(b)) {
+    if (!isRecord(value) || (key === "f:metadata" && !Object.values(value).some(Boolean))) continue;
+    const own = merged[key];
+    merged[key] = union(isRecord(own) ? own : {}, value);
+  }
+  return merged;
+}

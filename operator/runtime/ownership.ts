@@ -1,0 +1,89 @@
+/** Keeps an object as its owner wants it, and writes only when it is not. */
+import { hasStatus, KubeError, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
+import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { digestOf } from "../../model/digest.ts";
+import { idOf, type Manifest } from "../../model/manifest.ts";
+import { INSTANCE_LABEL } from "../../model/objects.ts";
+import { MANAGED_BY, type Cause } from "../../model/status.ts";
+import { covers, isOurs, takeOverEdits } from "./drift.ts";
+
+/** Shows that a field has left the desired object, which comparing values cannot. */
+const APPLIED_ANNOTATION = "runink.org/applied";
+
+/** No stored object has this version, so an apply that names it can create, but never overwrite. */
+const ONLY_CREATE = "1";
+
+export interface Wanted<T extends KubeObject = KubeObject> {
+  cache: WatchCache<T>;
+  desired: Manifest;
+  /** It gets no owner reference, so it outlives its owner, and others may add to it: a volume claim. */
+  retained?: boolean;
+}
+
+/** Says why the operator must leave an object of this name alone, if it must. */
+export function findConflict(live: KubeObject | undefined, desired: Manifest, owner: KubeObject): Cause | undefined {
+  if (!live) return undefined;
+  const { ownerReferences = [], managedFields = [], labels = {} } = live.metadata;
+  const controller = ownerReferences.find((reference) => reference.controller);
+  const isMarked =
+    labels[MANAGED_BY.label] === MANAGED_BY.operator &&
+    labels[INSTANCE_LABEL] === desired.metadata.labels?.[INSTANCE_LABEL];
+  if (controller ? controller.uid === owner.metadata.uid : isMarked || managedFields.some(isOurs)) return undefined;
+  const holder = controller
+    ? `belongs to another ${controller.kind}, ${controller.name}`
+    : "was not made by this operator";
+  return {
+    reason: "NameTaken",
+    message: `${idOf(desired)} exists and ${holder}, so it is left alone. Delete it, or give this resource another name.`,
+  };
+}
+
+/** Fails with 409 when the object is someone else's, or has changed since the cache saw it. */
+export async function ensure<T extends KubeObject>(
+  client: KubeClient,
+  wanted: Wanted<T>,
+  owner: KubeObject,
+): Promise<T> {
+  const { cache, retained } = wanted;
+  const desired = stamp(wanted.desired, retained ? undefined : owner);
+  const { name } = desired.metadata;
+  let live: KubeObject | undefined = cache.get(name);
+  const conflict = findConflict(live, desired, owner);
+  if (conflict) throw new KubeError(409, conflict.message);
+  if (live?.metadata.deletionTimestamp) return live as T;
+
+  const managedFields = live && !retained ? takeOverEdits(live) : undefined;
+  if (live && !managedFields && covers(live, desired)) return live as T;
+  if (live && managedFields) {
+    // Without the stamp the object no longer matches, so the apply is made up for if this process dies before it.
+    const annotations = { ...live.metadata.annotations, [APPLIED_ANNOTATION]: undefined };
+    const fields = { "/metadata/managedFields": managedFields, "/metadata/annotations": annotations };
+    live = await client.replaceFields(cache.collection, live, fields);
+  }
+
+  const apply = (current: KubeObject | undefined): Promise<KubeObject> => {
+    const resourceVersion = current?.metadata.resourceVersion ?? ONLY_CREATE;
+    return client.apply(cache.collection, name, { ...desired, metadata: { ...desired.metadata, resourceVersion } });
+  };
+  try {
+    return cache.note((await apply(live)) as T);
+  } catch (error) {
+    if (!live || !managedFields || !hasStatus(error, 422)) throw error;
+    // An edit can bring defaults that nobody owns and that clash with ours, as `rollingUpdate` does with `Recreate`.
+    return cache.note(
+      (await apply(await client.replaceFields(cache.collection, live, { "/spec": desired.spec }))) as T,
+    );
+  }
+}
+
+function stamp(desired: Manifest, owner: KubeObject | undefined): Manifest {
+  const { metadata } = desired;
+  const annotations = { ...metadata.annotations, [APPLIED_ANNOTATION]: digestOf(desired) };
+  const ownerReferences = owner && [
+    {
+      ...{ apiVersion: owner.apiVersion, kind: owner.kind, name: owner.metadata.name, uid: owner.metadata.uid },
+      ...{ controller: true, blockOwnerDeletion: true },
+    },
+  ];
+  return { ...desired, metadata: { ...metadata, annotations, ...(ownerReferences && { ownerReferences }) } };
+}

@@ -1,0 +1,120 @@
+/** Reads from a Deployment and its pods how far a rollout is, and what stops it. */
+import type { V1ContainerStatus, V1DeploymentSpec, V1DeploymentStatus, V1PodStatus } from "@kubernetes/client-node";
+import type { KubeObject } from "../../lib/kube/client.ts";
+import { digestOf } from "../../model/digest.ts";
+import type { Deployment } from "../../model/objects.ts";
+import type { Cause } from "../../model/status.ts";
+
+export type LiveDeployment = KubeObject & { spec: V1DeploymentSpec; status?: V1DeploymentStatus };
+export type LivePod = KubeObject & { status?: V1PodStatus };
+
+export type Rollout = { state: "complete" } | ({ state: "waiting" | "failing" } & Cause);
+
+const TEMPLATE_ANNOTATION = "runink.org/template";
+const STUCK_AFTER_MS = 60_000;
+const PULL_FAILURES = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const START_FAILURES = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
+
+/** Adds annotations to the pods, and one more that tells these pods from those of any other template. */
+export function annotatePods(deployment: Deployment, annotations: Record<string, string>): Deployment {
+  const { template } = deployment.spec;
+  const own = { ...template.metadata.annotations, ...annotations };
+  const metadata = { ...template.metadata, annotations: { ...own, [TEMPLATE_ANNOTATION]: digestOf([template, own]) } };
+  return { ...deployment, spec: { ...deployment.spec, template: { ...template, metadata } } };
+}
+
+export function readRollout(deployment: LiveDeployment, pods: readonly LivePod[], now: Date): Rollout {
+  const { metadata, spec, status = {} } = deployment;
+  const template = spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
+  const wanted = spec.replicas ?? 1;
+  const isCurrent = (pod: LivePod): boolean =>
+    wanted > 0 && !pod.metadata.deletionTimestamp && pod.metadata.annotations?.[TEMPLATE_ANNOTATION] === template;
+  const alive = pods.filter((pod) => pod.status?.phase !== "Failed" && pod.status?.phase !== "Succeeded");
+  const [current, previous] = [alive.filter(isCurrent), alive.filter((pod) => !isCurrent(pod))];
+
+  const isObserved = (status.observedGeneration ?? 0) >= (metadata.generation ?? 0) && !metadata.deletionTimestamp;
+  const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
+  const isCounted = counts.every((count = 0) => count === wanted);
+  if (isObserved && isCounted && current.length === wanted && previous.length === 0) return { state: "complete" };
+
+  const failure =
+    previous.map((pod) => findStuck(pod, now)).find(Boolean) ??
+    current
+      .map((pod) => findContainerFailure(pod) ?? (previous.length > 0 ? undefined : findUnschedulable(pod)))
+      .find(Boolean) ??
+    (isObserved ? findDeploymentFailure(deployment) : undefined);
+  if (failure) return { state: "failing", ...failure };
+  const [stopping] = previous;
+  return stopping
+    ? {
+        state: "waiting",
+        reason: "WaitingForPreviousPod",
+        message: `Waiting for pod ${stopping.metadata.name} to stop.`,
+      }
+    : { state: "waiting", reason: "WaitingForPod", message: "Waiting for the pod to start and pass its probes." };
+}
+
+function findStuck({ metadata }: LivePod, now: Date): Cause | undefined {
+  // The timestamp is the end of the grace period.
+  if (!metadata.deletionTimestamp || now.getTime() < Date.parse(metadata.deletionTimestamp) + STUCK_AFTER_MS)
+    return undefined;
+  return {
+    reason: "PreviousPodStuck",
+    message:
+      `Pod ${metadata.name} has outlived its grace period, so its node may be down. Once you are sure that it no ` +
+      `longer runs: kubectl delete pod --force -n ${metadata.namespace ?? ""} ${metadata.name}`,
+  };
+}
+
+function findContainerFailure(pod: LivePod): Cause | undefined {
+  const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
+  return statuses.map((status) => describeContainer(pod, status)).find(Boolean);
+}
+
+function describeContainer({ metadata }: LivePod, status: V1ContainerStatus): Cause | undefined {
+  const { name, image, state, lastState, ready } = status;
+  const { reason = "", message = "" } = state?.waiting ?? {};
+  if (PULL_FAILURES.includes(reason)) {
+    return {
+      reason: "ImagePullFailed",
+      message: `The image ${image} cannot be pulled. Correct the image, or add its registry's Secret to imagePullSecrets.`,
+    };
+  }
+  if (START_FAILURES.includes(reason)) {
+    return {
+      reason,
+      message: `Container ${name} cannot start: ${message}. Supply what it names, or correct the spec.`,
+    };
+  }
+  const exit = state?.terminated ?? lastState?.terminated;
+  // One exit may be chance; a container that fails again, or is held back, is in a loop.
+  const isLooping =
+    reason === "CrashLoopBackOff" || (status.restartCount > 0 && state?.terminated) || status.restartCount > 1;
+  if (ready || !exit || !isLooping || (exit.exitCode === 0 && reason !== "CrashLoopBackOff")) return undefined;
+  const logs = `kubectl logs -n ${metadata.namespace ?? ""} ${metadata.name} -c ${name} --previous`;
+  const fix = exit.reason === "OOMKilled" ? "It ran out of memory: raise its limit." : `Read why with: ${logs}`;
+  return { reason: "CrashLoop", message: `Container ${name} keeps exiting, with code ${exit.exitCode}. ${fix}` };
+}
+
+function findUnschedulable(pod: LivePod): Cause | undefined {
+  const { message } = pod.status?.conditions?.find(({ reason }) => reason === "Unschedulable") ?? {};
+  // The scheduler's last word stands for a moment after the pod that was in the way has gone.
+  if (message === undefined || message.includes("anti-affinity")) return undefined;
+  const why = message.replace(/\.? (no new claims|preemption:).*/s, "");
+  return {
+    reason: "Unschedulable",
+    message: `No node can take the pod: ${why}. Add capacity, or change its size, nodeSelector, tolerations or storage.`,
+  };
+}
+
+function findDeploymentFailure({ status, metadata }: LiveDeployment): Cause | undefined {
+  const conditions = status?.conditions ?? [];
+  const refusal = conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True");
+  if (refusal) {
+    const message = `The cluster refuses the pod: ${refusal.message ?? ""}. Change the spec, or the rule that refuses it.`;
+    return { reason: "PodRefused", message };
+  }
+  if (!conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded")) return undefined;
+  const describe = `kubectl describe pod -n ${metadata.namespace ?? ""} -l app.kubernetes.io/instance=${metadata.name}`;
+  return { reason: "RolloutTimedOut", message: `The pod did not become ready in time. See why with: ${describe}` };
+}

@@ -1,0 +1,66 @@
+import type { KubeObject } from "../../lib/kube/client.ts";
+import { EVENTS } from "../../lib/kube/types.ts";
+import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import { canonicalJson } from "../../model/digest.ts";
+import { MANAGED_BY, PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
+import type { Manager } from "./manager.ts";
+
+export function isPaused(resource: KubeObject): boolean {
+  return resource.metadata.annotations?.[PAUSED_ANNOTATION]?.toLowerCase() === "true";
+}
+
+/** A condition keeps its time for as long as its truth is the same, so that an unchanged status is equal. */
+export function buildCondition(
+  resource: KubeObject & { status?: { conditions?: Condition[] } },
+  type: string,
+  holds: boolean,
+  { reason, message }: Cause,
+  now: Date,
+): Condition {
+  const status = holds ? "True" : "False";
+  const before = resource.status?.conditions?.find((own) => own.type === type && own.status === status);
+  const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+Z$/, "Z");
+  return { type, status, reason, message, observedGeneration: resource.metadata.generation, lastTransitionTime };
+}
+
+/** Whether a spec that Pulumi wrote has since been changed by anyone else; undefined if Pulumi never wrote it. */
+export function isHandEdited(resource: KubeObject): boolean | undefined {
+  const entries = resource.metadata.managedFields ?? [];
+  const isPulumi = (manager = ""): boolean => manager.startsWith("pulumi-kubernetes");
+  if (!entries.some(({ manager }) => isPulumi(manager))) return undefined;
+  return entries.some(({ manager, fieldsV1 }) => !isPulumi(manager) && fieldsV1?.["f:spec"] !== undefined);
+}
+
+/** Writes `status` unless the resource has it already. */
+export async function writeStatus<T extends KubeObject>(
+  manager: Manager,
+  cache: WatchCache<T>,
+  resource: T,
+  status: object,
+): Promise<void> {
+  if (canonicalJson(resource.status) === canonicalJson(status)) return;
+  cache.note((await manager.client.replaceStatus(cache.collection, resource, status)) as T);
+}
+
+/** Logs what happened and records an Event. An Event that cannot be written is not worth a retry. */
+export async function announce(
+  manager: Manager,
+  resource: KubeObject,
+  type: "Normal" | "Warning",
+  cause: Cause,
+): Promise<void> {
+  const { apiVersion, kind, metadata } = resource;
+  const { name, namespace, uid } = metadata;
+  manager.log(type === "Normal" ? "info" : "warn", cause.message, { kind, name, reason: cause.reason });
+  const now = new Date().toISOString();
+  const event = {
+    metadata: { generateName: `${name}.` },
+    involvedObject: { apiVersion, kind, name, namespace, uid },
+    ...{ type, reason: cause.reason, message: cause.message, count: 1, firstTimestamp: now, lastTimestamp: now },
+    source: { component: MANAGED_BY.operator },
+  };
+  await manager.client.create({ ...EVENTS, namespace }, event).catch((error: unknown) => {
+    manager.log("warn", "could not record an event", { kind, name, error: messageOf(error) });
+  });
+}
