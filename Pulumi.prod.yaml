@@ -1,0 +1,53 @@
+# yaml-language-server: $schema=stack.schema.json
+# Production, under the strictest rules. Replace each blank; "facectl check prod" lists those that are left.
+config:
+  face:environment: prod
+  face:cluster:
+    context: "<fill in: the kubeconfig context>"
+    # kubectl get namespace kube-system -o jsonpath='{.metadata.uid}'
+    id: "<fill in: the cluster's id>"
+  face:namespace: face-prod
+  # Set this to false if another stack on the same cluster owns the CRDs.
+  face:crds: true
+  face:tenant: "<fill in: the tenant>"
+  # Outside dev, every image is pinned by digest: repository@sha256:...
+  face:images:
+    backend: "<fill in: FACE's backend image, by digest>"
+    frontend: "<fill in: FACE's frontend image, by digest>"
+  face:nodeImage: "<fill in: a Node 24 image, by digest>"
+  face:inferenceUrl: "<fill in: the model server's URL>"
+  face:adminEmail: "<fill in: the break-glass admin's address>"
+  # A store of this installation's own. FACE's bucket "face" has a fixed name, so AWS S3 will not do.
+  face:objectStore:
+    endpoint: "<fill in: the object store's host:port>"
+    tls: true
+  face:controlPlane:
+    resources:
+      requests: { cpu: "2", memory: 1Gi }
+      limits: { cpu: "4", memory: 4Gi }
+    storage:
+      size: 10Gi
+    scheduleExecuteFetch: true
+    probes:
+      readinessPath: /readyz
+      livenessPath: /livez
+    env:
+      - name: REQUIRE_RUNNER_ISOLATION
+        value: "true"
+  face:runners:
+    etl:
+      computeUnits: 4
+      probes:
+        readinessPath: /readyz
+        livenessPath: /livez
+  face:sleeve:
+    replicas: 2
+  face:edge:
+    host: "<fill in: the name that browsers use>"
+    tlsSecret: face-tls
+  # Create these in the namespace first, or let the stack make them: docs/deploying.md shows both.
+  face:existingSecrets:
+    - core-mesh-ca
+    - objectd-key-face-app
+    - objectd-key-face-litestream
+    - objectd-key-face-vacuum

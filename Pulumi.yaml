@@ -1,0 +1,10 @@
+name: face
+description: Runink FACE on Kubernetes
+main: index.ts
+runtime:
+  name: nodejs
+  options:
+    typescript: false # Node runs the .ts files as they are
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes] # so that nothing can follow kubectl's current context

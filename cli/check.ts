@@ -1,0 +1,89 @@
+/** `facectl check`: the first gate. It needs nothing but the stack files. */
+import { join, relative } from "node:path";
+import { findCollisions, type PlannedStack } from "../model/collisions.ts";
+import { EXCEPTIONS_ID, judge } from "../model/judge.ts";
+import { formatProblem, type Path } from "../model/problem.ts";
+import { planStack, RULES } from "../model/systems.ts";
+import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";
+import { EXIT, Failure, type ExitCode } from "./failure.ts";
+import { listStackFiles, loadStack, type Stack } from "./stacks.ts";
+
+export interface StackResult {
+  stack: string;
+  status: "passed" | "failed" | "skipped";
+  diagnostics: Diagnostic[];
+}
+
+export interface CheckOptions {
+  cwd: string;
+  format: "text" | "json" | "github";
+}
+
+export function check(names: readonly string[], { cwd, format }: CheckOptions): ExitCode {
+  // An editor or GitHub resolves a path from where the command was run.
+  const results = checkStacks(cwd, names, new Date()).map((result) => ({
+    ...result,
+    diagnostics: result.diagnostics.map((own) => ({ ...own, file: relative(".", join(cwd, own.file)) })),
+  }));
+  const passed = results.every(({ status }) => status !== "failed");
+  const lines = results.flatMap((result) => [
+    ...result.diagnostics.map(format === "github" ? formatAnnotation : formatLine),
+    summarize(result),
+  ]);
+  console.log(format === "json" ? JSON.stringify({ passed, stacks: results }, undefined, 2) : lines.join("\n"));
+  return passed ? EXIT.ok : EXIT.finding;
+}
+
+/** With no names it checks every stack, and skips those that still have blanks. */
+export function checkStacks(directory: string, names: readonly string[], now: Date): StackResult[] {
+  const all = [...listStackFiles(directory).keys()];
+  if (all.length === 0)
+    throw new Failure(EXIT.couldNotRun, `There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
+  const chosen = [...new Set(names.length > 0 ? names : all)].map((name) => loadStack(directory, name));
+  const rest = all
+    .map((name) => loadStack(directory, name))
+    .filter(({ file }) => !chosen.some((own) => own.file === file));
+  const planned = new Map(
+    [...chosen, ...rest].flatMap(({ name, config }) =>
+      config ? [[name, { name, config, plan: planStack(config) }] as const] : [],
+    ),
+  );
+
+  return chosen.map((stack) => {
+    if (stack.hasBlanks && names.length === 0) return { stack: stack.name, status: "skipped", diagnostics: [] };
+    const own = planned.get(stack.name);
+    const others = [...planned.values()].filter((other) => other !== own);
+    const diagnostics = own ? diagnose(stack, own, others, now) : stack.errors;
+    const status = diagnostics.some(({ severity }) => severity === "error") ? "failed" : "passed";
+    return { stack: stack.name, status, diagnostics: diagnostics.toSorted((a, b) => a.line - b.line) };
+  });
+}
+
+function diagnose({ file, source }: Stack, own: PlannedStack, others: PlannedStack[], now: Date): Diagnostic[] {
+  const at = (paths: Path[], severity: Diagnostic["severity"], id: string, message: string): Diagnostic => ({
+    ...{ file, line: 1, column: 1, ...source?.locate(paths) },
+    ...{ severity, id, message },
+  });
+  const { findings, exceptions } = judge(own.plan, RULES, now);
+  return [
+    ...findings.map(({ paths, level, excepted, rule, message }) =>
+      excepted
+        ? at(paths, "notice", rule, `Excepted: ${message}`)
+        : at(paths, level === "mandatory" ? "error" : "warning", rule, message),
+    ),
+    ...exceptions.map(({ state, message }, index) =>
+      at([["policyExceptions", index]], state === "applies" ? "notice" : "warning", EXCEPTIONS_ID, message),
+    ),
+    ...findCollisions(own, others).map((problem) => at([problem.path], "error", "collision", formatProblem(problem))),
+  ];
+}
+
+function summarize({ stack, status, diagnostics }: StackResult): string {
+  if (status === "skipped")
+    return oneLine(`Stack ${stack}: skipped, as it still has blanks. To list them: facectl check ${stack}`);
+  const counts = (["error", "warning"] as const).flatMap((severity) => {
+    const count = diagnostics.filter((own) => own.severity === severity).length;
+    return count === 0 ? [] : [`${count} ${severity}${count === 1 ? "" : "s"}`];
+  });
+  return oneLine(`Stack ${stack}: ${[status, ...counts].join(", ")}`);
+}

@@ -1,0 +1,13 @@
+export const EXIT = { ok: 0, finding: 1, couldNotRun: 2 } as const;
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+/** Ends a command with a message and no stack trace. */
+export class Failure extends Error {
+  readonly exitCode: ExitCode;
+  constructor(exitCode: ExitCode, message: string) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
+
+export const NO_PULUMI = "The Pulumi CLI is not on the PATH. Install it: https://www.pulumi.com/docs/install/";

@@ -1,0 +1,95 @@
+/** Reads a project's stack files, with no engine, cluster or passphrase. */
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { BLANK_WHAT } from "../model/config/as-typed.ts";
+import { parseConfig } from "../model/config/parse.ts";
+import {
+  MAX_STACK_FILE_BYTES,
+  readStackFile,
+  StackFileError,
+  type Position,
+  type StackFile,
+} from "../model/config/stack-file.ts";
+import { formatProblem } from "../model/problem.ts";
+import type { StackConfig } from "../model/systems.ts";
+import { EXIT, Failure } from "./failure.ts";
+import { formatLine, type Diagnostic } from "./diagnostics.ts";
+
+export interface Stack {
+  name: string;
+  /** The file's name in the project's folder. */
+  file: string;
+  /** Both are undefined if the file has errors. */
+  config?: StackConfig;
+  source?: StackFile;
+  errors: Diagnostic[];
+  hasBlanks: boolean;
+}
+
+/** By stack name, the file's name. */
+export function listStackFiles(directory: string): Map<string, string> {
+  const files = readdirSync(directory).sort();
+  return new Map(
+    files.flatMap((file) => [...file.matchAll(/^Pulumi\.(.+)\.ya?ml$/g)].map(([, name = ""]) => [name, file])),
+  );
+}
+
+/** `name` may be qualified, as in `organization/face/prod`. */
+export function findStackFile(directory: string, name: string): string {
+  const files = listStackFiles(directory);
+  const short = name.split("/").at(-1) ?? name;
+  const file = files.get(short);
+  if (file) return file;
+  const known =
+    files.size > 0
+      ? `The stacks here are: ${[...files.keys()].join(", ")}.`
+      : "Use --cwd to name the project's folder.";
+  throw new Failure(EXIT.couldNotRun, `There is no Pulumi.${short}.yaml in ${directory}. ${known}`);
+}
+
+export function readSource(path: string): StackFile {
+  if (statSync(path).size > MAX_STACK_FILE_BYTES) {
+    throw new StackFileError("it is larger than 5 MB, far beyond any stack file. Check that it is the right file.");
+  }
+  const bytes = readFileSync(path);
+  // Windows PowerShell writes UTF-16, which Pulumi reads by its byte order mark.
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.subarray(0, 2).toString("hex")] ?? "utf-8";
+  try {
+    return readStackFile(new TextDecoder(encoding, { fatal: true }).decode(bytes));
+  } catch (error) {
+    throw error instanceof TypeError ? new StackFileError("it is not UTF-8 text. Save it as UTF-8.") : error;
+  }
+}
+
+export function loadStack(directory: string, name: string): Stack {
+  const file = findStackFile(directory, name);
+  const error = (position: Position, message: string): Diagnostic => ({
+    file,
+    ...position,
+    severity: "error",
+    id: "config",
+    message,
+  });
+  let source: StackFile;
+  try {
+    source = readSource(join(directory, file));
+  } catch (cause) {
+    if (!(cause instanceof StackFileError)) throw cause;
+    return {
+      name,
+      file,
+      errors: [error(cause.position, `The file cannot be read: ${cause.message}`)],
+      hasBlanks: false,
+    };
+  }
+  const parsed = parseConfig(source.raw);
+  if (parsed.ok) return { name, file, config: parsed.config, source, errors: [], hasBlanks: false };
+  const errors = parsed.problems.map((problem) => error(source.locate([problem.path]), formatProblem(problem)));
+  return { name, file, errors, hasBlanks: parsed.problems.some(({ what }) => what === BLANK_WHAT) };
+}
+
+export function requireConfig(directory: string, name: string): StackConfig {
+  const { config, errors } = loadStack(directory, name);
+  if (!config) throw new Failure(EXIT.finding, errors.map(formatLine).join("\n"));
+  return config;
+}

@@ -1,0 +1,85 @@
+import * as k8s from "@pulumi/kubernetes";
+import * as pulumi from "@pulumi/pulumi";
+import { KubeClient } from "../lib/kube/client.ts";
+import { kubeconfigConnection } from "../lib/kube/kubeconfig.ts";
+import { NAMESPACES } from "../lib/kube/types.ts";
+import { messageOf } from "../lib/process/log.ts";
+import { CLUSTER_UNREACHABLE, type ClusterConfig } from "../model/config/base.ts";
+
+export type ClusterArgs = ClusterConfig;
+
+const TIMEOUT_MS = 15_000;
+
+/**
+ * The one cluster that a stack deploys to, named by its kubeconfig context. Its providers exist only once the cluster
+ * has been identified and every installation has been admitted, so a refusal comes before any change.
+ */
+export class Cluster extends pulumi.ComponentResource {
+  readonly config: ClusterConfig;
+  readonly provider: k8s.Provider;
+  /** Its create fails on an object that exists, where server-side apply would overwrite it. For Secrets. */
+  readonly createOnlyProvider: k8s.Provider;
+  readonly #client: Promise<KubeClient | undefined>;
+  readonly #gates: Promise<unknown>[] = [];
+
+  constructor(name: string, args: ClusterArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("face:index:Cluster", name, {}, opts);
+    this.config = args;
+    this.#client = this.#connect();
+
+    // By the time that the cluster has answered, the program has constructed its installations.
+    const dependsOn = this.#client.then(() => Promise.all(this.#gates)).then(() => []);
+    const common: k8s.ProviderArgs = {
+      context: args.context,
+      // Without it, a new address or kubeconfig would replace every resource.
+      clusterIdentifier: pulumi.getStack(),
+      // Said outright, since the environment could switch these on.
+      deleteUnreachable: false,
+      skipUpdateUnreachable: false,
+      enableConfigMapMutable: true,
+      enableSecretMutable: true,
+    };
+    const apply = { ...common, enableServerSideApply: true, upsertExistingObjects: true };
+    const create = { ...common, enableServerSideApply: false, upsertExistingObjects: false };
+    this.provider = new k8s.Provider(name, apply, { parent: this, dependsOn });
+    this.createOnlyProvider = new k8s.Provider(`${name}-create-only`, create, { parent: this, dependsOn });
+    this.registerOutputs({ context: args.context });
+  }
+
+  /** Holds back everything on this cluster until `gate` resolves. */
+  holdUntil(gate: Promise<unknown>): void {
+    this.#gates.push(gate);
+  }
+
+  /** Reads from the cluster. If that fails, an update stops, and a preview warns and gets undefined. */
+  async read<T>(query: (client: KubeClient) => Promise<T>): Promise<T | undefined> {
+    const client = await this.#client;
+    return client && query(client).catch((error: unknown) => this.#giveUp(error));
+  }
+
+  async #connect(): Promise<KubeClient | undefined> {
+    const { context, id } = this.config;
+    let client: KubeClient;
+    let found: string | undefined;
+    try {
+      client = new KubeClient(await kubeconfigConnection(context), { userAgent: "face-infra", timeoutMs: TIMEOUT_MS });
+      found = (await client.get(NAMESPACES, "kube-system"))?.metadata.uid;
+    } catch (error) {
+      return this.#giveUp(error);
+    }
+    if (id === undefined || id === found) return client;
+    throw new pulumi.RunError(
+      `face:cluster.id: context ${context} leads to cluster ${found ?? "without an id"}, not to ${id}. Nothing was ` +
+        "changed. Correct the context or, if the stack is meant to move to that cluster, the id.",
+    );
+  }
+
+  async #giveUp(error: unknown): Promise<undefined> {
+    const what = `${CLUSTER_UNREACHABLE} through context ${this.config.context}: ${messageOf(error)}.`;
+    if (!pulumi.runtime.isDryRun()) {
+      throw new pulumi.RunError(`face:cluster.context: ${what} Nothing was changed. Check the context and your login.`);
+    }
+    await pulumi.log.warn(`${what} This preview says nothing about the cluster or its existing Secrets.`);
+    return undefined;
+  }
+}

@@ -1,0 +1,12 @@
+export { Cluster, type ClusterArgs } from "./cluster.ts";
+export { FaceControlPlane, type FaceControlPlaneArgs } from "./control-plane.ts";
+export { FaceCrds, type FaceCrdsArgs } from "./crds.ts";
+export { FaceEdge, type FaceEdgeArgs } from "./edge.ts";
+export { FaceInstallation, type FaceInstallationArgs } from "./installation.ts";
+export { FaceNamespace, type FaceNamespaceArgs } from "./namespace.ts";
+export { FaceObjectStore, type FaceObjectStoreArgs } from "./object-store.ts";
+export { FaceOperator, type FaceOperatorArgs } from "./operator.ts";
+export { FaceRunners, type FaceRunnersArgs } from "./runners.ts";
+export { FaceSecrets, type FaceSecretsArgs } from "./secrets.ts";
+export { FaceSleeve, type FaceSleeveArgs } from "./sleeve.ts";
+export { loadStackConfig } from "./stack-config.ts";

@@ -1,0 +1,33 @@
+/** Values that change exactly when a workload's pod or the Secret values that it uses do. */
+import { createHmac } from "node:crypto";
+import * as pulumi from "@pulumi/pulumi";
+import { canonicalJson } from "../model/digest.ts";
+import type { Plan } from "../model/plan.ts";
+import { secretValuesUsedBy, templateOf } from "../model/pod/inspect.ts";
+
+export interface Revisions {
+  /** For a Deployment that Pulumi applies itself. */
+  ofSecrets: (workload: string) => pulumi.Output<string>;
+  /** For a custom resource: it also covers the pod that the operator will build. */
+  ofPod: (workload: string) => pulumi.Output<string>;
+}
+
+/** The hashes are public, so they are keyed with `salt`: nobody can test a guess of a password against them. */
+export function revisionsOf(
+  plan: Plan,
+  values: Record<string, Record<string, pulumi.Output<string>>>,
+  salt: pulumi.Output<string>,
+): Revisions {
+  const workloads = new Map(plan.pods.map((entry) => [entry.object.metadata.name, entry]));
+  const secrets = pulumi.all([salt, pulumi.output(values)]);
+  const hash = (name: string, withPod: boolean): pulumi.Output<string> =>
+    pulumi.unsecret(
+      secrets.apply(([key, data]) => {
+        const workload = workloads.get(name);
+        const used = workload && secretValuesUsedBy(workload.pod, (secret) => data[secret]);
+        const template = workload && withPod ? templateOf(workload.object) : undefined;
+        return createHmac("sha256", key).update(canonicalJson({ used, template })).digest("hex").slice(0, 16);
+      }),
+    );
+  return { ofSecrets: (name) => hash(name, false), ofPod: (name) => hash(name, true) };
+}

@@ -1,0 +1,60 @@
+import * as pulumi from "@pulumi/pulumi";
+import type * as z from "zod";
+import { rolloutSecondsOf } from "../model/face/backend.ts";
+import { NAMES, PORTS, runnerName } from "../model/face/contract.ts";
+import { buildResource, FACE_INSTANCE, type ControlPlane } from "../model/face/kinds.ts";
+import { faceInstanceSpec } from "../model/face/specs.ts";
+import { buildStaticRunner } from "../model/face/static-runner.ts";
+import type { Surroundings } from "../model/face/workload.ts";
+import { UNKNOWN } from "../model/manifest.ts";
+import { registerOperated, type OperatedOptions } from "./operated.ts";
+import { registerWorkload, withImage, type WorkloadOptions } from "./register.ts";
+
+type RunnerSpec = Omit<z.input<typeof faceInstanceSpec>, "image" | "revision">;
+
+export interface RunnerArgs extends OperatedOptions {
+  spec: RunnerSpec;
+}
+
+/** No operator looks around for this runner, so it is told of its control plane and its namespace. */
+export interface StaticRunnerArgs extends WorkloadOptions {
+  image: pulumi.Input<string>;
+  spec: RunnerSpec;
+  controlPlane: ControlPlane;
+  surroundings: Surroundings;
+}
+
+export interface FaceRunnersArgs {
+  namespace: string;
+  /** A FaceInstance for each name. */
+  instances?: Record<string, RunnerArgs>;
+  staticRunner?: StaticRunnerArgs;
+}
+
+/** The fetch runners. An update waits until each is ready, or suspended. */
+export class FaceRunners extends pulumi.ComponentResource {
+  /** Their Services, as `host:port`. */
+  readonly endpoints: pulumi.Output<string[]>;
+
+  constructor(name: string, args: FaceRunnersArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("face:index:FaceRunners", name, {}, opts);
+    const { namespace, instances = {}, staticRunner } = args;
+    const owner = { parent: this, name };
+    for (const [instance, runner] of Object.entries(instances)) {
+      const spec = faceInstanceSpec.parse({ ...runner.spec, image: UNKNOWN });
+      registerOperated(owner, buildResource(FACE_INSTANCE, { name: instance, namespace }, spec), spec.suspend, runner);
+    }
+    if (staticRunner) {
+      const { controlPlane, surroundings, secretsHash } = staticRunner;
+      const spec = faceInstanceSpec.parse({ ...staticRunner.spec, image: UNKNOWN });
+      const objects = withImage(staticRunner.image, (image) =>
+        buildStaticRunner({ ...spec, image }, controlPlane, surroundings),
+      );
+      const timeoutSeconds = staticRunner.timeoutSeconds ?? rolloutSecondsOf(spec);
+      registerWorkload(owner, objects, { secretsHash, timeoutSeconds, retainClaims: true });
+    }
+    const services = [...Object.keys(instances).map(runnerName), ...(staticRunner ? [NAMES.staticRunner] : [])];
+    this.endpoints = pulumi.output(services.map((service) => `${service}.${namespace}.svc:${PORTS.runner}`));
+    this.registerOutputs({ endpoints: this.endpoints });
+  }
+}

@@ -1,0 +1,67 @@
+import * as pulumi from "@pulumi/pulumi";
+import * as random from "@pulumi/random";
+import { DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, NAMES } from "../model/face/contract.ts";
+import { chooseSecretSources, type FaceSecretSetting, type ValueSource } from "../model/face/secrets.ts";
+import { buildSecretOutline } from "../model/objects.ts";
+import type { Cluster } from "./cluster.ts";
+import { register } from "./register.ts";
+
+export type SecretInputs = Partial<Record<FaceSecretSetting, pulumi.Input<string>>>;
+
+export interface FaceSecretsArgs {
+  cluster: Cluster;
+  namespace: string;
+  /** Values to use. The envelope key is always generated; so are the session secret and the password, if not given. */
+  values?: SecretInputs;
+  /** Secrets that someone else supplies, and that are therefore not made. */
+  existingSecrets?: readonly string[];
+  controlPlaneName?: string;
+  adminEmail?: string;
+  /** Also generates the credentials of the bundled store. */
+  bundledStore?: boolean;
+  annotations?: Record<string, pulumi.Input<string>>;
+}
+
+/** FACE's Secrets. Creating one fails if it exists, so no key is ever overwritten by a new stack. */
+export class FaceSecrets extends pulumi.ComponentResource {
+  readonly names: pulumi.Output<string[]>;
+  /** By Secret and key. Not registered as an output, so the state holds no further copy. */
+  readonly values: Record<string, Record<string, pulumi.Output<string>>> = {};
+
+  constructor(name: string, args: FaceSecretsArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("face:index:FaceSecrets", name, {}, opts);
+    const { cluster, namespace, values = {}, annotations } = args;
+    const sources = chooseSecretSources({
+      controlPlaneName: args.controlPlaneName ?? NAMES.controlPlane,
+      adminEmail: args.adminEmail ?? DEFAULT_ADMIN_EMAIL,
+      bundledStore: args.bundledStore ?? false,
+      existingSecrets: args.existingSecrets ?? [],
+      givenSecrets: Object.entries<unknown>(values).flatMap(([setting, value]) =>
+        value === undefined ? [] : [setting],
+      ),
+    });
+
+    // A generator's name, type and arguments must never change: any change makes a new value.
+    const valueOf = (source: ValueSource): pulumi.Input<string> => {
+      if (source.from === "literal") return source.value;
+      if (source.from === "setting") return values[source.setting] ?? "";
+      const id = `${name}/${source.id}`;
+      return source.form === "key"
+        ? new random.RandomBytes(id, { length: ENVELOPE_KEY_BYTES }, { parent: this }).base64
+        : new random.RandomPassword(id, { length: 40, special: false }, { parent: this }).result;
+    };
+    for (const [secret, keys] of Object.entries(sources)) {
+      const own = Object.entries(keys).map(([key, source]) => [key, pulumi.secret(valueOf(source))] as const);
+      this.values[secret] = Object.fromEntries(own);
+      const data = Object.fromEntries(own.map(([key, value]) => [key, value.apply(toBase64)]));
+      const object = { ...buildSecretOutline(secret, namespace, []), data };
+      register({ parent: this, name }, object, { provider: cluster.createOnlyProvider, annotations });
+    }
+    this.names = pulumi.output(Object.keys(sources));
+    this.registerOutputs({ names: this.names });
+  }
+}
+
+function toBase64(text: string): string {
+  return Buffer.from(text).toString("base64");
+}

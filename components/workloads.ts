@@ -1,0 +1,92 @@
+/** Creates an installation's workloads in FACE's order: the store and the operator, the control plane, then the rest. */
+import type * as pulumi from "@pulumi/pulumi";
+import { NAMES, runnerName } from "../model/face/contract.ts";
+import { buildClientInstance, buildControlPlane, surroundingsOf } from "../model/face/declare.ts";
+import type { Parts } from "../model/face/parts.ts";
+import type { WorkloadSpec } from "../model/face/specs.ts";
+import { UNKNOWN } from "../model/manifest.ts";
+import type { StackConfig } from "../model/systems.ts";
+import { FaceControlPlane } from "./control-plane.ts";
+import { FaceEdge } from "./edge.ts";
+import { FaceObjectStore } from "./object-store.ts";
+import type { OperatedOptions } from "./operated.ts";
+import { FaceOperator } from "./operator.ts";
+import { register, type Owner } from "./register.ts";
+import type { Revisions } from "./revisions.ts";
+import { FaceRunners } from "./runners.ts";
+import { FaceSleeve } from "./sleeve.ts";
+
+export interface Images {
+  backend: pulumi.Input<string>;
+  frontend: pulumi.Input<string>;
+}
+
+export interface WorkloadInputs {
+  config: StackConfig;
+  parts: Parts;
+  images: Images;
+  revisions: Revisions;
+  provider: pulumi.ProviderResource;
+  /** What must exist before any workload. */
+  dependsOn: pulumi.Resource[];
+}
+
+export interface Workloads {
+  all: pulumi.Resource[];
+  url: pulumi.Output<string>;
+  controlPlaneEndpoint: pulumi.Output<string>;
+  runnerEndpoints: pulumi.Output<string[]>;
+}
+
+export function createWorkloads(
+  owner: Owner,
+  { config, parts, images, revisions, provider, dependsOn }: WorkloadInputs,
+): Workloads {
+  const { name, parent } = owner;
+  const { namespace, readyTimeoutSeconds: timeoutSeconds } = config;
+  const after = (...earlier: (pulumi.Resource | undefined)[]): pulumi.ComponentResourceOptions => ({
+    parent,
+    providers: [provider],
+    dependsOn: [...dependsOn, ...earlier.filter((resource) => resource !== undefined)],
+  });
+  const imageOf = ({ image }: WorkloadSpec): pulumi.Input<string> => (image === UNKNOWN ? images.backend : image);
+  const operated = <Spec extends WorkloadSpec>(workload: string, spec: Spec): OperatedOptions & { spec: Spec } => ({
+    ...{ spec, timeoutSeconds, image: imageOf(spec) },
+    revision: parts.operator && revisions.ofPod(workload),
+  });
+
+  const store =
+    parts.objectStore &&
+    new FaceObjectStore(
+      name,
+      { ...parts.objectStore, timeoutSeconds, secretsHash: revisions.ofSecrets(NAMES.objectStore) },
+      after(),
+    );
+  const operator = parts.operator && new FaceOperator(name, { ...parts.operator, timeoutSeconds }, after());
+  const client =
+    parts.clientInstance &&
+    register(owner, buildClientInstance(namespace, parts.clientInstance), { dependsOn, provider });
+
+  const { name: controlPlaneName, spec } = parts.controlPlane;
+  const controlPlaneArgs = { namespace, name: controlPlaneName, ...operated(controlPlaneName, spec) };
+  const controlPlane = new FaceControlPlane(name, controlPlaneArgs, after(store, operator, client));
+
+  const instances = Object.entries(parts.runners).map(([key, own]) => [key, operated(runnerName(key), own)] as const);
+  const staticRunner = parts.staticRunner && {
+    ...{ spec: parts.staticRunner, image: imageOf(parts.staticRunner), timeoutSeconds },
+    controlPlane: buildControlPlane(controlPlaneName, namespace, spec),
+    surroundings: surroundingsOf(config, parts),
+    secretsHash: revisions.ofSecrets(NAMES.staticRunner),
+  };
+  const runnerArgs = { namespace, instances: Object.fromEntries(instances), staticRunner };
+  const runners = new FaceRunners(name, runnerArgs, after(controlPlane));
+  const sleeve = new FaceSleeve(name, { ...parts.sleeve, image: images.frontend, timeoutSeconds }, after(controlPlane));
+  const edge = parts.edge && new FaceEdge(name, parts.edge, after(sleeve));
+
+  return {
+    all: [store, operator, client, controlPlane, runners, sleeve, edge].filter((resource) => resource !== undefined),
+    url: (edge ?? sleeve).url,
+    controlPlaneEndpoint: controlPlane.endpoint,
+    runnerEndpoints: runners.endpoints,
+  };
+}

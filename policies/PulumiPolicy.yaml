@@ -1,0 +1,2 @@
+description: The rules that keep a FACE installation safe
+runtime: nodejs

@@ -1,0 +1,72 @@
+/**
+ * The rules as CrossGuard policies. A policy's level is fixed before the environment is known, so a rule that only
+ * warns in some environment has a second policy, `<id>-advisory`, that reports it there.
+ */
+import type { StackValidationArgs, StackValidationPolicy } from "@pulumi/policy";
+import { advisoryNameOf, EXCEPTIONS_ID, judge, type Judgement } from "../model/judge.ts";
+import { idOf } from "../model/manifest.ts";
+import type { Declared } from "../model/plan.ts";
+import type { Rule } from "../model/rule.ts";
+import { planObjects } from "../model/systems.ts";
+import { readResources } from "./resources.ts";
+
+const SECRETS_RULE = "required-secrets-exist";
+
+type Verdict = Judgement & { unseen: Declared[] };
+
+const SECRETS_CONFIG: StackValidationPolicy["configSchema"] = {
+  properties: {
+    existingSecrets: { type: "array", items: { type: "string", pattern: "^[^/]+/[^/]+$" }, default: [] },
+  },
+};
+
+export function buildPolicies(rules: readonly Rule[], now: () => Date = () => new Date()): StackValidationPolicy[] {
+  // CrossGuard hands each policy its own copy of the resources, in the order below. The first judges for all.
+  let verdict: Verdict | undefined;
+  const verdictOn = (args: StackValidationArgs): Verdict => {
+    if (verdict) return verdict;
+    const { inputs, unseen } = readResources(
+      args.resources,
+      args.getConfig<{ existingSecrets?: string[] }>().existingSecrets,
+    );
+    return (verdict = { ...judge(planObjects(inputs), rules, now()), unseen });
+  };
+
+  const reporting = (rule: Rule, level: "mandatory" | "advisory"): StackValidationPolicy => ({
+    name: level === "mandatory" ? rule.id : advisoryNameOf(rule.id),
+    description: rule.summary,
+    enforcementLevel: level,
+    ...(rule.id === SECRETS_RULE && level === "mandatory" && { configSchema: SECRETS_CONFIG }),
+    validateStack(args, report) {
+      if (rule.id === SECRETS_RULE && level === "mandatory") verdict = undefined;
+      const own = verdictOn(args).findings.filter((found) => found.rule === rule.id && found.level === level);
+      for (const { message, urn } of own.filter(({ excepted }) => !excepted)) report(message, urn);
+    },
+  });
+  // The policy that has the config goes first.
+  const ordered = rules.toSorted((a, b) => Number(b.id === SECRETS_RULE) - Number(a.id === SECRETS_RULE));
+  return [
+    ...ordered.map((rule) => reporting(rule, "mandatory")),
+    ...rules
+      .filter(({ levels }) => Object.values(levels).includes("advisory"))
+      .map((rule) => reporting(rule, "advisory")),
+    {
+      name: advisoryNameOf(SECRETS_RULE),
+      description: "The keys of every Secret could be checked.",
+      enforcementLevel: "advisory",
+      validateStack(args, report) {
+        for (const { object, urn } of verdictOn(args).unseen) {
+          report(`${idOf(object)}: its keys are not known before the update, so only its existence was checked.`, urn);
+        }
+      },
+    },
+    {
+      name: EXCEPTIONS_ID,
+      description: "Every exception to a rule is shown, with its state.",
+      enforcementLevel: "advisory",
+      validateStack(args, report) {
+        for (const { message } of verdictOn(args).exceptions) report(message);
+      },
+    },
+  ];
+}
