@@ -14,6 +14,9 @@ config:
   face:images:
     backend: "<fill in: FACE's backend image, by digest>"
     frontend: "<fill in: FACE's frontend image, by digest>"
+  face:promotion:
+    from: staging
+    soakMinutes: 1440
   face:nodeImage: "<fill in: a Node 24 image, by digest>"
   face:inferenceUrl: "<fill in: the model server's URL>"
   face:adminEmail: "<fill in: the break-glass admin's address>"

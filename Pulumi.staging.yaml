@@ -12,6 +12,9 @@ config:
   face:images:
     backend: "<fill in: FACE's backend image, by digest>"
     frontend: "<fill in: FACE's frontend image, by digest>"
+  face:promotion:
+    from: dev
+    soakMinutes: 10
   face:nodeImage: "<fill in: a Node 24 image, by digest>"
   face:inferenceUrl: "<fill in: the model server's URL>"
   # A store of this installation's own, inside the cluster.

@@ -3,14 +3,19 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../lib/process/log.ts";
 import type { CheckOptions } from "./check.ts";
+import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
+import type { Overrides } from "./deploy/gates.ts";
 import { EXIT, Failure } from "./failure.ts";
 import type { MeshCaOptions } from "./mesh-ca.ts";
 
 const program = new Command("facectl")
-  .description("Checks, renders and previews the stacks of a FACE project.")
+  .description("Checks, previews, deploys and promotes the stacks of a FACE project.")
   .option("-C, --cwd <folder>", "the project's folder", ".")
   .configureHelp({ showGlobalOptions: true })
-  .addHelpText("afterAll", "\nExit codes: 0 all is well; 1 a finding or a config error; 2 it could not run.")
+  .addHelpText(
+    "afterAll",
+    "\nExit codes: 0 all is well; 1 a finding, a config error, or a failed gate or deploy; 2 it could not run.",
+  )
   .exitOverride();
 
 function command(name: string, description: string, example: string): Command {
@@ -20,6 +25,27 @@ function command(name: string, description: string, example: string): Command {
 const stackOption = (): Option => new Option("-s, --stack <name>", "the stack").makeOptionMandatory();
 const formatOption = (...formats: string[]): Option =>
   new Option("--format <format>", "how to print the result").choices(formats).default(formats[0]);
+
+const jsonOption = (): Option => new Option("--json", "print the result as JSON");
+
+function withOverrides(own: Command): Command {
+  const collect = (gate: string, earlier: string[] = []): string[] => {
+    if (OVERRIDABLE_GATES.some((name) => name === gate)) return [...earlier, gate];
+    throw new InvalidArgumentError(`Only these gates have an override: ${OVERRIDABLE_GATES.join(", ")}.`);
+  };
+  return own
+    .option(
+      "--override <gate>",
+      `let a failed gate through (${OVERRIDABLE_GATES.join(", ")}); may be repeated`,
+      collect,
+    )
+    .option("--reason <text>", "why; it goes into the history")
+    .hook("preAction", () => {
+      const { override, reason } = own.opts<Overrides>();
+      if (override && !reason?.trim()) own.error("error: --override needs a --reason.");
+      if ((reason?.length ?? 0) > 500) own.error("error: keep --reason to 500 characters.");
+    });
+}
 
 function parseDays(text: string): number {
   if (!/^[1-9]\d{0,4}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 99999.");
@@ -38,6 +64,64 @@ command("render", "Print a stack's objects as YAML, offline and without Secrets.
   .option("--pods", "add what the operator will build")
   .action(async (_options, own: Command) => {
     process.exitCode = (await import("./render.ts")).render(own.optsWithGlobals());
+  });
+
+command(
+  "preview",
+  "Preview a stack under the policy pack, and report what will restart.",
+  "preview --stack prod --format markdown",
+)
+  .addOption(stackOption())
+  .addOption(formatOption("text", "markdown", "json"))
+  .option("--refresh", "compare with the cluster instead of the state")
+  .action(async (_options, own: Command) => {
+    process.exitCode = await (await import("./preview/command.ts")).preview(own.optsWithGlobals());
+  });
+
+withOverrides(command("up", "Preview a stack under the policy pack, update it, and verify it.", "up --stack dev"))
+  .addOption(stackOption())
+  .option("--refresh", "also undo hand edits and restore what was deleted")
+  .option("--gates", "if the release is new to this stack, pass the gates of a promotion first")
+  .addOption(jsonOption())
+  .action(async (_options, own: Command) => {
+    process.exitCode = await (await import("./deploy/up.ts")).up(own.optsWithGlobals());
+  });
+
+withOverrides(
+  command("promote", "Move the release that a stack has deployed to the next stacks.", "promote staging prod --apply"),
+)
+  .argument("<from>", "the stack that runs the release")
+  .argument("<to...>", "the stacks that get it, in order")
+  .option("--apply", "deploy it, besides editing the stack file")
+  .addOption(new Option("--rollback-on-failure", "go back if the deploy fails; needs --apply"))
+  .addOption(formatOption("text", "markdown"))
+  .addOption(jsonOption())
+  .action(
+    async (from: string, targets: string[], options: { apply?: true; rollbackOnFailure?: true }, own: Command) => {
+      if (options.rollbackOnFailure && !options.apply) own.error("error: --rollback-on-failure needs --apply.");
+      process.exitCode = await (await import("./deploy/promote.ts")).promote(from, targets, own.optsWithGlobals());
+    },
+  );
+
+command("rollback", "Return a stack's cluster and file to its last good release.", "rollback --stack prod")
+  .addOption(stackOption())
+  .addOption(jsonOption())
+  .action(async (_options, own: Command) => {
+    process.exitCode = await (await import("./deploy/rollback.ts")).rollback(own.optsWithGlobals());
+  });
+
+command("history", "List the releases that a stack has been given.", "history --stack prod")
+  .addOption(stackOption())
+  .addOption(jsonOption())
+  .action(async (_options, own: Command) => {
+    process.exitCode = await (await import("./deploy/history.ts")).history(own.optsWithGlobals());
+  });
+
+command("status", "Show the release and the workloads of each stack.", "status staging prod")
+  .argument("[stack...]", "the stacks; by default, all that have no blanks left")
+  .addOption(jsonOption())
+  .action(async (stacks: string[], _options, own: Command) => {
+    process.exitCode = await (await import("./deploy/status.ts")).status(stacks, own.optsWithGlobals());
   });
 
 command("mesh-ca", "Make a mesh CA and store it in a stack's encrypted config.", "mesh-ca --stack dev")

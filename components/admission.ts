@@ -2,13 +2,14 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../lib/kube/client.ts";
 import { CONFIG_MAPS, SECRETS } from "../lib/kube/types.ts";
-import { blocks, EXCEPTIONS_ID, formatFinding, judge } from "../model/judge.ts";
+import { blocks, EXCEPTIONS_ID, formatFinding, INHERITED_VARIABLE, judge } from "../model/judge.ts";
 import { secretKeysOf } from "../model/objects.ts";
 import type { ExistingSecret, Plan } from "../model/plan.ts";
 import { formatPath } from "../model/problem.ts";
 import { readRecord, RECORD_NAME } from "../model/record.ts";
 import { RULES, type StackConfig } from "../model/systems.ts";
 import type { Cluster } from "./cluster.ts";
+import { refusal } from "./refusal.ts";
 
 /** On the Secrets and the record: which Pulumi state made them. A stack's name would not tell a lost state from this. */
 export const STATE_ANNOTATION = "runink.org/state";
@@ -41,7 +42,7 @@ export function existingSecretsOf({ namespace, existingSecrets }: StackConfig, o
 
 /** A preview only warns, so that the policy pack sees every resource and the diff is whole. An update refuses. */
 export async function enforceRules(plan: Plan): Promise<void> {
-  const { findings, exceptions } = judge(plan, RULES, new Date());
+  const { findings, exceptions } = judge(plan, RULES, new Date(), process.env[INHERITED_VARIABLE]);
   const refused = pulumi.runtime.isDryRun() ? [] : findings.filter(blocks);
   const warnings = [
     ...findings.filter((finding) => !finding.excepted && !refused.includes(finding)).map(formatFinding),
@@ -88,5 +89,5 @@ function stateIdOf(object: KubeObject): string | undefined {
 
 function refuse(reasons: readonly string[]): void {
   if (reasons.length === 0) return;
-  throw new pulumi.RunError(["Refused, and nothing was changed:", ...reasons.map((line) => `  - ${line}`)].join("\n"));
+  throw refusal(["Refused, and nothing was changed:", ...reasons.map((line) => `  - ${line}`)].join("\n"));
 }

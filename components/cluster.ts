@@ -1,14 +1,13 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { KubeClient } from "../lib/kube/client.ts";
-import { kubeconfigConnection } from "../lib/kube/kubeconfig.ts";
-import { NAMESPACES } from "../lib/kube/types.ts";
+import type { KubeClient } from "../lib/kube/client.ts";
+import { connectTo } from "../lib/kube/kubeconfig.ts";
 import { messageOf } from "../lib/process/log.ts";
-import { CLUSTER_UNREACHABLE, type ClusterConfig } from "../model/config/base.ts";
+import { checkClusterId, CLUSTER_UNREACHABLE, type ClusterConfig } from "../model/config/base.ts";
+import { formatProblem } from "../model/problem.ts";
+import { refusal } from "./refusal.ts";
 
 export type ClusterArgs = ClusterConfig;
-
-const TIMEOUT_MS = 15_000;
 
 /**
  * The one cluster that a stack deploys to, named by its kubeconfig context. Its providers exist only once the cluster
@@ -58,26 +57,16 @@ export class Cluster extends pulumi.ComponentResource {
   }
 
   async #connect(): Promise<KubeClient | undefined> {
-    const { context, id } = this.config;
-    let client: KubeClient;
-    let found: string | undefined;
-    try {
-      client = new KubeClient(await kubeconfigConnection(context), { userAgent: "face-infra", timeoutMs: TIMEOUT_MS });
-      found = (await client.get(NAMESPACES, "kube-system"))?.metadata.uid;
-    } catch (error) {
-      return this.#giveUp(error);
-    }
-    if (id === undefined || id === found) return client;
-    throw new pulumi.RunError(
-      `face:cluster.id: context ${context} leads to cluster ${found ?? "without an id"}, not to ${id}. Nothing was ` +
-        "changed. Correct the context or, if the stack is meant to move to that cluster, the id.",
-    );
+    const found = await connectTo(this.config.context, "face-infra").catch((error: unknown) => this.#giveUp(error));
+    const problem = found && checkClusterId(this.config, found.id);
+    if (problem) throw refusal(formatProblem(problem));
+    return found?.client;
   }
 
   async #giveUp(error: unknown): Promise<undefined> {
     const what = `${CLUSTER_UNREACHABLE} through context ${this.config.context}: ${messageOf(error)}.`;
     if (!pulumi.runtime.isDryRun()) {
-      throw new pulumi.RunError(`face:cluster.context: ${what} Nothing was changed. Check the context and your login.`);
+      throw refusal(`face:cluster.context: ${what} Nothing was changed. Check the context and your login.`);
     }
     await pulumi.log.warn(`${what} This preview says nothing about the cluster or its existing Secrets.`);
     return undefined;

@@ -3,16 +3,23 @@ import * as random from "@pulumi/random";
 import type * as z from "zod";
 import type { baseSettings } from "../model/config/base.ts";
 import { ENCRYPTED, SECRET_SETTINGS } from "../model/config/parse.ts";
-import { canonicalJson, digestOf } from "../model/digest.ts";
+import { digestOf } from "../model/digest.ts";
 import type { faceSettings } from "../model/face/config.ts";
 import { adminSecretName } from "../model/face/contract.ts";
 import { partsOf } from "../model/face/parts.ts";
 import { chooseSecretSources } from "../model/face/secrets.ts";
-import { UNKNOWN, type Manifest } from "../model/manifest.ts";
+import { UNKNOWN } from "../model/manifest.ts";
 import type { Plan } from "../model/plan.ts";
-import { buildRecord, recordDataOf } from "../model/record.ts";
+import { buildRecord, readRecord, recordDataOf, releaseDataOf } from "../model/record.ts";
 import { planStack, type StackConfig } from "../model/systems.ts";
-import { enforceOneCreator, enforceRules, existingSecretsOf, observe, STATE_ANNOTATION } from "./admission.ts";
+import {
+  enforceOneCreator,
+  enforceRules,
+  existingSecretsOf,
+  observe,
+  STATE_ANNOTATION,
+  type Observed,
+} from "./admission.ts";
 import type { Cluster } from "./cluster.ts";
 import type { FaceCrds } from "./crds.ts";
 import { valueIfKnown } from "./engine.ts";
@@ -91,8 +98,11 @@ export class FaceInstallation extends pulumi.ComponentResource {
       { config, parts, images, revisions, provider: cluster.provider, dependsOn: first },
     );
 
-    const record = buildRecordInputs(config.namespace, lawful, images);
-    register({ parent: this, name }, record, { ...protection, provider: cluster.provider, annotations,
+    const record = buildRecord(config.namespace, recordInputs(lawful, observed, images));
+    register({ parent: this, name }, record, {
+      ...protection,
+      provider: cluster.provider,
+      annotations,
       dependsOn: [...first, ...workloads.all],
     });
 
@@ -120,11 +130,15 @@ function configOf({ cluster, crds, images, ...settings }: FaceInstallationArgs):
   });
 }
 
-/** Only the release can be unknown in a preview, so the policy pack can always read the rest. */
-function buildRecordInputs(namespace: string, plan: Promise<Plan>, images: Images): Manifest {
-  const release = pulumi.output(images).apply(canonicalJson);
-  return buildRecord(
-    namespace,
-    plan.then((known) => ({ ...recordDataOf(known), release })),
-  );
+/** Only what follows from the images can be unknown in a preview, so the policy pack can always read the rest. */
+async function recordInputs(
+  plan: Promise<Plan>,
+  observed: Promise<Observed | undefined>,
+  images: Images,
+): Promise<object> {
+  const { record } = (await observed) ?? {};
+  const own = pulumi
+    .output(images)
+    .apply((release) => releaseDataOf({ ...release }, record && readRecord(record), new Date()));
+  return { ...recordDataOf(await plan), release: own.release, since: own.since, previousRelease: own.previousRelease };
 }

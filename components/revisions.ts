@@ -19,15 +19,13 @@ export function revisionsOf(
   salt: pulumi.Output<string>,
 ): Revisions {
   const workloads = new Map(plan.pods.map((entry) => [entry.object.metadata.name, entry]));
-  const secrets = pulumi.all([salt, pulumi.output(values)]);
-  const hash = (name: string, withPod: boolean): pulumi.Output<string> =>
-    pulumi.unsecret(
-      secrets.apply(([key, data]) => {
-        const workload = workloads.get(name);
-        const used = workload && secretValuesUsedBy(workload.pod, (secret) => data[secret]);
-        const template = workload && withPod ? templateOf(workload.object) : undefined;
-        return createHmac("sha256", key).update(canonicalJson({ used, template })).digest("hex").slice(0, 16);
-      }),
-    );
+  const hash = (name: string, withPod: boolean): pulumi.Output<string> => {
+    const workload = workloads.get(name);
+    const template = workload && withPod ? templateOf(workload.object) : undefined;
+    const used = pulumi.output(workload ? secretValuesUsedBy(workload.pod, (secret) => values[secret]) : {});
+    const digest = ([key, secrets]: [string, unknown]): string =>
+      createHmac("sha256", key).update(canonicalJson({ secrets, template })).digest("hex").slice(0, 16);
+    return pulumi.unsecret(pulumi.all([salt, used]).apply(digest));
+  };
   return { ofSecrets: (name) => hash(name, false), ofPod: (name) => hash(name, true) };
 }

@@ -8,6 +8,7 @@ import type { FaceSecretSetting } from "../model/face/secrets.ts";
 import { PROJECT } from "../model/problem.ts";
 import type { StackConfig } from "../model/systems.ts";
 import { isEncrypted } from "./engine.ts";
+import { refusal } from "./refusal.ts";
 
 export type LoadedConfig = Omit<StackConfig, "givenSecrets"> &
   Partial<Record<FaceSecretSetting, pulumi.Output<string>>>;
@@ -29,7 +30,7 @@ export function loadStackConfig(): LoadedConfig {
 
 export function parseOrRefuse(raw: RawConfig): StackConfig {
   const parsed = parseConfig(raw);
-  if (!parsed.ok) throw new pulumi.RunError(formatProblems(parsed.problems));
+  if (!parsed.ok) throw refusal(formatProblems(parsed.problems));
   return parsed.config;
 }
 

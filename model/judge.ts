@@ -39,13 +39,30 @@ export function advisoryNameOf(rule: string): string {
   return `${rule}-advisory`;
 }
 
-export function judge(plan: Plan, rules: readonly Rule[], now: Date): Judgement {
+/**
+ * `facectl rollback` names here, as a JSON list of `findingId`s, the findings that the deployed Plan has too. They only
+ * warn, since going back is not what causes them.
+ */
+export const INHERITED_VARIABLE = "FACE_ROLLBACK_INHERITS";
+
+export function findingId({ rule, namespace, resource }: Finding): string {
+  return [rule, namespace, resource].join(" ");
+}
+
+export function judge(plan: Plan, rules: readonly Rule[], now: Date, inherited = "[]"): Judgement {
+  const tolerated = new Set(JSON.parse(inherited) as string[]);
   const matched = new Set<PolicyException>();
   const findings = rules.flatMap((rule) =>
     run(rule, plan).map((finding) => {
       const covering = rule.acceptsNoException ? [] : plan.exceptions.filter((e) => covers(e, finding));
       for (const exception of covering) matched.add(exception);
-      return { ...finding, excepted: covering.some((exception) => !isExpired(exception, now)) };
+      const excepted = covering.some((exception) => !isExpired(exception, now));
+      if (excepted || !tolerated.has(findingId(finding))) return { ...finding, excepted };
+      return {
+        ...finding,
+        level: "advisory" as const,
+        message: `${finding.message} It is deployed already, so it does not stop this rollback.`,
+      };
     }),
   );
   const exceptions = plan.exceptions.map((exception) => {

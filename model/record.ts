@@ -9,6 +9,7 @@ import { ENVIRONMENTS } from "./fields.ts";
 import type { Manifest } from "./manifest.ts";
 import { secretKeysOf } from "./objects.ts";
 import { namespaceOf, type Plan, type PlanInputs } from "./plan.ts";
+import { isSameRelease, type Release } from "./release.ts";
 
 export const RECORD_NAME = "face-installation";
 
@@ -30,6 +31,9 @@ const recordData = z.object({
     z.array(z.object({ name: z.string(), keys: z.array(z.string()), source: z.enum(["stack", "existing", "absent"]) })),
   ),
   release: json(z.record(z.string(), z.string())),
+  /** When the update that brought this release began. */
+  since: z.string().optional(),
+  previousRelease: json(z.record(z.string(), z.string())).optional(),
 });
 export type RecordData = z.output<typeof recordData>;
 
@@ -37,7 +41,7 @@ export function buildRecord(namespace: string, data: unknown): Manifest {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name: RECORD_NAME, namespace }, data };
 }
 
-/** The record's data, but for `release`. */
+/** The part of the record's data that the rules read. */
 export function recordDataOf(plan: Plan): Record<string, string | undefined> {
   const managed = plan.declared.filter(({ object }) => object.kind === "Secret");
   const secrets = [
@@ -46,6 +50,21 @@ export function recordDataOf(plan: Plan): Record<string, string | undefined> {
   ];
   const [exceptions, listed] = [canonicalJson(plan.exceptions), canonicalJson(secrets)];
   return { format: "1", environment: plan.environment, exceptions, secrets: listed };
+}
+
+/** The rest of the record's data, which changes only when the release does. */
+export function releaseDataOf(
+  release: Release,
+  deployed: RecordData | undefined,
+  now: Date,
+): Record<string, string | undefined> {
+  const isKept = deployed !== undefined && isSameRelease(deployed.release, release);
+  const previous = isKept ? deployed.previousRelease : deployed?.release;
+  return {
+    release: canonicalJson(release),
+    since: (isKept ? deployed.since : undefined) ?? now.toISOString(),
+    previousRelease: previous && canonicalJson(previous),
+  };
 }
 
 export function isRecordObject(object: Manifest): boolean {
@@ -62,7 +81,8 @@ export function inputsFromRecords(objects: readonly Manifest[]): Omit<PlanInputs
   const records = objects.filter(isRecordObject).map((object) => ({
     namespace: namespaceOf(object),
     // The release is unknown while an image is still to be built, and the rules do not need it.
-    data: recordData.omit({ release: true }).safeParse(object.data).data,
+    data: recordData.pick({ format: true, environment: true, exceptions: true, secrets: true }).safeParse(object.data)
+      .data,
   }));
   const named = records.map(({ data }) => data?.environment);
   return {

@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import type { Manifest } from "./manifest.ts";
-import type { Built, Declared } from "./plan.ts";
+import type { Built, Declared, Entry, Plan } from "./plan.ts";
 import type { Path, Problem } from "./problem.ts";
 import type { Rule } from "./rule.ts";
 
@@ -36,6 +36,12 @@ export interface System<Config> {
   expand: (objects: readonly Manifest[]) => Built[];
   /** What no other stack may use as well, besides its namespaces and CRDs. */
   exclusives: (config: Config) => Exclusive[];
+  /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
+  withholds: (before: Entry, after: Entry, plan: Plan) => string | undefined;
+  /** A request that succeeds only when the system works from end to end; undefined while it is scaled to zero. */
+  smokeTest: (config: Config) => { service: string; port: number; path: string } | undefined;
+  /** The places where the config sets one of the release's images apart from `face:images`. */
+  imageOverrides: (config: Config) => Path[];
   /** Its keys in `face:images`. */
   images: readonly string[];
   rules: readonly Rule[];

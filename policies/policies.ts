@@ -1,9 +1,9 @@
 /**
- * The rules as CrossGuard policies. A policy's level is fixed before the environment is known, so a rule that only
- * warns in some environment has a second policy, `<id>-advisory`, that reports it there.
+ * The rules as CrossGuard policies. A policy's level is fixed before the environment is known, so each rule has two:
+ * `<id>` fails the preview, and `<id>-advisory` reports the rule wherever it only warns.
  */
 import type { StackValidationArgs, StackValidationPolicy } from "@pulumi/policy";
-import { advisoryNameOf, EXCEPTIONS_ID, judge, type Judgement } from "../model/judge.ts";
+import { advisoryNameOf, EXCEPTIONS_ID, INHERITED_VARIABLE, judge, type Judgement } from "../model/judge.ts";
 import { idOf } from "../model/manifest.ts";
 import type { Declared } from "../model/plan.ts";
 import type { Rule } from "../model/rule.ts";
@@ -29,7 +29,7 @@ export function buildPolicies(rules: readonly Rule[], now: () => Date = () => ne
       args.resources,
       args.getConfig<{ existingSecrets?: string[] }>().existingSecrets,
     );
-    return (verdict = { ...judge(planObjects(inputs), rules, now()), unseen });
+    return (verdict = { ...judge(planObjects(inputs), rules, now(), process.env[INHERITED_VARIABLE]), unseen });
   };
 
   const reporting = (rule: Rule, level: "mandatory" | "advisory"): StackValidationPolicy => ({
@@ -41,25 +41,16 @@ export function buildPolicies(rules: readonly Rule[], now: () => Date = () => ne
       if (rule.id === SECRETS_RULE && level === "mandatory") verdict = undefined;
       const own = verdictOn(args).findings.filter((found) => found.rule === rule.id && found.level === level);
       for (const { message, urn } of own.filter(({ excepted }) => !excepted)) report(message, urn);
+      for (const { object, urn } of rule.id === SECRETS_RULE && level === "advisory" ? verdictOn(args).unseen : []) {
+        report(`${idOf(object)}: its keys are not known before the update, so only its existence was checked.`, urn);
+      }
     },
   });
   // The policy that has the config goes first.
   const ordered = rules.toSorted((a, b) => Number(b.id === SECRETS_RULE) - Number(a.id === SECRETS_RULE));
   return [
     ...ordered.map((rule) => reporting(rule, "mandatory")),
-    ...rules
-      .filter(({ levels }) => Object.values(levels).includes("advisory"))
-      .map((rule) => reporting(rule, "advisory")),
-    {
-      name: advisoryNameOf(SECRETS_RULE),
-      description: "The keys of every Secret could be checked.",
-      enforcementLevel: "advisory",
-      validateStack(args, report) {
-        for (const { object, urn } of verdictOn(args).unseen) {
-          report(`${idOf(object)}: its keys are not known before the update, so only its existence was checked.`, urn);
-        }
-      },
-    },
+    ...rules.map((rule) => reporting(rule, "advisory")),
     {
       name: EXCEPTIONS_ID,
       description: "Every exception to a rule is shown, with its state.",

@@ -1,8 +1,8 @@
 /** Turns the resources that CrossGuard shows a stack policy into the inputs of a Plan. */
 import { UnknownValueError, type PolicyResource } from "@pulumi/policy";
-import { isRecord, UNKNOWN, type Manifest } from "../model/manifest.ts";
-import { buildSecretOutline } from "../model/objects.ts";
+import { UNKNOWN } from "../model/manifest.ts";
 import { namespaceOf, type Declared, type ExistingSecret, type PlanInputs } from "../model/plan.ts";
+import { toManifest, withoutValues } from "../model/pulumi-resource.ts";
 import { inputsFromRecords } from "../model/record.ts";
 
 export type Resource = Pick<PolicyResource, "type" | "props" | "urn" | "name"> & { opts: { protect: boolean } };
@@ -16,7 +16,7 @@ export interface ReadResources {
 /** `promised` are Secrets that the pack's config vouches for, as `namespace/name`. */
 export function readResources(resources: readonly Resource[], promised: readonly string[] = []): ReadResources {
   const read = resources.flatMap((resource) => {
-    const object = toManifest(resource);
+    const object = toManifest(resource.type, resource.name, () => copyKnown(resource.props));
     return object ? [{ object, urn: resource.urn, protect: resource.opts.protect }] : [];
   });
   const recorded = inputsFromRecords(read.map(({ object }) => object));
@@ -39,14 +39,6 @@ export function readResources(resources: readonly Resource[], promised: readonly
   return { inputs: { ...recorded, declared, existingSecrets: [...trusted, ...recorded.existingSecrets] }, unseen };
 }
 
-/** The type says what a resource is even when the provider could preview none of its fields. */
-function toManifest({ type, props, name }: Resource): Manifest | undefined {
-  const [, apiVersion, kind] = /^kubernetes:(?:core\/)?([^:]+):(\w+)$/.exec(type) ?? [];
-  if (apiVersion === undefined || kind === undefined || /(Patch|List)$/.test(kind)) return undefined;
-  const fields = copyKnown(props) as Record<string, unknown>;
-  return { ...fields, apiVersion, kind, metadata: { name, ...(isRecord(fields.metadata) && fields.metadata) } };
-}
-
 /**
  * Reading an unknown value would end the policy, and CrossGuard would then pass the preview with a note.
  * The copy has `UNKNOWN` there, which fails only the rules that need it.
@@ -63,10 +55,4 @@ function copyKnown(value: unknown): unknown {
   };
   const keys = Object.keys(value).filter((key) => key !== "managedFields" && !key.startsWith("__"));
   return Array.isArray(value) ? keys.map(copyOf) : Object.fromEntries(keys.map((key) => [key, copyOf(key)]));
-}
-
-/** A policy sees secrets in clear. No rule needs them, so no rule gets them. */
-function withoutValues(secret: Manifest): Manifest {
-  const keys = [secret.data, secret.stringData].filter(isRecord).flatMap(Object.keys);
-  return buildSecretOutline(secret.metadata.name, namespaceOf(secret), keys);
 }

@@ -3,7 +3,7 @@ import { mkdir, rename, writeFile } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
 import { API_PORT, CLUSTER_DOMAIN } from "./cluster/addresses.ts";
 import { Admin } from "./cluster/admin.ts";
-import { containerdAnswers, importImages } from "./cluster/containerd.ts";
+import { containerdAnswers, importImages, killContainer } from "./cluster/containerd.ts";
 import { ensureCredentials } from "./cluster/credentials.ts";
 import { endSupervisor, isRunning, launchSupervisor, SUPERVISOR_LOG, withLock } from "./cluster/lifecycle.ts";
 import { ask } from "./cluster/protocol.ts";
@@ -27,6 +27,8 @@ export interface Sandbox {
   expose(namespace: string, service: string, port: number): Promise<string>;
   /** The same for an address inside the node, such as a pod's. */
   exposeAddress(ip: string, port: number): Promise<string>;
+  /** Sends SIGKILL to a container, named by the `containerID` in its pod's status. */
+  killContainer(id: string): Promise<void>;
   /** Kills the API server, leaves it down for `downMs`, and returns when it is ready again. */
   restartApiServer(downMs: number): Promise<void>;
 }
@@ -66,6 +68,7 @@ export async function startSandbox(stateDir: string): Promise<Sandbox> {
     images: archive.images,
     expose: (namespace, service, port) => exposeAddress(`${service}.${namespace}.svc.${CLUSTER_DOMAIN}`, port),
     exposeAddress,
+    killContainer: (id) => killContainer(nodeDir, id),
     async restartApiServer(downMs) {
       await ask(nodeDir, { do: "restart-api-server", downMs });
     },

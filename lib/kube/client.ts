@@ -132,14 +132,9 @@ export class KubeClient {
 
   /** Fails with 409 if `object` has changed since it was read. */
   replaceStatus(collection: Collection, object: KubeObject, status: object): Promise<KubeObject> {
-    const { apiVersion, kind, metadata } = object;
-    const body = {
-      apiVersion,
-      kind,
-      metadata: { name: metadata.name, resourceVersion: metadata.resourceVersion },
-      status,
-    };
-    return this.#json(pathOf(collection, `${metadata.name}/status`), { method: "PUT", body });
+    // The whole object goes: the server ignores a missing annotation, but would drop its owner from managedFields.
+    const body = { ...object, status };
+    return this.#json(pathOf(collection, `${object.metadata.name}/status`), { method: "PUT", body });
   }
 
   /** The lines of a streamed answer. It throws if the stream breaks or `signal` fires. */
@@ -150,6 +145,7 @@ export class KubeClient {
       pending = lines.pop() ?? "";
       yield* lines;
     }
+    if (pending) yield pending;
   }
 
   close(): void {

@@ -35,6 +35,16 @@ export const baseSettings = {
   imagePullSecrets: z.array(field.objectName).default([]).describe("Registry Secrets, for every pod."),
   existingSecrets: z.array(field.objectName).default([]).describe("Secrets that someone else puts in the namespace."),
   policyExceptions: z.array(policyException).default([]).describe("Findings that are accepted for a time."),
+  promotion: z
+    .object({
+      from: z
+        .string()
+        .regex(/^[\w.-]+$/, "Write a stack's name, as in its file's name.")
+        .describe("The only stack that releases come from."),
+      soakMinutes: z.number().min(0).default(0).describe("How long a release must have run there."),
+    })
+    .optional()
+    .describe("Makes this stack a target of facectl promote."),
   readyTimeoutSeconds: z
     .int()
     .min(1)
@@ -46,6 +56,15 @@ export type BaseConfig = z.output<z.ZodObject<typeof baseSettings>> & {
   /** The secret settings that have a value. The values themselves never enter the model. */
   givenSecrets: readonly string[];
 };
+
+export function checkClusterId({ context, id }: ClusterConfig, found: string | undefined): Problem | undefined {
+  if (id === undefined || id === found) return undefined;
+  return {
+    path: ["cluster", "id"],
+    what: `context ${context} leads to cluster ${found ?? "without an id"}, not to ${id}, so nothing was changed`,
+    fix: "Correct the context or, if the stack is meant to move to that cluster, the id.",
+  };
+}
 
 export function crossCheckBase(config: Partial<BaseConfig>, rules: readonly Rule[]): Problem[] {
   const problems: Problem[] = [];

@@ -24,13 +24,20 @@ export function dataLocationOf(pod: V1PodSpec): DataLocation {
   };
 }
 
-/** The parts of `next` that differ from `recorded` and that no acknowledgement repeats. */
-export function unacknowledgedChanges(
+/** Says which parts of `next` differ from `recorded` without an acknowledgement that repeats them, if any do. */
+export function describeUnacknowledged(
   recorded: DataLocation,
   next: DataLocation,
   acknowledgements: readonly (Partial<DataLocation> | undefined)[],
-): (keyof DataLocation)[] {
-  return (Object.keys(next) as (keyof DataLocation)[]).filter(
+): string | undefined {
+  const parts = (Object.keys(next) as (keyof DataLocation)[]).filter(
     (part) => recorded[part] !== next[part] && !acknowledgements.some((given) => given?.[part] === next[part]),
+  );
+  if (parts.length === 0) return undefined;
+  const changes = parts.map((part) => `${part} from "${recorded[part]}" to "${next[part]}"`).join(" and ");
+  const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
+  return (
+    `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
+    `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`
   );
 }

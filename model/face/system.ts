@@ -1,14 +1,22 @@
 import { isInCluster, qualifyEndpoint } from "../endpoint.ts";
+import { namespaceOf, type Entry, type Plan } from "../plan.ts";
+import { podOf } from "../pod/inspect.ts";
+import { valueAt } from "../problem.ts";
 import type { Exclusive, System } from "../system.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
+import { NAMES, PORTS } from "./contract.ts";
+import { dataLocationOf, describeUnacknowledged } from "./data-location.ts";
 import { declareFace } from "./declare.ts";
 import { expandFace } from "./expand.ts";
+import { CONTROL_PLANE, FACE_INSTANCE } from "./kinds.ts";
 import { partsOf } from "./parts.ts";
+import { readAll } from "./read.ts";
 import { DATA_RULES } from "./rules/data.ts";
 import { ENV_RULES } from "./rules/env.ts";
 import { RELEASE_RULES } from "./rules/release.ts";
 import { WIRING_RULES } from "./rules/wiring.ts";
 import { crossCheckSecrets, FACE_SECRET_SETTINGS } from "./secrets.ts";
+import type { WorkloadSpec } from "./specs.ts";
 
 /** FACE's bucket of accounts and sessions has a fixed name, so two installations on one store would share them. */
 function exclusives(config: FaceConfig): Exclusive[] {
@@ -24,6 +32,15 @@ function exclusives(config: FaceConfig): Exclusive[] {
   ];
 }
 
+function withholds(before: Entry, after: Entry, plan: Plan): string | undefined {
+  const [was, will] = [podOf(before.object), podOf(after.object)];
+  const [own] = [CONTROL_PLANE, FACE_INSTANCE].flatMap((kind) => readAll<WorkloadSpec>([after.origin.object], kind));
+  if (!was || !will || !own) return undefined;
+  const near = plan.declared.map(({ object }) => object).filter((object) => namespaceOf(object) === namespaceOf(own));
+  const acknowledgements = [own, ...readAll(near, CONTROL_PLANE)].map(({ spec }) => spec.acknowledge);
+  return describeUnacknowledged(dataLocationOf(was), dataLocationOf(will), acknowledgements);
+}
+
 export const face: System<FaceConfig> = {
   settings: faceSettings,
   secretSettings: FACE_SECRET_SETTINGS,
@@ -34,6 +51,15 @@ export const face: System<FaceConfig> = {
   declare: declareFace,
   expand: expandFace,
   exclusives,
+  withholds,
+  smokeTest: ({ controlPlane, sleeve }) =>
+    controlPlane.replicas > 0 && sleeve.replicas > 0
+      ? { service: NAMES.sleeve, port: PORTS.sleeveService, path: "/auth/config" }
+      : undefined,
+  imageOverrides: (config) =>
+    [["controlPlane"], ["staticRunner"], ...Object.keys(config.runners).map((name) => ["runners", name])]
+      .map((section) => [...section, "image"])
+      .filter((path) => valueAt(config, path) !== undefined),
   images: Object.keys(images.shape),
   rules: [...WIRING_RULES, ...DATA_RULES, ...ENV_RULES, ...RELEASE_RULES],
 };

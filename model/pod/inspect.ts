@@ -97,9 +97,9 @@ export function describeGap({ name, exists, keys }: SecretGap): string {
 export const SECRETS_ANNOTATION = "runink.org/secrets";
 
 /** The parts of the Secrets that reach a pod's containers. A pod must restart when they change. */
-export function secretValuesUsedBy(
+export function secretValuesUsedBy<Value>(
   pod: V1PodSpec,
-  dataOf: (name: string) => Readonly<Record<string, string>> | undefined,
+  dataOf: (name: string) => Readonly<Record<string, Value>> | undefined,
 ): Record<string, unknown> {
   const used = secretReferencesOf(pod).filter((reference) => reference.reachesContainer);
   return Object.fromEntries(

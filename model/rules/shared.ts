@@ -39,7 +39,7 @@ function weaknessesOf(container: V1Container, pod: V1PodSpec): string[] {
   const isOwnershipStep = runsOnce && added.length > 0 && added.every((name) => OWNERSHIP_CAPABILITIES.includes(name));
   const { requests, limits } = container.resources ?? {};
   const checks: [holds: unknown, weakness: string][] = [
-    [(own.privileged ?? false) === false && own.allowPrivilegeEscalation === false, "can gain privileges"],
+    [!own.privileged && own.allowPrivilegeEscalation === false, "can gain privileges"],
     [own.capabilities?.drop?.includes("ALL") && (added.length === 0 || isOwnershipStep), "keeps capabilities"],
     [(security.runAsNonRoot === true && security.runAsUser !== 0) || isOwnershipStep, "may run as root"],
     [["RuntimeDefault", "Localhost"].includes(security.seccompProfile?.type ?? ""), "has no seccomp profile"],

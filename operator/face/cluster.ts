@@ -9,7 +9,7 @@ import type { OperatorSettings, Surroundings } from "../../model/face/workload.t
 import { INSTANCE_LABEL } from "../../model/objects.ts";
 import { MANAGED_BY } from "../../model/status.ts";
 import type { Manager } from "../runtime/manager.ts";
-import type { LiveDeployment, LivePod } from "../runtime/rollout.ts";
+import type { LiveDeployment, LivePod } from "../../lib/kube/rollout.ts";
 
 /** A ControlPlane or a FaceInstance as it is stored. Its spec is checked before use. */
 export type Resource = KubeObject & { status?: WorkloadStatus };

@@ -11,7 +11,8 @@ import type { Workload } from "../../model/face/workload.ts";
 import { SECRETS_ANNOTATION, secretValuesUsedBy } from "../../model/pod/inspect.ts";
 import type { Cause } from "../../model/status.ts";
 import { ensure, findConflict } from "../runtime/ownership.ts";
-import { annotatePods, readRollout, type LiveDeployment, type Rollout } from "../runtime/rollout.ts";
+import { annotatePods } from "../runtime/annotate-pods.ts";
+import { readRollout, type LiveDeployment, type Rollout } from "../../lib/kube/rollout.ts";
 import { podsOf, type Cluster, type Resource } from "./cluster.ts";
 import {
   checkDataLocation,

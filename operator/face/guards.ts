@@ -3,7 +3,7 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { secretValue, type Secret } from "../../lib/kube/types.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { backendEnvOf, dataLocationOf, unacknowledgedChanges } from "../../model/face/data-location.ts";
+import { backendEnvOf, dataLocationOf, describeUnacknowledged } from "../../model/face/data-location.ts";
 import { fingerprintOf, retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
 import type { Workload } from "../../model/face/workload.ts";
 import { describeGap, secretGaps, secretReferencesOf } from "../../model/pod/inspect.ts";
@@ -69,21 +69,9 @@ export function checkEnvelopeKey(
 
 /** A runner also takes its control plane's acknowledgement, since it follows that to a new store or tenant. */
 export function checkDataLocation(workload: Workload, pod: V1PodSpec, { location }: Memory): Cause | undefined {
-  if (!location) return undefined;
-  const next = dataLocationOf(pod);
-  const parts = unacknowledgedChanges(location, next, [
-    workload.spec.acknowledge,
-    workload.controlPlane.spec.acknowledge,
-  ]);
-  if (parts.length === 0) return undefined;
-  const changes = parts.map((part) => `${part} from "${location[part]}" to "${next[part]}"`).join(" and ");
-  const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
-  return {
-    reason: "DataChangeUnacknowledged",
-    message:
-      `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
-      `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`,
-  };
+  const acknowledgements = [workload.spec.acknowledge, workload.controlPlane.spec.acknowledge];
+  const message = location && describeUnacknowledged(location, dataLocationOf(pod), acknowledgements);
+  return message ? { reason: "DataChangeUnacknowledged", message } : undefined;
 }
 
 export function checkMeshCa(pod: V1PodSpec, secrets: SecretLookup, now: Date): { expiresAt?: Date; problem?: Cause } {

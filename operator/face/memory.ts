@@ -7,7 +7,7 @@ import { canonicalJson } from "../../model/digest.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import type { WorkloadStatus } from "../../model/face/kinds.ts";
 import { dataLocation } from "../../model/face/specs.ts";
-import type { LiveDeployment, LivePod } from "../runtime/rollout.ts";
+import type { LiveDeployment, LivePod } from "../../lib/kube/rollout.ts";
 
 const MEMORY_ANNOTATION = "runink.org/data";
 

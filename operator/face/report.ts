@@ -1,10 +1,11 @@
 /** Turns what a reconcile found into the resource's status and events. */
+import { isHandEdited } from "../../lib/kube/hand-edits.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import type { Phase, WorkloadStatus } from "../../model/face/kinds.ts";
 import type { Workload } from "../../model/face/workload.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
-import { announce, buildCondition, isHandEdited, writeStatus } from "../runtime/status.ts";
+import { announce, buildCondition, writeStatus } from "../runtime/status.ts";
 import type { Cluster, Resource } from "./cluster.ts";
 
 export interface Report extends Cause {

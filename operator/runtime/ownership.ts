@@ -1,11 +1,12 @@
 /** Keeps an object as its owner wants it, and writes only when it is not. */
 import { hasStatus, KubeError, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { covers } from "../../model/covers.ts";
 import { digestOf } from "../../model/digest.ts";
 import { idOf, type Manifest } from "../../model/manifest.ts";
 import { INSTANCE_LABEL } from "../../model/objects.ts";
 import { MANAGED_BY, type Cause } from "../../model/status.ts";
-import { covers, isOurs, takeOverEdits } from "./drift.ts";
+import { isOurs, takeOverEdits } from "./takeover.ts";
 
 /** Shows that a field has left the desired object, which comparing values cannot. */
 const APPLIED_ANNOTATION = "runink.org/applied";
@@ -68,7 +69,7 @@ export async function ensure<T extends KubeObject>(
   try {
     return cache.note((await apply(live)) as T);
   } catch (error) {
-    if (!live || !managedFields || !hasStatus(error, 422)) throw error;
+    if (!live || retained || !hasStatus(error, 422)) throw error;
     // An edit can bring defaults that nobody owns and that clash with ours, as `rollingUpdate` does with `Recreate`.
     return cache.note(
       (await apply(await client.replaceFields(cache.collection, live, { "/spec": desired.spec }))) as T,

@@ -25,6 +25,10 @@ export async function importImages(nodeDir: string, { folder, images }: ImageArc
   await ctr(nodeDir, ["images", "import", "-"], tar.stdout);
 }
 
+export async function killContainer(nodeDir: string, id: string): Promise<void> {
+  await ctr(nodeDir, ["tasks", "kill", "--signal=SIGKILL", "--all", id.replace("containerd://", "")]);
+}
+
 /** The socket is named through the working directory, because its full path may be too long for a socket. */
 function ctr(nodeDir: string, args: string[], input?: Readable): Promise<string> {
   const options = { cwd: nodeDir, env: { PATH: SYSTEM_PATH }, input };

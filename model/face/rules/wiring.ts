@@ -2,6 +2,7 @@
 import { isKind } from "../../crd.ts";
 import { qualifyEndpoint } from "../../endpoint.ts";
 import { idOf } from "../../manifest.ts";
+import { buildSecretOutline } from "../../objects.ts";
 import { namespaceOf, type Plan } from "../../plan.ts";
 import { describeGap, replicasOf, secretGaps, secretReferencesOf, type SecretGap } from "../../pod/inspect.ts";
 import { ADVISORY, ALWAYS, WARN_IN_DEV, type Rule } from "../../rule.ts";
@@ -127,20 +128,28 @@ const requiredSecretsExist: Rule = {
   levels: ALWAYS,
   acceptsNoException: true,
   *check(plan) {
+    const uses = [
+      ...plan.pods.map(({ object, origin, pod }) => ({
+        origin,
+        namespace: namespaceOf(object),
+        references: secretReferencesOf(pod),
+      })),
+      // A listed Secret that is absent is a fault even when pods could do without it.
+      ...plan.existingSecrets.flatMap(({ namespace, name, absent }) => {
+        const origin = { object: buildSecretOutline(name, namespace, []), source: ["existingSecrets"] };
+        return absent ? [{ origin, namespace, references: [{ name, optional: false, reachesContainer: false }] }] : [];
+      }),
+    ];
     // One finding for each gap, at the first workload that has it: 500 runners miss the same Secret.
     const seen = new Set<string>();
-    for (const { object, origin, pod } of plan.pods) {
-      const namespace = namespaceOf(object);
-      const promised = plan.existingSecrets.filter((secret) => secret.absent && secret.namespace === namespace);
-      const references = [
-        ...secretReferencesOf(pod),
-        ...promised.map(({ name }) => ({ name, optional: false, reachesContainer: false })),
-      ];
+    for (const { origin, namespace, references } of uses) {
       for (const gap of secretGaps(references, (name) => plan.keysOfSecret(namespace, name))) {
         const id = `${namespace}/${gap.name}/${gap.exists ? gap.keys.join() : ""}`;
         if (seen.has(id)) continue;
         seen.add(id);
-        const isListed = promised.some(({ name }) => name === gap.name);
+        const isListed = plan.existingSecrets.some(
+          (secret) => secret.namespace === namespace && secret.name === gap.name,
+        );
         yield { origin, what: describeGap(gap), fix: howToSupply(gap, isListed) };
       }
     }

@@ -1,26 +1,9 @@
-/** Decides, with no request, whether a live object still is what the operator applied. */
+/** Finds, in `managedFields`, what others have added to an object of the operator's. */
 import type { KubeObject, ManagedFields } from "../../lib/kube/client.ts";
 import { isRecord } from "../../model/manifest.ts";
-import { parseQuantity } from "../../model/quantity.ts";
 import { MANAGED_BY } from "../../model/status.ts";
 
 type FieldSet = Record<string, unknown>;
-
-/** Whether `live` has every value of `desired`. It may have more fields, which are defaults, but no more entries. */
-export function covers(live: unknown, desired: unknown, isAmount = false): boolean {
-  if (Array.isArray(desired)) {
-    const entries = Array.isArray(live) ? live : [];
-    return entries.length === desired.length && desired.every((entry, index) => covers(entries[index], entry));
-  }
-  if (isRecord(desired)) {
-    const fields = isRecord(live) ? live : {};
-    return Object.entries(desired).every(([key, value]) => covers(fields[key], value, isAmount || key === "resources"));
-  }
-  // The server drops empty values, and respells 1000m as 1.
-  if (desired === undefined || live === desired) return true;
-  if (live === undefined) return desired === "";
-  return isAmount && typeof live === "string" && parseQuantity(live) === parseQuantity(desired as string);
-}
 
 export function isOurs({ manager, operation }: ManagedFields): boolean {
   return manager === MANAGED_BY.operator && operation === "Apply";

@@ -1,34 +1,35 @@
 /** Reads from a Deployment and its pods how far a rollout is, and what stops it. */
-import type { V1ContainerStatus, V1DeploymentSpec, V1DeploymentStatus, V1PodStatus } from "@kubernetes/client-node";
-import type { KubeObject } from "../../lib/kube/client.ts";
-import { digestOf } from "../../model/digest.ts";
-import type { Deployment } from "../../model/objects.ts";
-import type { Cause } from "../../model/status.ts";
+import type {
+  V1ContainerStatus,
+  V1DeploymentSpec,
+  V1DeploymentStatus,
+  V1PodSpec,
+  V1PodStatus,
+} from "@kubernetes/client-node";
+import type { KubeObject } from "./client.ts";
 
 export type LiveDeployment = KubeObject & { spec: V1DeploymentSpec; status?: V1DeploymentStatus };
-export type LivePod = KubeObject & { status?: V1PodStatus };
+export type LivePod = KubeObject & { spec?: V1PodSpec; status?: V1PodStatus };
+
+interface Cause {
+  reason: string;
+  message: string;
+}
 
 export type Rollout = { state: "complete" } | ({ state: "waiting" | "failing" } & Cause);
 
-const TEMPLATE_ANNOTATION = "runink.org/template";
+/** Tells the pods of one template from those of any other. Without it, only their images do. */
+export const TEMPLATE_ANNOTATION = "runink.org/template";
 const STUCK_AFTER_MS = 60_000;
 const PULL_FAILURES = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const START_FAILURES = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
 
-/** Adds annotations to the pods, and one more that tells these pods from those of any other template. */
-export function annotatePods(deployment: Deployment, annotations: Record<string, string>): Deployment {
-  const { template } = deployment.spec;
-  const own = { ...template.metadata.annotations, ...annotations };
-  const metadata = { ...template.metadata, annotations: { ...own, [TEMPLATE_ANNOTATION]: digestOf([template, own]) } };
-  return { ...deployment, spec: { ...deployment.spec, template: { ...template, metadata } } };
-}
-
 export function readRollout(deployment: LiveDeployment, pods: readonly LivePod[], now: Date): Rollout {
   const { metadata, spec, status = {} } = deployment;
-  const template = spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
   const wanted = spec.replicas ?? 1;
+  const template = templateIdOf(spec.template);
   const isCurrent = (pod: LivePod): boolean =>
-    wanted > 0 && !pod.metadata.deletionTimestamp && pod.metadata.annotations?.[TEMPLATE_ANNOTATION] === template;
+    wanted > 0 && !pod.metadata.deletionTimestamp && templateIdOf(pod) === template;
   const alive = pods.filter((pod) => pod.status?.phase !== "Failed" && pod.status?.phase !== "Succeeded");
   const [current, previous] = [alive.filter(isCurrent), alive.filter((pod) => !isCurrent(pod))];
 
@@ -52,6 +53,13 @@ export function readRollout(deployment: LiveDeployment, pods: readonly LivePod[]
         message: `Waiting for pod ${stopping.metadata.name} to stop.`,
       }
     : { state: "waiting", reason: "WaitingForPod", message: "Waiting for the pod to start and pass its probes." };
+}
+
+function templateIdOf({
+  metadata,
+  spec,
+}: Pick<LivePod, "spec"> & { metadata?: { annotations?: Record<string, string> } }): string | undefined {
+  return metadata?.annotations?.[TEMPLATE_ANNOTATION] ?? spec?.containers.map(({ image }) => image).join();
 }
 
 function findStuck({ metadata }: LivePod, now: Date): Cause | undefined {

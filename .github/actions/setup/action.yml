@@ -1,0 +1,32 @@
+name: Set up
+description: Installs the project and Pulumi, and logs in. docs/ci.md says what each input holds.
+inputs:
+  aws-role:
+    description: The role to assume through OIDC. For another cloud, replace that step with its own login action.
+    default: ""
+  aws-region:
+    description: The role's region.
+    default: ""
+  kubeconfig:
+    description: The text of a kubeconfig that has the stacks' contexts.
+    required: true
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-node@v4
+      with:
+        node-version: 24
+    - run: npm ci --omit=dev --ignore-scripts
+      shell: bash
+    - uses: pulumi/actions@v6 # with no command, it only installs the CLI
+    - if: inputs.aws-role != ''
+      uses: aws-actions/configure-aws-credentials@v4
+      with:
+        role-to-assume: ${{ inputs.aws-role }}
+        aws-region: ${{ inputs.aws-region }}
+    - env:
+        TEXT: ${{ inputs.kubeconfig }}
+      run: |
+        (umask 077 && printf '%s\n' "$TEXT" > "$RUNNER_TEMP/kubeconfig")
+        echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
+      shell: bash

@@ -1,0 +1,34 @@
+name: Test
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+concurrency:
+  group: test-${{ github.ref }}
+  cancel-in-progress: true
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+      - run: npm run lint
+      - run: npm test
+
+  cluster:
+    # The sandbox has been run only under cgroup v1, which GitHub's runners lack: name a runner of your own.
+    if: vars.FACE_SANDBOX_RUNNER != '' && github.event.pull_request.head.repo.fork != true
+    runs-on: ${{ vars.FACE_SANDBOX_RUNNER }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: sudo env "PATH=$PATH" npm run test:e2e

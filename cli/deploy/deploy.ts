@@ -1,0 +1,159 @@
+/** The one way to deploy: `up`, `promote --apply` and `rollback` all end here, after a preview that passed. */
+import { userInfo } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
+import { messageOf } from "../../lib/process/log.ts";
+import type { JournalEntry } from "../../model/journal.ts";
+import type { Plan } from "../../model/plan.ts";
+import { describeRelease } from "../../model/release.ts";
+import { planStack, SYSTEMS } from "../../model/systems.ts";
+import type { Engine } from "../engine.ts";
+import type { Report } from "../preview/report.ts";
+import { errorsOf } from "../preview/steps.ts";
+import type { Installation } from "./installation.ts";
+import type { Session } from "./session.ts";
+import type { Target } from "./target.ts";
+import { lastWordsOf, RolloutWatch } from "./watch.ts";
+import { readRunning, readWorkloads } from "./workloads.ts";
+
+const VERIFY_ATTEMPTS = 15;
+
+export interface Deployment {
+  target: Target;
+  engine: Engine;
+  installation: Installation;
+  /** The report of the preview of exactly this update. */
+  report: Report;
+  refresh?: boolean;
+  intent: Pick<JournalEntry, "action" | "from" | "left" | "overrides">;
+}
+
+export interface Outcome {
+  outcome: JournalEntry["outcome"];
+  cause?: string;
+  log?: string[];
+}
+
+export function succeeded({ outcome }: Outcome): boolean {
+  return outcome === "verified" || outcome === "deployed";
+}
+
+export async function deploy(session: Session, deployment: Deployment): Promise<Outcome> {
+  const { target, installation, intent } = deployment;
+  const plan = planStack(target.config);
+  await warnOfHandEdits(session, deployment, plan);
+  if (session.interrupted.aborted) return { outcome: "interrupted" };
+
+  const by = process.env.GITHUB_ACTOR ?? userInfo().username;
+  const entry: JournalEntry = {
+    at: new Date().toISOString(),
+    by,
+    ...intent,
+    release: target.config.images,
+    outcome: "unfinished",
+  };
+  const note = (own: JournalEntry): Promise<void> =>
+    installation
+      .note(own)
+      .catch((error: unknown) => session.say(`Warning: the history was not written: ${messageOf(error)}`));
+
+  target.save();
+  session.say(`Updating ${target.name} to ${describeRelease(entry.release)}.`);
+  let noted: Promise<void> | undefined;
+  // The first event shows that this process holds the stack's lock.
+  const failure = await update(session, deployment, plan, () => (noted ??= note(entry))).catch((error: unknown) => {
+    if (!noted) target.restore();
+    throw error;
+  });
+  await noted;
+  const result = failure ?? (await verify(session, installation, target));
+  const running = succeeded(result) ? readRunning(await readWorkloads(installation, plan), entry.release) : undefined;
+  await note({
+    ...entry,
+    release: running?.pinned ?? entry.release,
+    outcome: result.outcome,
+    endedAt: new Date().toISOString(),
+  });
+
+  session.say(`${target.name}: ${result.outcome}.${result.cause ? ` ${result.cause}` : ""}`);
+  for (const line of result.log ?? []) session.say(`  | ${line}`);
+  return result;
+}
+
+/** What to tell someone whose deploy of a new release has failed. */
+export function adviseRollback({ say }: Session, stack: string): void {
+  say(`To go back: facectl rollback --stack ${stack}`);
+  say("FACE migrates its data when a release first boots, so going back can lose what was written since.");
+}
+
+async function warnOfHandEdits(
+  { say }: Session,
+  { installation, report, refresh }: Deployment,
+  plan: Plan,
+): Promise<void> {
+  const touched = new Set([...report.changes, ...report.removals].map(({ resource }) => resource));
+  for (const { resource } of (await readWorkloads(installation, plan)).filter(({ handEdited }) => handEdited)) {
+    say(
+      touched.has(resource)
+        ? `Warning: ${resource} was edited by hand, and this update overwrites that.`
+        : `Note: ${resource} was edited by hand. The edit stays${refresh ? "" : " until an update with --refresh"}.`,
+    );
+  }
+}
+
+/** Gives undefined if the update succeeded. */
+async function update(
+  session: Session,
+  deployment: Deployment,
+  plan: Plan,
+  onStart: () => unknown,
+): Promise<Outcome | undefined> {
+  const { engine, installation, intent, refresh } = deployment;
+  const watch = new RolloutWatch(installation, plan, session.say);
+  const [ended, givenUp] = [new AbortController(), new AbortController()];
+  const watching = watch.run(ended.signal).then((stuck) => {
+    if (stuck) givenUp.abort();
+    return stuck;
+  });
+  const onEvent = (event: EngineEvent): void => {
+    onStart();
+    watch.observe(event);
+  };
+  const signal = AbortSignal.any([session.interrupted, givenUp.signal]);
+  const run = await engine
+    .up({ refresh, signal, onEvent, message: describeIntent(intent) })
+    .finally(() => ended.abort());
+  const stuck = await watching;
+
+  if (run.ok) return undefined;
+  if (stuck)
+    return {
+      outcome: "failed",
+      cause: `${stuck.name}: ${stuck.message ?? ""}`,
+      log: await lastWordsOf(installation, stuck),
+    };
+  return session.interrupted.aborted
+    ? { outcome: "interrupted" }
+    : { outcome: "failed", cause: errorsOf(run.events).join(" ") };
+}
+
+/** For Pulumi's own history, which outlives the record. */
+function describeIntent({ action, from, overrides = [] }: Deployment["intent"]): string {
+  const overridden = overrides.map(({ gate, reason }) => `; overrode ${gate}: ${reason}`);
+  return `facectl ${action}${from ? ` from ${from}` : ""}${overridden.join("")}`;
+}
+
+async function verify({ interrupted }: Session, installation: Installation, { config }: Target): Promise<Outcome> {
+  const tests = SYSTEMS.flatMap((system) => system.smokeTest(config) ?? []);
+  for (const { service, port, path } of tests) {
+    for (let attempt = 1; ; attempt++) {
+      const error = await installation.request(service, port, path).then(() => undefined, messageOf);
+      if (error === undefined) break;
+      if (interrupted.aborted) return { outcome: "interrupted" };
+      if (attempt === VERIFY_ATTEMPTS)
+        return { outcome: "failed", cause: `The pods are ready, but ${path} fails through ${service}: ${error}` };
+      await sleep(1000);
+    }
+  }
+  return { outcome: tests.length > 0 ? "verified" : "deployed" };
+}

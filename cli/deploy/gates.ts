@@ -1,0 +1,197 @@
+/** The gates that a release passes on its way from one stack to the next. */
+import { differences } from "../../model/differences.ts";
+import { findRollbackOf } from "../../model/journal.ts";
+import { isPinned } from "../../model/pod/image.ts";
+import { isRecordObject } from "../../model/record.ts";
+import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/release.ts";
+import { planStack } from "../../model/systems.ts";
+import { Engine, type Run } from "../engine.ts";
+import { EXIT, Failure } from "../failure.ts";
+import { buildReport, type Report } from "../preview/report.ts";
+import { stepsOf, type Step } from "../preview/steps.ts";
+import { requireConfig } from "../stacks.ts";
+import { describeAge } from "./age.ts";
+import type { Gate } from "./gate-names.ts";
+import { Installation, type Deployed } from "./installation.ts";
+import type { Session } from "./session.ts";
+import type { Target } from "./target.ts";
+import { isSettled, readRunning, readWorkloads, type WorkloadState } from "./workloads.ts";
+
+export interface GateResult {
+  gate: Gate;
+  result: "passed" | "failed" | "overridden";
+  reason: string;
+}
+
+export interface Overrides {
+  override?: Gate[];
+  reason?: string;
+}
+
+export interface GateRequest extends Overrides {
+  from: string;
+  target: Target;
+  /** The release must be this one: what the target's file has, or what an earlier target of the same run got. */
+  expected?: Release;
+}
+
+export interface Passage {
+  gates: GateResult[];
+  /** Absent if a gate failed before the preview. */
+  preview?: { engine: Engine; installation: Installation; report: Report };
+}
+
+type Verdict = [passes: boolean, reason: string];
+
+export function isOpen({ gates }: Passage): boolean {
+  return gates.every(({ result }) => result !== "failed");
+}
+
+export function overridesUsed(
+  { gates }: Passage,
+  { reason = "" }: Overrides,
+): { gate: string; reason: string }[] | undefined {
+  const used = gates.filter(({ result }) => result === "overridden").map(({ gate }) => ({ gate, reason }));
+  return used.length > 0 ? used : undefined;
+}
+
+/** Prints each gate as it is decided, and gives `target` the release. It writes nothing. */
+export async function runGates(session: Session, request: GateRequest): Promise<Passage> {
+  const { from, target, override = [] } = request;
+  const gates: GateResult[] = [];
+  const decide = (gate: Gate, [passes, reason]: Verdict, mayOverride = true): boolean => {
+    const result = passes ? "passed" : mayOverride && override.includes(gate) ? "overridden" : "failed";
+    gates.push({ gate, result, reason });
+    session.say(`- ${result.padEnd(10)} ${gate}: ${reason}`);
+    return result !== "failed";
+  };
+
+  session.say(`Gates from ${from} to ${target.name}:`);
+  if (!decide("order", checkOrder(from, target))) return { gates };
+
+  const source = await Installation.connect(requireConfig(session.directory, from));
+  const deployed = await source.deployed();
+  decide("last-update", await checkLastUpdate(await Engine.open(session.directory, from), from, deployed));
+  const workloads = deployed
+    ? await readWorkloads(
+        source,
+        planStack({ ...source.config, images: { ...source.config.images, ...deployed.release } }),
+      )
+    : [];
+  const { pinned, mismatch } = deployed ? readRunning(workloads, deployed.release) : { mismatch: "it has no record" };
+  // With no release to move, or the wrong one, there is nothing that an override could let through.
+  if (!deployed || !pinned || (request.expected && !isSameRelease(pinned, request.expected))) {
+    const why = pinned
+      ? `it runs ${describeRelease(pinned)}, not ${describeRelease(request.expected ?? {})}`
+      : mismatch;
+    decide("healthy", [false, `${from} does not run a release to promote: ${why ?? ""}`], false);
+    return { gates };
+  }
+  decide("healthy", checkHealth(from, workloads, pinned, mismatch));
+  decide("soak", checkSoak(from, deployed, workloads, target.config.promotion?.soakMinutes ?? 0));
+
+  const [installation, engine] = await Promise.all([
+    Installation.connect(target.config),
+    Engine.open(session.directory, target.name),
+  ]);
+  const rollback = findRollbackOf((await installation.deployed())?.journal ?? [], pinned);
+  const was = rollback
+    ? `${rollback.by} rolled it back from ${target.name} at ${rollback.at}`
+    : `it was never rolled back from ${target.name}`;
+  decide("not-rolled-back", [!rollback, was]);
+
+  target.setRelease(withDigestsOf(target.config.images, pinned));
+  const run = await target.preview(engine, { signal: session.interrupted });
+  if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
+  const report = buildReport(target.name, run);
+  decide("secrets", checkSecrets(report));
+  decide("policies", checkPolicies(report));
+  decide("only-release", checkOnlyRelease(run, target.config.images));
+  return { gates, preview: { engine, installation, report } };
+}
+
+function checkOrder(from: string, { name, file, config }: Target): Verdict {
+  const allowed = config.promotion?.from;
+  if (allowed === undefined) return [false, `${file} has no face:promotion.from`];
+  return [allowed === from.split("/").at(-1), `${name} takes its releases from ${allowed}`];
+}
+
+async function checkLastUpdate(engine: Engine, from: string, deployed: Deployed | undefined): Promise<Verdict> {
+  const [last, state] = await Promise.all([engine.lastUpdate(), engine.state()]);
+  if (state.pending_operations?.length) return [false, `an update of ${from} is under way, or was killed`];
+  if (last?.kind !== "update") return [false, `${from} is not deployed`];
+  if (last.result !== "succeeded") return [false, `the last update of ${from} failed`];
+  // Pulumi knows neither of a verification that failed nor of a run that was killed between two steps.
+  const entry = deployed?.journal.at(-1);
+  const isLatest = entry && Date.parse(entry.endedAt ?? entry.at) >= new Date(last.startTime).getTime();
+  if (isLatest && entry.outcome !== "verified")
+    return [false, `the last deploy of ${from} is ${entry.outcome}, not verified`];
+  return [true, `the last update of ${from} succeeded`];
+}
+
+/** A workload that is only in the file so far is no part of what is deployed. */
+function checkHealth(from: string, workloads: readonly WorkloadState[], release: Release, mismatch?: string): Verdict {
+  const ailing = workloads.find((workload) => !isSettled(workload) && workload.phase !== "Absent");
+  if (ailing) return [false, `${ailing.name} is ${ailing.phase} in ${from}. ${ailing.message ?? ""}`];
+  return mismatch ? [false, `in ${from}, ${mismatch}`] : [true, `${from} is healthy on ${describeRelease(release)}`];
+}
+
+function checkSoak(
+  from: string,
+  { since, journal, release }: Deployed,
+  workloads: readonly WorkloadState[],
+  minutes: number,
+): Verdict {
+  const began = since ?? new Date().toISOString();
+  const verified = journal.find(({ at, endedAt = "" }) => at <= began && began <= endedAt)?.endedAt;
+  // A tag can have moved since, so only the pods that run it now count.
+  const tags = Object.values(release).filter((image) => !isPinned(image));
+  const podStarts = workloads
+    .filter(({ planned }) => Object.values(planned).some((image) => tags.includes(image ?? "")))
+    .flatMap(({ pods }) => pods.map(({ status }) => String(status?.startTime ?? began)));
+  const ranMs = Date.now() - Math.max(...[verified ?? began, ...podStarts].map(Date.parse));
+  const needed = minutes > 0 ? `, and needs ${describeAge(minutes * 60_000)}` : "";
+  return [ranMs >= minutes * 60_000, `it has run in ${from} for ${describeAge(ranMs)}${needed}`];
+}
+
+const SECRETS_RULE = "required-secrets-exist";
+
+function checkSecrets({ stack, findings, unreachable, errors }: Report): Verdict {
+  if (unreachable ?? errors.length > 0) return [false, "they could not be checked"];
+  const missing = findings.filter(({ rule, level }) => rule === SECRETS_RULE && level === "mandatory");
+  return [
+    missing.length === 0,
+    missing.map(({ message }) => message).join(" ") || `${stack} has every Secret and key that it needs`,
+  ];
+}
+
+function checkPolicies({ verdict, findings, errors }: Report): Verdict {
+  const broken = new Set(findings.filter(({ level }) => level === "mandatory").map(({ rule }) => rule));
+  if (verdict === "passed") return [true, "the preview passes"];
+  return [
+    false,
+    broken.size > 0 ? `the preview breaks ${[...broken].join(", ")}` : `the preview fails. ${errors[0] ?? ""}`,
+  ];
+}
+
+function checkOnlyRelease(run: Run, release: Release): Verdict {
+  const others = stepsOf(run.events).filter((step) => step.operation !== "same" && !isReleaseOnly(step, release));
+  if (others.length === 0) return [true, "nothing changes but the release"];
+  const names = others
+    .slice(0, 5)
+    .map(({ resource }) => resource)
+    .join(", ");
+  return [
+    false,
+    `it would also change ${names}${others.length > 5 ? ` and ${others.length - 5} more` : ""}. Deploy that first`,
+  ];
+}
+
+function isReleaseOnly({ operation, before, after }: Step, release: Release): boolean {
+  if (operation !== "update" || !before || !after || after.kind === "Secret") return false;
+  const follows = isRecordObject(after)
+    ? ["release", "since", "previousRelease"]
+    : ["image", "imagePullPolicy", "revision"];
+  const usesRelease = Object.values(release).some((image) => JSON.stringify(after).includes(image));
+  return usesRelease && differences(before, after).every((steps) => follows.includes(steps.at(-1) ?? ""));
+}

@@ -1,0 +1,36 @@
+/** `facectl history`: the releases that a stack has been given, newest first. */
+import { findRollbackOf, type JournalEntry } from "../../model/journal.ts";
+import { describeRelease } from "../../model/release.ts";
+import { EXIT, type ExitCode } from "../failure.ts";
+import { requireConfig } from "../stacks.ts";
+import { Installation, type Deployed } from "./installation.ts";
+import type { CommonOptions } from "./session.ts";
+import { formatTable } from "./table.ts";
+
+type Row = Omit<JournalEntry, "action" | "by"> & { action: string; by?: string; rolledBack: boolean };
+
+export async function history({ cwd, stack, json }: CommonOptions & { stack: string }): Promise<ExitCode> {
+  const deployed = await (await Installation.connect(requireConfig(cwd, stack))).deployed();
+  const rows = deployed ? rowsOf(deployed) : [];
+  const table = rows.map(({ at, by = "", action, from, release, outcome, rolledBack, overrides = [] }) => [
+    at.replace(/\.\d+Z$/, "Z"),
+    by,
+    from ? `${action} from ${from}` : action,
+    describeRelease(release),
+    rolledBack ? `${outcome}, rolled back` : outcome,
+    overrides.map(({ gate, reason }) => `${gate}: ${reason}`).join("; "),
+  ]);
+  if (json) console.log(JSON.stringify({ stack, releases: rows }, undefined, 2));
+  else if (rows.length === 0) console.log(`No update of ${stack} has succeeded yet.`);
+  else console.log(formatTable([["WHEN", "WHO", "HOW", "RELEASE", "OUTCOME", "OVERRIDES"], ...table]));
+  return EXIT.ok;
+}
+
+function rowsOf({ journal, release, since }: Deployed): Row[] {
+  // An update made with pulumi alone leaves no entry, but the record shows the latest.
+  const isJournalled = !since || journal.some(({ at, endedAt = since }) => at <= since && since <= endedAt);
+  const direct = isJournalled ? [] : [{ at: since, action: "pulumi up", release, outcome: "deployed" as const }];
+  return [...journal, ...direct]
+    .map((entry) => ({ ...entry, rolledBack: (findRollbackOf(journal, entry.release)?.at ?? "") > entry.at }))
+    .sort((a, b) => b.at.localeCompare(a.at));
+}

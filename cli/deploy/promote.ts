@@ -1,0 +1,82 @@
+/** `facectl promote`: moves the release that one stack has deployed into the files, or the clusters, of the next. */
+import { formatPath } from "../../model/problem.ts";
+import { describeRelease, type Release } from "../../model/release.ts";
+import { SYSTEMS } from "../../model/systems.ts";
+import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { formatReport } from "../preview/format.ts";
+import { findStackFile } from "../stacks.ts";
+import { adviseRollback, deploy, succeeded } from "./deploy.ts";
+import { isOpen, overridesUsed, runGates, type Overrides } from "./gates.ts";
+import { runRollback } from "./rollback.ts";
+import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
+import { Target } from "./target.ts";
+import type { DeployResult } from "./up.ts";
+
+export interface PromoteOptions extends CommonOptions, Overrides {
+  apply?: boolean;
+  rollbackOnFailure?: boolean;
+  format: "text" | "markdown";
+}
+
+interface Promotion extends DeployResult {
+  release?: Release;
+  rollback?: DeployResult;
+}
+
+export function promote(from: string, targets: readonly string[], options: PromoteOptions): Promise<ExitCode> {
+  const { cwd } = options;
+  return inSession(options, async (session) => {
+    const files = [from, ...targets].map((name) => findStackFile(cwd, name));
+    if (new Set(files).size < files.length) throw new Failure(EXIT.couldNotRun, "Name each stack once.");
+    const done: Promotion[] = [];
+    for (const name of targets) {
+      const result = await withFileLock(cwd, findStackFile(cwd, name), () =>
+        promoteOne(session, from, name, done, options),
+      );
+      done.push(result);
+      if (!result.ok) break;
+    }
+    return { ok: done.every(({ ok }) => ok), from, targets: done };
+  });
+}
+
+async function promoteOne(
+  session: Session,
+  first: string,
+  stack: string,
+  done: readonly Promotion[],
+  options: PromoteOptions,
+): Promise<Promotion> {
+  const target = new Target(session.directory, stack);
+  const elsewhere = SYSTEMS.flatMap((system) => system.imageOverrides(target.config)).map(formatPath);
+  if (elsewhere.length > 0) {
+    const message = `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`;
+    throw new Failure(EXIT.finding, message);
+  }
+  // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
+  const from = done.find((earlier) => earlier.stack === target.config.promotion?.from)?.stack ?? first;
+  const passage = await runGates(session, { ...options, from, target, expected: done[0]?.release });
+  const { gates, preview } = passage;
+  const result = { ok: false, stack, gates, report: preview?.report, release: preview && target.config.images };
+  if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
+  if (!preview || !isOpen(passage)) {
+    session.say(`A gate failed, so ${target.file} is unchanged.`);
+    return result;
+  }
+
+  if (!options.apply) {
+    target.save();
+    session.say(
+      `${target.file} ${target.isEdited ? "now has" : "already has"} ${describeRelease(target.config.images)}.`,
+    );
+    return { ...result, ok: true };
+  }
+  const intent = { action: "promote" as const, from, overrides: overridesUsed(passage, options) };
+  const outcome = await deploy(session, { target, ...preview, intent });
+  if (succeeded(outcome)) return { ...result, ...outcome, ok: true };
+  if (options.rollbackOnFailure && outcome.outcome === "failed") {
+    return { ...result, ...outcome, rollback: await runRollback(session, stack) };
+  }
+  adviseRollback(session, stack);
+  return { ...result, ...outcome };
+}

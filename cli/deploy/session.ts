@@ -1,0 +1,86 @@
+/** What the commands that deploy have in common: their output, Ctrl-C, and one run at a time for each stack file. */
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { oneLine } from "../diagnostics.ts";
+import { EXIT, Failure, type ExitCode } from "../failure.ts";
+
+export type Say = (text: string) => void;
+
+export interface CommonOptions {
+  cwd: string;
+  json?: boolean;
+}
+
+export interface Session {
+  directory: string;
+  /** Prints a line for a person. With `--json` it goes to standard error. */
+  say: Say;
+  /** The same, for text whose own line breaks are meant. */
+  print: Say;
+  /** Fires at Ctrl-C or SIGTERM. */
+  interrupted: AbortSignal;
+}
+
+/** Runs a command. With `--json`, its result, or its failure, is all that reaches standard output. */
+export async function inSession(
+  { cwd, json }: CommonOptions,
+  run: (session: Session) => Promise<{ ok: boolean }>,
+): Promise<ExitCode> {
+  const print: Say = json ? console.error : console.log;
+  const interruption = new AbortController();
+  const interrupt = (): void => {
+    print("Stopping once Pulumi has saved its state.");
+    interruption.abort();
+  };
+  process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
+  try {
+    const result = await run({
+      directory: cwd,
+      print,
+      say: (text) => print(oneLine(text)),
+      interrupted: interruption.signal,
+    });
+    if (json) console.log(JSON.stringify(result, undefined, 2));
+    return result.ok ? EXIT.ok : EXIT.finding;
+  } catch (error) {
+    if (json && error instanceof Error) console.log(JSON.stringify({ ok: false, error: error.message }, undefined, 2));
+    throw error;
+  }
+}
+
+/** Pulumi's own lock covers the state. This one covers the stack file, from its reading to the end of the update. */
+export async function withFileLock<T>(directory: string, file: string, run: () => Promise<T>): Promise<T> {
+  const lock = join(directory, `.${file}.lock`);
+  if (!tryLock(lock)) {
+    const holder = Number(readFileSync(lock, "utf8"));
+    // An empty lock is one that is being written.
+    if (holder !== 0 && !isAlive(holder)) rmSync(lock, { force: true });
+    if (!tryLock(lock)) {
+      const message = `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`;
+      throw new Failure(EXIT.finding, message);
+    }
+  }
+  try {
+    return await run();
+  } finally {
+    rmSync(lock, { force: true });
+  }
+}
+
+function tryLock(lock: string): boolean {
+  try {
+    writeFileSync(lock, String(process.pid), { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}

@@ -1,0 +1,138 @@
+/** The state of each workload of a Plan, read from the cluster. */
+import type { KubeObject } from "../../lib/kube/client.ts";
+import { isHandEdited } from "../../lib/kube/hand-edits.ts";
+import { readRollout, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
+import { DEPLOYMENTS, PODS } from "../../lib/kube/types.ts";
+import { covers } from "../../model/covers.ts";
+import { idOf } from "../../model/manifest.ts";
+import { INSTANCE_LABEL } from "../../model/objects.ts";
+import type { Plan } from "../../model/plan.ts";
+import { parseImage } from "../../model/pod/image.ts";
+import { isSameImage, type Release } from "../../model/release.ts";
+import type { Cause, Condition } from "../../model/status.ts";
+import type { Installation } from "./installation.ts";
+
+export interface WorkloadState extends Partial<Cause> {
+  name: string;
+  /** The object that Pulumi applies for it. */
+  resource: string;
+  /** A custom resource's own phase, or `Absent` or `Paused`. */
+  phase: string;
+  handEdited: boolean;
+  /** Whether the cluster's object lacks something that the Plan declares. */
+  drifted: boolean;
+  meshCaExpiresAt?: string;
+  pods: LivePod[];
+  /** By container, the image that the Plan gives it. */
+  planned: Record<string, string | undefined>;
+}
+
+type Operated = KubeObject & {
+  status?: { phase?: string; observedGeneration?: number; conditions?: Condition[]; meshCaExpiresAt?: string };
+};
+
+type Standing = Pick<WorkloadState, "phase" | "reason" | "message">;
+
+export function isSettled({ phase }: Pick<WorkloadState, "phase">): boolean {
+  return phase === "Ready" || phase === "Suspended";
+}
+
+export async function readWorkloads(
+  installation: Installation,
+  plan: Plan,
+  now = new Date(),
+): Promise<WorkloadState[]> {
+  const origins = plan.pods.map(({ origin }) => origin.object).filter(({ kind }) => kind !== "Deployment");
+  const types = new Map(
+    origins.map(({ apiVersion, kind }) => [kind, { apiVersion, plural: `${kind.toLowerCase()}s` }]),
+  );
+  const [pods, deployments, ...resources] = await Promise.all([
+    installation.list<LivePod>(PODS),
+    installation.list<LiveDeployment>(DEPLOYMENTS),
+    ...[...types.values()].map((type) => installation.list<Operated>(type)),
+  ]);
+  const live = new Map([...deployments, ...resources.flat()].map((object) => [idOf(object), object]));
+  const podsByWorkload = Map.groupBy(pods, ({ metadata }) => metadata.labels?.[INSTANCE_LABEL]);
+
+  return plan.pods.map(({ object, origin, pod }) => {
+    const { name } = object.metadata;
+    const [deployment, declared] = [
+      live.get(idOf(object)) as LiveDeployment | undefined,
+      live.get(idOf(origin.object)),
+    ];
+    const operated = declared === deployment ? undefined : (declared as Operated | undefined);
+    const own = podsByWorkload.get(name) ?? [];
+    const told = operated && standingOf(operated);
+    return {
+      name,
+      resource: idOf(origin.object),
+      // A status may be old, since its operator may be down, so good news is checked against the pods.
+      ...(told && !isSettled(told) ? told : standingOfRollout(deployment, own, now)),
+      handEdited: (declared && isHandEdited(declared)) ?? false,
+      drifted: !covers(declared?.spec, origin.object.spec),
+      meshCaExpiresAt: operated?.status?.meshCaExpiresAt,
+      pods: own,
+      planned: Object.fromEntries(pod.containers.map((container) => [container.name, container.image])),
+    };
+  });
+}
+
+function standingOf({ metadata, status }: Operated): Standing {
+  const find = (type: string): Condition | undefined =>
+    status?.conditions?.find((condition) => condition.type === type);
+  const paused = find("Paused");
+  if (paused) return { phase: "Paused", reason: paused.reason, message: paused.message };
+  if (!status?.phase || (status.observedGeneration ?? metadata.generation) !== metadata.generation) {
+    return {
+      phase: "Provisioning",
+      reason: "WaitingForOperator",
+      message: "The operator has not seen this generation yet.",
+    };
+  }
+  return { phase: status.phase, reason: find("Ready")?.reason, message: find("Ready")?.message };
+}
+
+function standingOfRollout(deployment: LiveDeployment | undefined, pods: LivePod[], now: Date): Standing {
+  if (!deployment) return { phase: "Absent" };
+  const rollout = readRollout(deployment, pods, now);
+  if (rollout.state === "complete") return { phase: deployment.spec.replicas === 0 ? "Suspended" : "Ready" };
+  return {
+    phase: rollout.state === "failing" ? "Degraded" : "Provisioning",
+    reason: rollout.reason,
+    message: rollout.message,
+  };
+}
+
+export interface Running {
+  /** With a digest for each image. Undefined if a tag cannot be resolved to one. */
+  pinned?: Release;
+  /** Says what keeps the pods from being exactly the release. */
+  mismatch?: string;
+}
+
+/** Compares the pods with `release`, which their Plan must have been made with, and resolves its tags. */
+export function readRunning(workloads: readonly WorkloadState[], release: Release): Running {
+  const images = Object.entries(release).map(([key, image]) => {
+    const containers = workloads.flatMap(({ planned, pods }) =>
+      pods.flatMap(({ metadata, spec, status }) =>
+        (metadata.deletionTimestamp ? [] : (spec?.containers ?? []))
+          .filter(({ name }) => planned[name] === image)
+          .map(({ name, image: given = "" }) => {
+            const imageId = status?.containerStatuses?.find((own) => own.name === name)?.imageID ?? "";
+            return { pod: metadata.name, isRelease: isSameImage(given, image), digest: parseImage(imageId).digest };
+          }),
+      ),
+    );
+    const stray = containers.find(({ isRelease }) => !isRelease);
+    const mismatch = stray && `pod ${stray.pod} runs another ${key} image than the record says`;
+    if (parseImage(image).digest) return { key, pinned: image, mismatch };
+    const [digest, ...others] = new Set(containers.filter(({ isRelease }) => isRelease).map((own) => own.digest));
+    if (digest && others.length === 0) return { key, pinned: `${image}@${digest}`, mismatch };
+    return { key, mismatch: mismatch ?? `the running pods do not resolve ${image} to one digest` };
+  });
+  const pinned = images.flatMap(({ key, pinned }) => (pinned ? [[key, pinned] as const] : []));
+  return {
+    pinned: pinned.length === images.length ? Object.fromEntries(pinned) : undefined,
+    mismatch: images.find(({ mismatch }) => mismatch)?.mismatch,
+  };
+}

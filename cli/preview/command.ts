@@ -1,0 +1,19 @@
+/** `facectl preview`: the real preview under the policy pack, as one short report. */
+import { Engine } from "../engine.ts";
+import { EXIT, type ExitCode } from "../failure.ts";
+import { formatReport, type ReportFormat } from "./format.ts";
+import { buildReport } from "./report.ts";
+
+export interface PreviewOptions {
+  cwd: string;
+  stack: string;
+  format: ReportFormat;
+  refresh?: boolean;
+}
+
+export async function preview({ cwd, stack, format, refresh }: PreviewOptions): Promise<ExitCode> {
+  const engine = await Engine.open(cwd, stack);
+  const report = buildReport(stack, await engine.preview({ refresh }));
+  console.log(formatReport(report, format));
+  return report.verdict === "passed" ? EXIT.ok : EXIT.finding;
+}

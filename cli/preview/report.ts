@@ -1,0 +1,64 @@
+/** What a reviewer needs to know of a preview. */
+import type { PolicyEvent } from "@pulumi/pulumi/automation/index.js";
+import { CLUSTER_UNREACHABLE } from "../../model/config/base.ts";
+import { impactOf, type Impact } from "../../model/impact.ts";
+import { advisoryNameOf, EXCEPTIONS_ID } from "../../model/judge.ts";
+import type { Run } from "../engine.ts";
+import { errorsOf, plansOf, secretChangesOf, stepsOf, type Step } from "./steps.ts";
+
+export type Change = Pick<Step, "operation" | "resource" | "fields" | "retained">;
+
+export interface ReportedFinding {
+  rule: string;
+  level: "mandatory" | "advisory";
+  message: string;
+}
+
+export interface Report {
+  stack: string;
+  verdict: "passed" | "failed";
+  /** Why the cluster could not be reached, if it could not. */
+  unreachable?: string;
+  errors: string[];
+  /** Deletions and replacements. */
+  removals: Change[];
+  findings: ReportedFinding[];
+  exceptions: string[];
+  impact: Impact[];
+  changes: Change[];
+}
+
+export function buildReport(stack: string, { ok, events }: Run): Report {
+  const steps = stepsOf(events);
+  const errors = errorsOf(events);
+  const said = events.flatMap(({ policyEvent }) => (policyEvent ? [toFinding(policyEvent)] : []));
+  const changesOf = (...operations: Step["operation"][]): Change[] =>
+    steps
+      .filter(({ operation }) => operations.includes(operation))
+      .map(({ operation, resource, fields, retained }) => ({ operation, resource, fields, retained }))
+      .sort((a, b) => a.resource.localeCompare(b.resource));
+  // After an error the steps are only a part of the stack, and would mislead.
+  const impact = errors.length > 0 ? [] : impactOf(...plansOf(steps), secretChangesOf(steps));
+  const warnings = events.flatMap(({ diagnosticEvent }) => diagnosticEvent?.message.trim() ?? []);
+  return {
+    stack,
+    verdict: ok && impact.every(({ effect }) => effect !== "held") ? "passed" : "failed",
+    unreachable: warnings.find((message) => message.startsWith(CLUSTER_UNREACHABLE)),
+    errors,
+    removals: changesOf("delete", "replace"),
+    findings: said.filter(({ rule }) => rule !== EXCEPTIONS_ID).sort((a, b) => b.level.localeCompare(a.level)),
+    exceptions: said.filter(({ rule }) => rule === EXCEPTIONS_ID).map(({ message }) => message),
+    impact: impact.sort((a, b) => a.workload.localeCompare(b.workload)),
+    changes: changesOf("create", "update"),
+  };
+}
+
+/** CrossGuard puts the policy's description on the first line. */
+function toFinding({ policyName, enforcementLevel, message }: PolicyEvent): ReportedFinding {
+  const [description = "", ...rest] = message.trim().split("\n");
+  return {
+    rule: policyName.replace(new RegExp(`${advisoryNameOf("")}$`), ""),
+    level: enforcementLevel === "mandatory" ? "mandatory" : "advisory",
+    message: rest.join("\n") || description,
+  };
+}

@@ -1,0 +1,77 @@
+# The least access that previews and deploys need. An administrator creates the namespace and applies this once for
+# each stack, with face-prod replaced by its namespace and the two groups by those of your login.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: face-prod-preview }
+rules:
+  - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system, face-prod], verbs: [get] }
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: face-prod-deploy }
+rules:
+  - { apiGroups: [""], resources: [namespaces], resourceNames: [face-prod], verbs: [patch] }
+  - { apiGroups: [""], resources: [namespaces], verbs: [list, watch] }
+  # Only for the stack that owns the CRDs.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [controlplanes.runink.org, faceinstances.runink.org, clientinstances.core.runink.org]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: face-preview, namespace: face-prod }
+rules:
+  # The program reads the Secrets to see which keys they have, and who made them.
+  - { apiGroups: [""], resources: [secrets, configmaps], verbs: [get] }
+  # For facectl status and the gates of a promotion.
+  - { apiGroups: [""], resources: [pods], verbs: [list] }
+  - { apiGroups: [apps], resources: [deployments], verbs: [list] }
+  - { apiGroups: [runink.org], resources: [controlplanes, faceinstances], verbs: [list] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: face-deploy, namespace: face-prod }
+rules:
+  - apiGroups: [""]
+    resources: [secrets, configmaps, services, serviceaccounts, persistentvolumeclaims]
+    verbs: &manage [get, list, watch, create, patch, delete]
+  - { apiGroups: [apps], resources: [deployments], verbs: *manage }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *manage }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: *manage }
+  - { apiGroups: [runink.org], resources: [controlplanes, faceinstances], verbs: *manage }
+  - { apiGroups: [core.runink.org], resources: [clientinstances], verbs: *manage }
+  # To wait for a rollout, to show why it failed, and to verify it.
+  - { apiGroups: [""], resources: [pods, events, endpoints], verbs: [list, watch] }
+  - { apiGroups: [apps], resources: [replicasets], verbs: [list, watch] }
+  - { apiGroups: [""], resources: [pods/log, services/proxy], verbs: [get] }
+  # Kubernetes lets nobody grant the operator what they do not have themselves.
+  - { apiGroups: [""], resources: [events], verbs: [create] }
+  - apiGroups: [runink.org]
+    resources: [controlplanes/status, controlplanes/finalizers, faceinstances/status, faceinstances/finalizers]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: face-prod-preview }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: face-prod-preview }
+subjects: [{ kind: Group, name: face-prod-previewers }, { kind: Group, name: face-prod-deployers }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: face-prod-deploy }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: face-prod-deploy }
+subjects: [{ kind: Group, name: face-prod-deployers }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: face-preview, namespace: face-prod }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: face-preview }
+subjects: [{ kind: Group, name: face-prod-previewers }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: face-deploy, namespace: face-prod }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: face-deploy }
+subjects: [{ kind: Group, name: face-prod-deployers }]

@@ -1,0 +1,11 @@
+import { TEMPLATE_ANNOTATION } from "../../lib/kube/rollout.ts";
+import { digestOf } from "../../model/digest.ts";
+import type { Deployment } from "../../model/objects.ts";
+
+/** Adds annotations to the pods, and one more that tells these pods from those of any other template. */
+export function annotatePods(deployment: Deployment, annotations: Record<string, string>): Deployment {
+  const { template } = deployment.spec;
+  const own = { ...template.metadata.annotations, ...annotations };
+  const metadata = { ...template.metadata, annotations: { ...own, [TEMPLATE_ANNOTATION]: digestOf([template, own]) } };
+  return { ...deployment, spec: { ...deployment.spec, template: { ...template, metadata } } };
+}

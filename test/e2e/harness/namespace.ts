@@ -1,0 +1,126 @@
+import { randomBytes } from "node:crypto";
+import { until } from "../../../sandbox/cluster/until.ts";
+import { command, succeeds } from "../../support/command.ts";
+import { sandbox } from "./sandbox.ts";
+
+/** Requests small enough for many backends on two cores. */
+export const SMALL = { requests: { cpu: "20m", memory: "64Mi" } };
+
+/** A namespace of a test's own, with kubectl pointed at it. */
+export class Namespace {
+  readonly name: string;
+
+  constructor(prefix: string) {
+    this.name = `${prefix}-${randomBytes(2).toString("hex")}`;
+  }
+
+  tryKubectl(args: string[], input?: string) {
+    const { kubeconfig, env } = sandbox();
+    return command("kubectl", ["--kubeconfig", kubeconfig, "--namespace", this.name, ...args], { env, input });
+  }
+
+  async kubectl(...args: string[]) {
+    return (await succeeds(this.tryKubectl(args))).stdout;
+  }
+
+  tryApply(...items: object[]) {
+    const list = JSON.stringify({ apiVersion: "v1", kind: "List", items });
+    return this.tryKubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"], list);
+  }
+
+  async apply(...items: object[]) {
+    await succeeds(this.tryApply(...items));
+  }
+
+  /** Undefined if there is no such object. */
+  async get(object: string) {
+    const json = await this.kubectl("get", object, "--output=json", "--ignore-not-found");
+    return json ? JSON.parse(json) : undefined;
+  }
+
+  async list(kinds: string, ...filters: string[]) {
+    return JSON.parse(await this.kubectl("get", kinds, ...filters, "--output=json")).items;
+  }
+
+  patch(object: string, patch: object) {
+    return this.kubectl("patch", object, `--type=${Array.isArray(patch) ? "json" : "merge"}`, `--patch=${JSON.stringify(patch)}`);
+  }
+
+  create() {
+    return this.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: this.name } });
+  }
+
+  /** The resources go first and the pods at once, so that the next test does not share the node with them. */
+  async remove() {
+    await this.tryKubectl(["delete", "namespace", this.name, "--wait=false"]);
+    await this.tryKubectl(["delete", "deployments,replicasets,pods", "--all", "--force", "--wait=false"]);
+  }
+
+  putSecret(name: string, stringData: Record<string, string>) {
+    const data = Object.fromEntries(Object.entries(stringData).map(([key, text]) => [key, btoa(text)]));
+    return this.apply({ apiVersion: "v1", kind: "Secret", metadata: { name }, data });
+  }
+
+  async secret(name: string): Promise<Record<string, string> | undefined> {
+    const secret = await this.get(`secret/${name}`);
+    return secret && Object.fromEntries(Object.entries<string>(secret.data).map(([key, text]) => [key, atob(text)]));
+  }
+
+  /** Waits until the current generation of a ControlPlane or FaceInstance has this reason, and gives its status. */
+  async reaches(resource: string, reason: string, timeoutMs = 120_000) {
+    const check = async () => {
+      const { metadata, status } = await this.get(resource);
+      const ready = status?.conditions?.find(({ type }) => type === "Ready");
+      if (status?.observedGeneration === metadata.generation && ready?.reason === reason) return { ...status, message: ready.message };
+      throw new Error(`it has ${JSON.stringify(ready)}`);
+    };
+    return until(`${resource} to have the reason ${reason}`, check, timeoutMs);
+  }
+
+  async ready(...resources: string[]) {
+    for (const resource of resources) await this.reaches(resource, "Available");
+  }
+
+  /** By workload, the uids of its pods that are not being deleted. */
+  async podIds(): Promise<Record<string, string>> {
+    const pods = (await this.list("pods")).filter(({ metadata }) => !metadata.deletionTimestamp);
+    const groups = Object.groupBy(pods, ({ metadata }) => metadata.labels["app.kubernetes.io/instance"]);
+    return Object.fromEntries(Object.entries(groups).map(([name, own]) => [name, own!.map((pod) => pod.metadata.uid).sort().join()]));
+  }
+
+  async podOf(workload: string) {
+    return (await this.list("pods", `--selector=app.kubernetes.io/instance=${workload}`)).find((pod) => !pod.metadata.deletionTimestamp);
+  }
+
+  /** Changes with any write to what a stack or the operator manages. */
+  async versions(kinds = "cp,fi,deployments,services,secrets,configmaps,pvc") {
+    const objects = await this.list(kinds);
+    return Object.fromEntries(objects.map(({ kind, metadata }) => [`${kind}/${metadata.name}`, metadata.resourceVersion]));
+  }
+
+  /** Calls a Service. It tries again while the Service has no endpoint yet, so a POST may arrive twice. */
+  async call(service: string, port: number, path: string, init?: RequestInit) {
+    const url = (await sandbox().expose(this.name, service, port)) + path;
+    const attempt = async () => {
+      const response = await fetch(url, { ...init, headers: { connection: "close" }, signal: AbortSignal.timeout(20_000) });
+      const text = await response.text();
+      if (response.status >= 502) throw new Error(`${response.status} ${text}`);
+      return { status: response.status, text, json: () => JSON.parse(text) };
+    };
+    return until(`an answer from ${service}${path}`, attempt, 60_000);
+  }
+
+  async rows(): Promise<string[]> {
+    return (await this.call("face-control-plane", 7100, "/api/rows")).json();
+  }
+
+  addRow(body: string) {
+    return this.call("face-control-plane", 7100, "/api/rows", { method: "POST", body });
+  }
+}
+
+/** The workloads that still run, but have lost a pod that they had before. */
+export function restartedBetween(before: Record<string, string>, after: Record<string, string>) {
+  const hasLostPod = (name: string) => before[name]!.split(",").some((uid) => !after[name]!.includes(uid));
+  return Object.keys(before).filter((name) => name in after && hasLostPod(name)).sort();
+}

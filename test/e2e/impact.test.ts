@@ -1,0 +1,105 @@
+import { after, before, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CHECKOUT, createProject } from "../../sandbox/project.ts";
+import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
+import { copyCheckout } from "../support/checkout.ts";
+import { fails, succeeds } from "../support/command.ts";
+import { grantLeastAccess } from "./harness/access.ts";
+import { QUICK } from "./harness/by-hand.ts";
+import { restartedBetween, SMALL } from "./harness/namespace.ts";
+import { Stack } from "./harness/stack.ts";
+
+const [CONTROL_PLANE, SLEEVE, OPERATOR, STATIC, RUNNER] = ["control-plane", "frontend", "operator", "runner", "runner-etl"].map((name) => `face-${name}`);
+const BACKENDS = [CONTROL_PLANE, STATIC, RUNNER];
+
+describe("facectl preview, with the least access that the manual gives", () => {
+  const stack = new Stack("impact");
+  const backend = { ...QUICK, resources: SMALL };
+  let access;
+
+  before(async () => {
+    const controlPlane = { ...backend, objectStoreEndpoint: "", managedRunnerEndpoint: `${RUNNER}:7102` };
+    await stack.init({ controlPlane, runners: { etl: backend }, staticRunner: backend });
+    access = await grantLeastAccess(stack);
+    stack.env = access.deployer;
+    await succeeds(stack.facectl("up"));
+  });
+  after(() => stack.remove());
+
+  function useNextVersion() {
+    const next = join(stack.directory, "next");
+    copyCheckout(next);
+    symlinkSync(join(CHECKOUT, "node_modules"), join(next, "node_modules"));
+    const builder = join(next, "model/face/backend-env.ts");
+    writeFileSync(builder, readFileSync(builder, "utf8").replace("RAFT_ADVERTISE_HOST: name", 'RAFT_ADVERTISE_HOST: name + ".next"'));
+    createProject(stack.directory, join(next, "index.ts"));
+    stack.facectlPath = join(next, "cli/facectl.ts");
+  }
+
+  const set = (settings: Record<string, unknown>) => () => stack.set(settings);
+  const changes: [what: string, change: () => unknown, restarts: unknown[], cause?: string][] = [
+    ["the frontend's image", set({ "images.frontend": IMAGE_TAGS.frontendNext }), [SLEEVE], "image"],
+    ["the backend's image", set({ "images.backend": IMAGE_TAGS.backendNext }), BACKENDS, "image"],
+    ["a variable of the control plane", set({ "controlPlane.env": [{ name: "FACE_ADMIT_MAX", value: 2 }] }), [CONTROL_PLANE], "env FACE_ADMIT_MAX"],
+    ["a runner's size", set({ "runners.etl.computeUnits": 2 }), [RUNNER], "resources"],
+    ["a scale, a deprecated field and a reserved variable", set({ "sleeve.replicas": 2, "runners.etl.inference": { batch: 8 }, "runners.etl.env": [{ name: "RUNNER_ID", value: "x" }] }), []],
+    ["a new Secret", () => stack.setSecret("license", "first"), BACKENDS, "Secret license"],
+    ["one key of a Secret", set({ adminEmail: "ops@example.com" }), BACKENDS, "Secret face-control-plane-admin"],
+    ["the inference URL", set({ inferenceUrl: "http://other:8080" }), [...BACKENDS, OPERATOR], "env INFERENCE_REMOTE_URL"],
+    ["a ClientInstance", set({ clientInstance: { users: [{ email: "ada@example.com" }] } }), BACKENDS, "env AUTH_SEED_USERS"],
+    ["a Secret that no pod uses, and a new runner", async () => {
+      await stack.setSecret("objectStoreAppAccessKey", "id");
+      await stack.setSecret("objectStoreAppSecretKey", "key");
+      stack.set({ "runners.second": backend });
+    }, []],
+    ["a version of this project", useNextVersion, [CONTROL_PLANE, OPERATOR], "a new version of face-infra"],
+  ];
+  for (const [what, change, restarts, cause] of changes) {
+    it(`predicts exactly the restarts for ${what}`, async () => {
+      const before = await stack.podIds();
+      await change();
+      stack.env = access.previewer;
+      const { impact } = JSON.parse((await succeeds(stack.facectl("preview", "--format=json"))).stdout);
+      stack.env = access.deployer;
+      await succeeds(stack.up());
+
+      const predicted = impact.filter(({ effect }) => effect === "restarts");
+      const after = await stack.podIds();
+      assert.deepEqual(predicted.map(({ workload }) => workload).sort(), restartedBetween(before, after));
+      assert.deepEqual(restartedBetween(before, after), restarts.toSorted());
+      assert.deepEqual(impact.filter(({ effect }) => effect === "starts").map(({ workload }) => workload), Object.keys(after).filter((name) => !(name in before)));
+      for (const { workload, causes, downtime } of predicted) {
+        assert.ok(causes.includes(cause), `${workload}: ${causes}`);
+        assert.equal(downtime, BACKENDS.includes(workload));
+      }
+    });
+  }
+
+  it("reports removals, findings, exceptions and a change that the operator will refuse, in that order", async () => {
+    const exception = { rule: "same-image", resource: "FaceInstance/none", reason: "<b>@everyone</b> `x`", owner: "ops", expires: "2999-01-01" };
+    stack.set({ "runners.second": undefined, tenant: "globex", "controlPlane.replicas": 2, policyExceptions: [exception] });
+    const { stdout, code } = await fails(stack.facectl("preview", "--format=markdown"));
+    assert.equal(code, 1);
+    const inOrder = [
+      /^### Preview of `impact-\w+`: FAILED/,
+      /\*\*Deletions and replacements\*\*\n\n- delete `FaceInstance\/second`/,
+      /- \*\*mandatory\*\* `one-writer`: `ControlPlane\/face-control-plane: its 2 replicas/,
+      /- \*\*advisory\*\* `no-deprecated-fields`/,
+      /- ``The exception to same-image for FaceInstance\/none \(ops: <b>@everyone<\/b> `x`\) matches no finding/,
+      /`face-control-plane`, `face-runner-etl` \*\*will be refused\*\*: `Changing tenant from "acme" to "globex"/,
+      /`face-runner-second` stops/,
+      /<details><summary>Other changes/,
+    ];
+    assert.match(stdout, new RegExp(inOrder.map(({ source }) => source).join("[^]*")));
+  });
+
+  it("says when the cluster could not be reached, and exits 2 when it cannot run", async () => {
+    stack.env = { KUBECONFIG: join(stack.directory, "empty") };
+    writeFileSync(stack.env.KUBECONFIG!, "apiVersion: v1\nkind: Config\n");
+    assert.match((await stack.facectl("preview")).stdout, /Not checked against the cluster\. The cluster could not be read/);
+    stack.env = { PULUMI_CONFIG_PASSPHRASE: "wrong" };
+    assert.equal((await fails(stack.facectl("preview"), /passphrase/)).code, 2);
+  });
+});

@@ -1,0 +1,80 @@
+import { after, before, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { readSource } from "../../cli/stacks.ts";
+import { formatProblems, parseConfig } from "../../model/config/parse.ts";
+import { covers } from "../../model/covers.ts";
+import { CHECKOUT } from "../../sandbox/project.ts";
+import { command, succeeds } from "../support/command.ts";
+import { shipped } from "../support/stacks.ts";
+import { CP, putMeshCa } from "./harness/by-hand.ts";
+import { sandbox } from "./harness/sandbox.ts";
+import { Stack } from "./harness/stack.ts";
+
+const FIXTURES = join(CHECKOUT, "test/fixtures");
+
+describe("facectl reads a stack file as the engine does", () => {
+  const stack = new Stack("agree");
+  const files: [string, string | Buffer][] = [
+    ...readdirSync(join(FIXTURES, "stacks")).map((name): [string, Buffer] => [name, readFileSync(join(FIXTURES, "stacks", name))]),
+    ["the shipped prod stack", shipped("prod")],
+    ["CRLF and a byte order mark", `\ufeff${shipped("dev").replaceAll("\n", "\r\n")}`],
+    ["UTF-16", Buffer.from(`\ufeff${shipped("dev")}`, "utf16le")],
+  ];
+
+  before(() => stack.init({}, { main: join(FIXTURES, "print-config.ts"), meshCa: false }));
+  after(() => stack.remove());
+
+  for (const [name, content] of files) {
+    it(name, async () => {
+      writeFileSync(stack.file, content);
+      const parsed = parseConfig(readSource(stack.file).raw);
+      const offline = parsed.ok ? { ...parsed.config, givenSecrets: undefined } : formatProblems(parsed.problems);
+
+      stack.env = { RESULT: join(stack.directory, "result.json") };
+      await succeeds(stack.pulumi("preview"));
+      // The engine sorts the keys of a section, and with them the problems.
+      const comparable = (json: string) => ((own) => (typeof own === "string" ? own.split("\n").sort() : own))(JSON.parse(json));
+      assert.deepEqual(comparable(JSON.stringify(offline)), comparable(readFileSync(stack.env.RESULT!, "utf8")));
+    });
+  }
+});
+
+describe("facectl render", () => {
+  const stack = new Stack("render");
+  after(() => stack.remove());
+
+  it("gives objects that kubectl brings to Ready, and the pods that the operator then builds", async () => {
+    await stack.init({ "controlPlane.env": [{ name: "NORWAY", value: "no" }] }, { meshCa: false });
+    const random = () => randomBytes(32).toString("base64");
+    await stack.create();
+    await putMeshCa(stack);
+    await stack.putSecret("core-envelope-kek", { CORE_ENVELOPE_KEK: random() });
+    await stack.putSecret("face-session", { AUTH_JWT_SECRET: random() });
+    await stack.putSecret("face-control-plane-admin", { email: "admin@example.com", password: random() });
+    await stack.putSecret("objectstore-creds", { "access-key": "face", "secret-key": random() });
+
+    const { stdout } = await succeeds(stack.facectl("render"));
+    const apply = () => stack.tryKubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"], stdout);
+    // On a cluster without the CRDs, kubectl needs a second pass for the custom resources.
+    if ((await apply()).code !== 0) await succeeds(apply());
+    await stack.ready(CP, "fi/etl");
+    assert.equal((await stack.fetch()).tenant, "acme");
+
+    const built = parseAllDocuments((await succeeds(stack.facectl("render", "--pods"))).stdout, { version: "1.1" }).map((own) => own.toJS());
+    const predicted = built.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === "face-control-plane");
+    assert.ok(covers((await stack.get("deployment/face-control-plane")).spec, predicted.spec));
+  });
+});
+
+describe("the workflows", () => {
+  it("are clean under actionlint", async () => {
+    const folder = join(CHECKOUT, ".github/workflows");
+    const files = readdirSync(folder).map((name) => join(folder, name));
+    assert.ok(files.length > 0);
+    await succeeds(command("actionlint", files, { cwd: CHECKOUT, env: sandbox().env }));
+  });
+});

@@ -1,0 +1,134 @@
+import { after, before, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
+import { fails, succeeds } from "../support/command.ts";
+import { CP } from "./harness/by-hand.ts";
+import { SMALL } from "./harness/namespace.ts";
+import { PACK, Stack } from "./harness/stack.ts";
+
+describe("pulumi up on the dev stack", () => {
+  const stack = new Stack("up");
+  const license = `licence-${randomBytes(12).toString("hex")}`;
+  let printed = "";
+
+  before(async () => {
+    await stack.init({ clientInstance: { users: [{ email: "ada@example.com", role: "admin" }] } });
+    await stack.setSecret("license", license);
+    printed += (await succeeds(stack.pulumi("up", "--yes", "--diff", ...PACK))).output;
+  });
+  after(() => stack.remove());
+
+  it("returns with every workload Ready, the control plane before the runner", async () => {
+    const [controlPlane, runner] = [await stack.get(CP), await stack.get("fi/etl")];
+    assert.deepEqual([controlPlane.status.phase, runner.status.phase], ["Ready", "Ready"]);
+    const readyAt = controlPlane.status.conditions.find(({ type }) => type === "Ready").lastTransitionTime;
+    assert.ok(runner.metadata.creationTimestamp >= readyAt);
+  });
+
+  it("serves a fetch through the sleeve, the control plane and the runner", async () => {
+    assert.deepEqual(await stack.fetch(), { tenant: "acme", runnerId: "face-runner-etl", version: "1" });
+    assert.match((await stack.call("face-frontend", 80, "/")).text, /stand-in/i);
+  });
+
+  it("lets the admin log in, and the control plane list ClientInstances", async () => {
+    const body = JSON.stringify(await stack.secret("face-control-plane-admin"));
+    assert.equal((await stack.call("face-frontend", 80, "/auth/login", { method: "POST", body })).status, 200);
+    assert.deepEqual((await stack.call("face-frontend", 80, "/api/instances")).json(), [{ name: "face", tenant: "acme" }]);
+  });
+
+  it("changes nothing the second time, with or without a refresh", async () => {
+    const before = await stack.versions();
+    await succeeds(stack.up("--expect-no-changes"));
+    const { output } = await succeeds(stack.up("--refresh", "--diff"));
+    printed += output;
+    assert.match(output, /Resources:\n\s+\d+ unchanged\n/);
+    assert.deepEqual(await stack.versions(), before);
+  });
+
+  it("shows no secret value in the state, the outputs or any log", async () => {
+    const secrets = await stack.list("secrets");
+    const values = secrets.flatMap(({ data }) => Object.entries<string>(data).filter(([key]) => key !== "email").map(([, text]) => atob(text)));
+    assert.ok(values.includes(license) && values.length >= 8);
+    const logs = await stack.kubectl("logs", "--selector=app.kubernetes.io/name", "--all-containers", "--tail=-1");
+    const places = {
+      state: JSON.stringify(await stack.state()),
+      outputs: (await succeeds(stack.pulumi("stack", "output", "--json", "--show-secrets"))).stdout,
+      objects: JSON.stringify(await stack.list("cp,fi,deployments,configmaps,events")),
+      file: stack.text,
+      ...{ printed, logs },
+    };
+    assert.match(logs, /Available/);
+    // A line from the middle stands for a PEM, whose line breaks JSON would escape.
+    const needles = values.flatMap((value) => [value.split("\n")[1] ?? value, btoa(value)]);
+    for (const [place, text] of Object.entries(places)) {
+      assert.equal(needles.filter((needle) => text.includes(needle)).length, 0, `a secret is in ${place}`);
+    }
+  });
+
+  for (const [rule, settings, message] of [
+    ["tenants-match", { "runners.etl.tenant": "other" }, /FaceInstance\/etl: its tenant is other/],
+    ["required-secrets-exist", { meshCaKey: undefined, meshCaCert: undefined }, /Secret core-mesh-ca \(keys MESH_CA_CERT, MESH_CA_KEY\) does not exist/],
+  ] as const) {
+    it(`fails a preview under ${rule}, and refuses an update without the pack`, () =>
+      stack.with({ ...settings, "sleeve.replicas": 2 }, async () => {
+        const before = { versions: await stack.versions(), resources: (await stack.state()).resources.length };
+        await fails(stack.preview(), new RegExp(`\\[mandatory\\]\\s+${rule}`), message);
+        const { output } = await fails(stack.up(), new RegExp(`nothing was changed:\\s+- \\[${rule}\\]`), message);
+        assert.equal(output.split("Diagnostics:")[1]!.match(/nothing was changed/g)?.length, 1);
+        assert.deepEqual({ versions: await stack.versions(), resources: (await stack.state()).resources.length }, before);
+      }));
+  }
+
+  it("refuses to list a Secret that it manages, which Pulumi would delete", () =>
+    stack.with({ existingSecrets: ["core-envelope-kek"] }, async () => {
+      await fails(stack.up(), /face:existingSecrets\[0\]: this stack made core-envelope-kek/);
+      assert.ok(await stack.secret("core-envelope-kek"));
+    }));
+
+  it("keeps a hand edit of a resource until a refresh, which undoes it without a conflict", async () => {
+    const { spec } = await stack.get("fi/etl");
+    // One field that the program does not set, and then one that it does.
+    for (const edit of [{ inference: { batch: 8 } }, { computeUnits: 3 }]) {
+      await stack.patch("fi/etl", { spec: edit });
+      assert.equal((await stack.reaches("fi/etl", "Available")).handEdited, true);
+      await succeeds(stack.up("--expect-no-changes"));
+      await succeeds(stack.pulumi("up", "--yes", "--refresh"));
+      assert.deepEqual((await stack.get("fi/etl")).spec, spec);
+    }
+  });
+
+  it("puts the same envelope key back with a refresh, after it vanished and after it was replaced", async () => {
+    await stack.addRow("sealed");
+    const [key, pods] = [await stack.secret("core-envelope-kek"), await stack.podIds()];
+    for (const [reason, replacement] of [["EnvelopeKeyMissing"], ["EnvelopeKeyChanged", randomBytes(32).toString("base64")]]) {
+      await stack.kubectl("delete", "secret/core-envelope-kek");
+      if (replacement) await stack.kubectl("create", "secret", "generic", "core-envelope-kek", `--from-literal=CORE_ENVELOPE_KEK=${replacement}`);
+      assert.match((await stack.reaches(CP, reason!, 10_000)).message, /pulumi up --refresh/);
+      await succeeds(stack.up("--refresh"));
+      assert.deepEqual(await stack.secret("core-envelope-kek"), key);
+      await stack.ready(CP, "fi/etl");
+    }
+    assert.deepEqual(await stack.podIds(), pods);
+    assert.deepEqual(await stack.rows(), ["sealed"]);
+  });
+
+  it("fails on a broken image, twice, instead of trusting the old Ready", () =>
+    stack.with({ "images.backend": IMAGE_TAGS.backendCrashing, readyTimeoutSeconds: 8 }, async () => {
+      const record = await stack.get("configmap/face-installation");
+      await fails(stack.up(), /face-control-plane/, /timed out|timeout/i);
+      await fails(stack.up(), /timed out|timeout/i);
+      assert.equal((await stack.get("fi/etl")).spec.image, IMAGE_TAGS.backend);
+      assert.deepEqual((await stack.get("configmap/face-installation")).data, record.data);
+    }));
+
+  it("is destroyed, and comes up again, this time with the static runner and a suspended one", async () => {
+    await succeeds(stack.pulumi("destroy", "--yes", "--skip-preview"));
+    assert.deepEqual(await stack.list("cp,fi,deployments,services,secrets,pvc"), []);
+    stack.set({ "runners.etl.suspend": true, staticRunner: { resources: SMALL }, edge: { host: "face.example.com", tlsSecret: "tls" } });
+    await succeeds(stack.up());
+    assert.equal((await stack.get("fi/etl")).status.phase, "Suspended");
+    assert.deepEqual(await stack.fetch(), { tenant: "acme", runnerId: "face-runner", version: "1" });
+    assert.deepEqual((await stack.get("ingress/face-frontend")).spec.tls, [{ hosts: ["face.example.com"], secretName: "tls" }]);
+  });
+});

@@ -1,0 +1,29 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseConfig } from "../../model/config/parse.ts";
+import { readStackFile } from "../../model/config/stack-file.ts";
+import { CHECKOUT } from "../../sandbox/project.ts";
+
+/** A reference that is well formed and names no real image. */
+export const pinned = (name: string, digit = "0") => `registry.example.com/${name}@sha256:${digit.repeat(64)}`;
+
+export const shipped = (stack: string) => readFileSync(join(CHECKOUT, `Pulumi.${stack}.yaml`), "utf8");
+
+/** Fills each blank of a shipped stack file, by the key that it stands at. */
+export function fillBlanks(text: string, own: Record<string, string> = {}) {
+  const values: Record<string, string> = {
+    ...{ context: "cluster", id: "00000000-0000-0000-0000-000000000000", tenant: "acme", adminEmail: "admin@example.com" },
+    ...{ backend: pinned("backend"), frontend: pinned("frontend"), nodeImage: pinned("node") },
+    ...{ inferenceUrl: "http://model-router.inference:8080", endpoint: "objectd:9000", host: "face.example.com" },
+    ...own,
+  };
+  return text.replace(/(\w+): ["']?<fill in:[^>]*>["']?/g, (_blank, key) => `${key}: "${values[key] ?? assert.fail(key)}"`);
+}
+
+/** The config of a shipped stack, with its blanks filled and top-level settings replaced. */
+export function configOf(stack: string, settings: Record<string, unknown> = {}) {
+  const parsed = parseConfig({ ...readStackFile(fillBlanks(shipped(stack))).raw, ...settings });
+  assert.ok(parsed.ok, JSON.stringify(parsed));
+  return parsed.config;
+}
