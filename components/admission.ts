@@ -78,7 +78,7 @@ export function enforceOneCreator(
     ...listed.map(
       (name) =>
         `${formatPath(["existingSecrets", config.existingSecrets.indexOf(name)])}: this stack made ${name}, so listing it ` +
-        'would make Pulumi delete it. Remove the entry, or see "Handing a Secret over" in docs/operations.md.',
+        "would make Pulumi delete it. Remove the entry.",
     ),
   ]);
 }

@@ -48,7 +48,8 @@ export function withEntry(journal: Journal, added: JournalEntry): Journal {
   if (all.length <= MAX_ENTRIES) return all;
   const isRepeat = (own: JournalEntry, index: number): boolean => {
     const before = all[index - 1];
-    return own !== added && own.action === "up" && before !== undefined && isSameRelease(before.release, own.release);
+    const addsNothing = own !== added && own.action === "up" && before?.outcome === "verified";
+    return addsNothing && isSameRelease(before.release, own.release);
   };
   return all.toSpliced(Math.max(0, all.findIndex(isRepeat)), 1);
 }

@@ -1,5 +1,18 @@
 /** Reads the text of a `Pulumi.<stack>.yaml` as the engine does, and keeps the place of every value. */
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type Scalar } from "yaml";
+import {
+  Composer,
+  Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  type CST,
+  type Scalar,
+} from "yaml";
 import { isRecord } from "../manifest.ts";
 import { PROJECT, type Path } from "../problem.ts";
 import { Respelled } from "./as-typed.ts";
@@ -8,6 +21,7 @@ import { ENCRYPTED, type RawConfig } from "./parse.ts";
 export const MAX_STACK_FILE_BYTES = 5 * 1024 * 1024;
 const MAX_ALIASED_VALUES = 200_000;
 const MAX_DEPTH = 64;
+const UNBOUNDED = "its aliases or its nesting expand without bound. Write the values out.";
 
 export interface Position {
   line: number;
@@ -35,8 +49,7 @@ export function readStackFile(text: string): StackFile {
     const { line, col } = lineCounter.linePos(offset);
     return { line, column: col };
   };
-  // The failsafe schema leaves every scalar as text, to be resolved below by the engine's rules rather than YAML 1.2's.
-  const document = parseDocument(text, { lineCounter, schema: "failsafe", prettyErrors: false });
+  const document = parseBounded(text, lineCounter, positionAt);
   const [error] = document.errors;
   if (error) {
     const what = error.code.toLowerCase().replaceAll("_", " ");
@@ -70,6 +83,26 @@ export function readStackFile(text: string): StackFile {
   };
 }
 
+/** `parseDocument`, without the two parts of it that take quadratic time on a hostile file. */
+function parseBounded(text: string, lineCounter: LineCounter, positionAt: (offset: number) => Position): Document {
+  const parser = new Parser(lineCounter.addNewLine);
+  function* tokens(): Generator<CST.Token> {
+    lineCounter.addNewLine(0);
+    for (const lexeme of new Lexer().lex(text)) {
+      yield* parser.next(lexeme);
+      if (parser.stack.length > MAX_DEPTH) throw new StackFileError(UNBOUNDED, positionAt(parser.offset));
+    }
+    yield* parser.end();
+  }
+  // The failsafe schema leaves every scalar as text, to be resolved by the engine's rules rather than YAML 1.2's.
+  const [first = new Document()] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(
+    tokens(),
+    true,
+    text.length,
+  );
+  return first;
+}
+
 /** A key with no namespace belongs to the project, and so does the old form `face:config:name`. */
 function ownName(key: string): string[] {
   const name = new RegExp(`^(?:${PROJECT}:(?:config:)?)?([^:]*)$`).exec(key)?.[1];
@@ -90,10 +123,7 @@ function toValue(document: Document, offsets: Map<string, number>, positionAt: (
     if (!isNode(node)) return null;
     const offset = aliasOffset ?? node.range?.[0] ?? 0;
     if (depth > MAX_DEPTH || (aliasOffset !== undefined && ++aliasedValues > MAX_ALIASED_VALUES)) {
-      throw new StackFileError(
-        "its aliases or its nesting expand without bound. Write the values out.",
-        positionAt(offset),
-      );
+      throw new StackFileError(UNBOUNDED, positionAt(offset));
     }
     if (isAlias(node)) {
       if (!anchors.has(node.source)) throw new StackFileError("this alias has no anchor above it.", positionAt(offset));
@@ -116,8 +146,13 @@ function toValue(document: Document, offsets: Map<string, number>, positionAt: (
       });
     }
     if (!isMap(node)) return resolveScalar(node as Scalar<string | null>);
+    const seen = new Set<string>();
     const fields = node.items.map(({ key, value }) => {
       const name = isScalar(key) ? String(key.value) : "";
+      const keyOffset = (isNode(key) && key.range?.[0]) || offset;
+      if (seen.has(name))
+        throw new StackFileError("it has a duplicate key. Remove one of the two.", positionAt(keyOffset));
+      seen.add(name);
       return [name, child(name, key, value)] as const;
     });
     const merged = fields.filter(([name]) => name === "<<").flatMap(([, value]) => [value].flat().filter(isRecord));

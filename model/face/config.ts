@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { BaseConfig } from "../config/base.ts";
 import * as field from "../fields.ts";
 import type { Problem } from "../problem.ts";
-import { DEFAULT_ADMIN_EMAIL, DEFAULT_OBJECT_STORE, NAMES, runnerName } from "./contract.ts";
+import { DEFAULT_ADMIN_EMAIL, DEFAULT_OBJECT_STORE, NAMES, RESERVED_VARIABLES, runnerName } from "./contract.ts";
 import { MAX_INSTANCE_NAME } from "./kinds.ts";
 import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
 
@@ -110,6 +110,14 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   if (objectStore.bundled && ((endpoint ?? DEFAULT_OBJECT_STORE) !== DEFAULT_OBJECT_STORE || objectStore.tls)) {
     const what = `the bundled store is plain HTTP at ${DEFAULT_OBJECT_STORE}, but another endpoint or TLS is set`;
     problems.push({ path: ["objectStore", "bundled"], what, fix: "Keep either the bundled store or your own." });
+  }
+  // No custom resource carries this spec to the rules, and its pod no longer shows what was dropped.
+  for (const { name } of (config.staticRunner?.env ?? []).filter((own) => RESERVED_VARIABLES.includes(own.name))) {
+    problems.push({
+      path: ["staticRunner", "env", name],
+      what: "it is reserved, and would have no effect",
+      fix: "Remove it.",
+    });
   }
   const taken = [
     NAMES.sleeve,

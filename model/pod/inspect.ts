@@ -13,6 +13,10 @@ const TEMPLATE_PATHS: Record<string, Path> = {
   CronJob: ["spec", "jobTemplate", "spec", "template"],
 };
 
+export function hasPods(object: Manifest): boolean {
+  return Object.hasOwn(TEMPLATE_PATHS, object.kind);
+}
+
 export function templateOf(object: Manifest): V1PodTemplateSpec | undefined {
   const path = TEMPLATE_PATHS[object.kind];
   return path && (valueAt(object, path) as V1PodTemplateSpec | undefined);

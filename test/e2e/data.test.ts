@@ -29,7 +29,8 @@ describe("data and keys under the operator", () => {
   /** Writes from before `disturb` until the next pod has taken some rows too, and gives what was lost. */
   async function writeAcross(prefix: string, disturb: (pod) => Promise<unknown>) {
     const writer = startWriter(await sandbox().expose(space.name, WORKLOAD, 7100), prefix);
-    const written = (more: number) => ((goal) => until("rows", () => writer.acknowledged.length >= goal, 60_000))(writer.acknowledged.length + more);
+    const written = (more: number) =>
+      ((goal) => until("rows", () => writer.acknowledged.length >= goal, 60_000))(writer.acknowledged.length + more);
     let disturbedAt = 0;
     try {
       await written(100);
@@ -57,7 +58,12 @@ describe("data and keys under the operator", () => {
 
   const evict = ({ metadata: { name } }) => {
     const eviction = JSON.stringify({ apiVersion: "policy/v1", kind: "Eviction", metadata: { name } });
-    return succeeds(space.tryKubectl(["create", "--raw", `/api/v1/namespaces/${space.name}/pods/${name}/eviction`, "--filename=-"], eviction));
+    return succeeds(
+      space.tryKubectl(
+        ["create", "--raw", `/api/v1/namespaces/${space.name}/pods/${name}/eviction`, "--filename=-"],
+        eviction,
+      ),
+    );
   };
   const disturbances = {
     "an image change": () => space.patch(CP, { spec: { image: IMAGE_TAGS.backendNext } }),
@@ -68,7 +74,9 @@ describe("data and keys under the operator", () => {
   for (const [what, disturb] of Object.entries(disturbances)) {
     it(`loses no acknowledged row across ${what}`, async () => {
       const { acknowledged, duringDrain, lost } = await writeAcross(what, disturb);
-      console.log(`      ${what}: ${acknowledged} acknowledged, ${duringDrain} of them during the drain, ${lost.length} lost`);
+      console.log(
+        `      ${what}: ${acknowledged} acknowledged, ${duringDrain} of them during the drain, ${lost.length} lost`,
+      );
       assert.ok(duringDrain >= 10, "the client did not write during the drain");
       assert.deepEqual(lost, []);
     });
@@ -84,7 +92,10 @@ describe("data and keys under the operator", () => {
       killedAt = Date.now();
     });
     console.log(`      a forced kill: ${acknowledged} acknowledged, ${lost.length} lost`);
-    assert.deepEqual(lost.filter(({ at }) => Math.abs(killedAt - at) > 5000), []);
+    assert.deepEqual(
+      lost.filter(({ at }) => Math.abs(killedAt - at) > 5000),
+      [],
+    );
   });
 
   const moves = [

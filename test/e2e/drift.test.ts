@@ -18,7 +18,13 @@ describe("the operator and hand edits", () => {
     const [deployment, service] = [await space.get(DEPLOYMENT), await space.get(SERVICE)];
     const { labels, annotations, ownerReferences } = deployment.metadata;
     const notes = Object.keys(annotations).sort();
-    return { labels, notes, ownerReferences, spec: deployment.spec, service: { ...service.spec, clusterIP: "", clusterIPs: [] } };
+    return {
+      labels,
+      notes,
+      ownerReferences,
+      spec: deployment.spec,
+      service: { ...service.spec, clusterIP: "", clusterIPs: [] },
+    };
   }
 
   const isRestored = () =>
@@ -45,12 +51,18 @@ describe("the operator and hand edits", () => {
     "an added variable": () => space.kubectl("set", "env", DEPLOYMENT, "ADDED=1"),
     "a changed variable": () => space.kubectl("set", "env", DEPLOYMENT, "FACE_ADMIT_MAX=9"),
     "a removed variable": () => space.kubectl("set", "env", DEPLOYMENT, "FACE_ADMIT_MAX-"),
-    "a repeated variable": () => space.patch(DEPLOYMENT, [{ op: "add", path: `${BACKEND}/env/-`, value: { name: "PORT", value: "1" } }]),
+    "a repeated variable": () =>
+      space.patch(DEPLOYMENT, [{ op: "add", path: `${BACKEND}/env/-`, value: { name: "PORT", value: "1" } }]),
     "value turned into valueFrom": () =>
       space.patch(DEPLOYMENT, [
-        { op: "replace", path: `${BACKEND}/env/0`, value: { name: "SERVICE_ROLE", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } } },
+        {
+          op: "replace",
+          path: `${BACKEND}/env/0`,
+          value: { name: "SERVICE_ROLE", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
+        },
       ]),
-    "an added container": () => space.patch(DEPLOYMENT, [{ op: "add", path: "/spec/template/spec/containers/-", value: extra }]),
+    "an added container": () =>
+      space.patch(DEPLOYMENT, [{ op: "add", path: "/spec/template/spec/containers/-", value: extra }]),
     "a container applied by another program": () => applyAs("other", { template: { spec: { containers: [extra] } } }),
     "added arguments and a node selector": () =>
       space.patch(DEPLOYMENT, [
@@ -62,9 +74,17 @@ describe("the operator and hand edits", () => {
     "a rolling strategy": () => space.patch(DEPLOYMENT, { spec: { strategy: { type: "RollingUpdate" } } }),
     "a rolling strategy applied by another program": () => applyAs("other", { strategy: { type: "RollingUpdate" } }),
     "labels, annotations and a removed owner": () =>
-      space.patch(DEPLOYMENT, { metadata: { ownerReferences: null, annotations: { note: "x" }, labels: { added: "x", "app.kubernetes.io/managed-by": null } } }),
+      space.patch(DEPLOYMENT, {
+        metadata: {
+          ownerReferences: null,
+          annotations: { note: "x" },
+          labels: { added: "x", "app.kubernetes.io/managed-by": null },
+        },
+      }),
     "a Service's type, selector and ports": () =>
-      space.patch(SERVICE, { spec: { type: "NodePort", selector: { other: "x" }, ports: [{ name: "web", port: 80 }] } }),
+      space.patch(SERVICE, {
+        spec: { type: "NodePort", selector: { other: "x" }, ports: [{ name: "web", port: 80 }] },
+      }),
     "a deleted Service": () => space.kubectl("delete", SERVICE),
     "a deleted Deployment": () => space.kubectl("delete", DEPLOYMENT),
   };
@@ -86,13 +106,21 @@ describe("the operator and hand edits", () => {
     assert.equal(await writesOf(space), writes);
 
     await space.kubectl("delete", "pod", "--selector=app.kubernetes.io/name=face-operator");
-    await space.kubectl("wait", "--for=condition=Ready", "pod", "--selector=app.kubernetes.io/name=face-operator", "--timeout=60s");
+    await space.kubectl(
+      "wait",
+      "--for=condition=Ready",
+      "pod",
+      "--selector=app.kubernetes.io/name=face-operator",
+      "--timeout=60s",
+    );
     await sleep(1500);
     assert.equal(await writesOf(space), 0);
   });
 
   it("still removes a field that leaves the spec", async () => {
-    await space.patch(CP, { spec: { embeddingUrl: "http://embeddings", nodeSelector: { "kubernetes.io/os": "linux" } } });
+    await space.patch(CP, {
+      spec: { embeddingUrl: "http://embeddings", nodeSelector: { "kubernetes.io/os": "linux" } },
+    });
     await space.ready(CP);
     await space.patch(CP, { spec: { embeddingUrl: null, nodeSelector: null } });
     await isRestored();
@@ -116,7 +144,10 @@ describe("the operator and hand edits", () => {
     await space.kubectl("create", "service", "clusterip", "face-runner-taken", "--tcp=80");
     const before = await space.get("service/face-runner-taken");
     await space.apply(runner("taken", { suspend: true }));
-    assert.match((await space.reaches("fi/taken", "NameTaken")).message, /Service\/face-runner-taken exists and was not made by this operator/);
+    assert.match(
+      (await space.reaches("fi/taken", "NameTaken")).message,
+      /Service\/face-runner-taken exists and was not made by this operator/,
+    );
     assert.deepEqual(await space.get("service/face-runner-taken"), before);
     assert.equal(await space.get("deployment/face-runner-taken"), undefined);
 

@@ -13,7 +13,9 @@ describe("the operator under faults", () => {
 
   async function runReadyOperator() {
     const operator = await api.runOperator();
-    await until("the operator", async () => (await operator.probeStatus("/readyz")) === 200, 30_000).catch(() => assert.fail(operator.soFar.output));
+    await until("the operator", async () => (await operator.probeStatus("/readyz")) === 200, 30_000).catch(() =>
+      assert.fail(operator.soFar.output),
+    );
     return operator;
   }
 
@@ -28,7 +30,7 @@ describe("the operator under faults", () => {
   /** Starts operator after operator, and kills each once its first write is stored but before it hears of that. */
   async function killAtEveryWrite(isDone: () => Promise<boolean>) {
     const steps: string[] = [];
-    for (let finished = false; !finished; ) {
+    for (let finished = false; !finished;) {
       assert.ok(steps.length < 40, `it does not converge: ${steps.join(", ")}`);
       const operator = await api.runOperator();
       let hasWritten = false;
@@ -66,7 +68,9 @@ describe("the operator under faults", () => {
 
   it("undoes an edit although it is killed after every write", async () => {
     await space.patch("deployment/face-control-plane", { spec: { minReadySeconds: 1 } });
-    const steps = await killAtEveryWrite(async () => (await space.get("deployment/face-control-plane")).spec.minReadySeconds === undefined);
+    const steps = await killAtEveryWrite(
+      async () => (await space.get("deployment/face-control-plane")).spec.minReadySeconds === undefined,
+    );
     assert.ok(steps.filter((step) => step.includes("deployments")).length >= 2);
   });
 
@@ -93,7 +97,10 @@ describe("the operator under faults", () => {
 
   it("backs off one failing resource without delaying another", async () => {
     let attempts = 0;
-    api.handle = (exchange) => (exchange.isWrite && exchange.request.url!.includes("poison") ? (attempts++, refuse(exchange, 500)) : passOn(exchange));
+    api.handle = (exchange) =>
+      exchange.isWrite && exchange.request.url!.includes("poison")
+        ? (attempts++, refuse(exchange, 500))
+        : passOn(exchange);
     await runReadyOperator();
     await addRunner("poison");
     await sleep(3000);
@@ -136,7 +143,8 @@ describe("the operator under faults", () => {
   it("goes on with a rotated token", async () => {
     await runReadyOperator();
     const token = await api.rotateToken();
-    api.handle = (exchange) => (exchange.request.headers.authorization === `Bearer ${token}` ? passOn(exchange) : refuse(exchange, 401));
+    api.handle = (exchange) =>
+      exchange.request.headers.authorization === `Bearer ${token}` ? passOn(exchange) : refuse(exchange, 401);
     await addRunner("rotated");
     await converges("rotated");
   });
@@ -158,11 +166,16 @@ describe("the operator under faults", () => {
     await runReadyOperator();
     api.handle = (exchange) => {
       if (!exchange.request.url!.includes("services/face-runner-raced")) return passOn(exchange);
-      void space.tryKubectl(["create", "service", "clusterip", "face-runner-raced", "--tcp=80"]).then(() => exchange.forward());
+      void space
+        .tryKubectl(["create", "service", "clusterip", "face-runner-raced", "--tcp=80"])
+        .then(() => exchange.forward());
     };
     await addRunner("raced");
     await space.reaches("fi/raced", "NameTaken");
-    assert.deepEqual((await space.get("service/face-runner-raced")).spec.ports.map(({ port }) => port), [80]);
+    assert.deepEqual(
+      (await space.get("service/face-runner-raced")).spec.ports.map(({ port }) => port),
+      [80],
+    );
   });
 
   it("converges, with one key and no fight, when two copies run", async () => {

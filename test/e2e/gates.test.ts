@@ -12,12 +12,20 @@ describe("the gates before an update", () => {
   let stack: Stack;
   afterEach(() => stack.remove());
 
-  const inCluster = async () => (await stack.state()).resources?.filter(({ type }) => type.startsWith("kubernetes:")) ?? [];
+  const inCluster = async () =>
+    (await stack.state()).resources?.filter(({ type }) => type.startsWith("kubernetes:")) ?? [];
 
   it("lists every config error at once, and changes nothing", async () => {
     stack = await new Stack("bad").init({}, { meshCa: false });
-    await succeeds(stack.pulumi("config", "set", "--secret", "--path", "face:controlPlane.env[0].value", "hunter2-hunter2"));
-    stack.set({ "runners.etl.computUnits": 2, "sleeve.replicas": "two", "objectStore.endpoint": "http://store:9000", tenant: "<fill in: the tenant>" });
+    await succeeds(
+      stack.pulumi("config", "set", "--secret", "--path", "face:controlPlane.env[0].value", "hunter2-hunter2"),
+    );
+    stack.set({
+      "runners.etl.computUnits": 2,
+      "sleeve.replicas": "two",
+      "objectStore.endpoint": "http://store:9000",
+      tenant: "<fill in: the tenant>",
+    });
     const { output } = await fails(
       stack.up(),
       /The config has 5 problems/,
@@ -44,7 +52,11 @@ describe("the gates before an update", () => {
 
   it("names an existing Secret that is absent, or the key that it lacks, on a first preview", async () => {
     stack = await new Stack("existing").init({}, { meshCa: false });
-    await fails(stack.preview(), /\[mandatory\]\s+required-secrets-exist/, /Secret core-mesh-ca .* does not exist\. .* facectl mesh-ca/);
+    await fails(
+      stack.preview(),
+      /\[mandatory\]\s+required-secrets-exist/,
+      /Secret core-mesh-ca .* does not exist\. .* facectl mesh-ca/,
+    );
     await stack.create();
     await stack.putSecret("core-mesh-ca", { MESH_CA_CERT: "certificate" });
     await fails(stack.up(), /Secret core-mesh-ca lacks the key MESH_CA_KEY/);
@@ -70,10 +82,23 @@ describe("the gates before an update", () => {
     stack = new Stack("prod");
     await stack.init(await strictSettings("prod", stack));
     await succeeds(stack.up());
-    assert.equal((await stack.get(`namespace/${stack.name}`)).metadata.labels["pod-security.kubernetes.io/enforce"], "restricted");
+    assert.equal(
+      (await stack.get(`namespace/${stack.name}`)).metadata.labels["pod-security.kubernetes.io/enforce"],
+      "restricted",
+    );
     assert.equal((await stack.fetch()).tenant, "acme");
     await fails(stack.tryKubectl(["run", "plain", "--image=face.test/pause:1"]), /violates PodSecurity "restricted/);
-    const mode = await stack.kubectl("exec", "deployment/face-control-plane", "-c", "face-backend", "--", "stat", "-c", "%a %u", "/connections");
+    const mode = await stack.kubectl(
+      "exec",
+      "deployment/face-control-plane",
+      "-c",
+      "face-backend",
+      "--",
+      "stat",
+      "-c",
+      "%a %u",
+      "/connections",
+    );
     assert.equal(mode.trim(), "700 1000");
 
     const before = { versions: await stack.versions(), resources: (await inCluster()).length };
@@ -85,10 +110,16 @@ describe("the gates before an update", () => {
   for (const from of ["staging", "prod"]) {
     it(`previews the shipped ${from} stack clean once its blanks are filled`, async () => {
       stack = await new Stack(from).init({}, { from, meshCa: false });
-      stack.text = fillBlanks(stack.text, { context: "face-sandbox", id: (await stack.get("namespace/kube-system")).metadata.uid });
+      stack.text = fillBlanks(stack.text, {
+        context: "face-sandbox",
+        id: (await stack.get("namespace/kube-system")).metadata.uid,
+      });
       await stack.create();
       await putMeshCa(stack);
-      for (const name of ["objectstore-creds", ...["app", "litestream", "vacuum"].map((use) => `objectd-key-face-${use}`)]) {
+      for (const name of [
+        "objectstore-creds",
+        ...["app", "litestream", "vacuum"].map((use) => `objectd-key-face-${use}`),
+      ]) {
         await stack.putSecret(name, { "access-key": "id", "secret-key": "key" });
       }
       const { output } = await succeeds(stack.preview());
@@ -104,7 +135,12 @@ describe("the gates before an update", () => {
     assert.doesNotMatch(output, /can't run policy/);
 
     stack.env = { CASE: "broken" };
-    await fails(stack.preview(), /\[mandatory\]\s+tenants-match/, /\[mandatory\]\s+required-secrets-exist/, /lacks the key MESH_CA_KEY/);
+    await fails(
+      stack.preview(),
+      /\[mandatory\]\s+tenants-match/,
+      /\[mandatory\]\s+required-secrets-exist/,
+      /lacks the key MESH_CA_KEY/,
+    );
     stack.env = { CASE: "unknown" };
     await fails(stack.preview(), /\[mandatory\]\s+resources-valid/, /spec\.tenant is invalid or not yet known/);
   });

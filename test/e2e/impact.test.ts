@@ -11,7 +11,13 @@ import { QUICK } from "./harness/by-hand.ts";
 import { restartedBetween, SMALL } from "./harness/namespace.ts";
 import { Stack } from "./harness/stack.ts";
 
-const [CONTROL_PLANE, SLEEVE, OPERATOR, STATIC, RUNNER] = ["control-plane", "frontend", "operator", "runner", "runner-etl"].map((name) => `face-${name}`);
+const [CONTROL_PLANE, SLEEVE, OPERATOR, STATIC, RUNNER] = [
+  "control-plane",
+  "frontend",
+  "operator",
+  "runner",
+  "runner-etl",
+].map((name) => `face-${name}`);
 const BACKENDS = [CONTROL_PLANE, STATIC, RUNNER];
 
 describe("facectl preview, with the least access that the manual gives", () => {
@@ -33,7 +39,10 @@ describe("facectl preview, with the least access that the manual gives", () => {
     copyCheckout(next);
     symlinkSync(join(CHECKOUT, "node_modules"), join(next, "node_modules"));
     const builder = join(next, "model/face/backend-env.ts");
-    writeFileSync(builder, readFileSync(builder, "utf8").replace("RAFT_ADVERTISE_HOST: name", 'RAFT_ADVERTISE_HOST: name + ".next"'));
+    writeFileSync(
+      builder,
+      readFileSync(builder, "utf8").replace("RAFT_ADVERTISE_HOST: name", 'RAFT_ADVERTISE_HOST: name + ".next"'),
+    );
     createProject(stack.directory, join(next, "index.ts"));
     stack.facectlPath = join(next, "cli/facectl.ts");
   }
@@ -42,18 +51,45 @@ describe("facectl preview, with the least access that the manual gives", () => {
   const changes: [what: string, change: () => unknown, restarts: unknown[], cause?: string][] = [
     ["the frontend's image", set({ "images.frontend": IMAGE_TAGS.frontendNext }), [SLEEVE], "image"],
     ["the backend's image", set({ "images.backend": IMAGE_TAGS.backendNext }), BACKENDS, "image"],
-    ["a variable of the control plane", set({ "controlPlane.env": [{ name: "FACE_ADMIT_MAX", value: 2 }] }), [CONTROL_PLANE], "env FACE_ADMIT_MAX"],
+    [
+      "a variable of the control plane",
+      set({ "controlPlane.env": [{ name: "FACE_ADMIT_MAX", value: 2 }] }),
+      [CONTROL_PLANE],
+      "env FACE_ADMIT_MAX",
+    ],
     ["a runner's size", set({ "runners.etl.computeUnits": 2 }), [RUNNER], "resources"],
-    ["a scale, a deprecated field and a reserved variable", set({ "sleeve.replicas": 2, "runners.etl.inference": { batch: 8 }, "runners.etl.env": [{ name: "RUNNER_ID", value: "x" }] }), []],
+    [
+      "a scale, a deprecated field and a reserved variable",
+      set({
+        "sleeve.replicas": 2,
+        "runners.etl.inference": { batch: 8 },
+        "runners.etl.env": [{ name: "RUNNER_ID", value: "x" }],
+      }),
+      [],
+    ],
     ["a new Secret", () => stack.setSecret("license", "first"), BACKENDS, "Secret license"],
     ["one key of a Secret", set({ adminEmail: "ops@example.com" }), BACKENDS, "Secret face-control-plane-admin"],
-    ["the inference URL", set({ inferenceUrl: "http://other:8080" }), [...BACKENDS, OPERATOR], "env INFERENCE_REMOTE_URL"],
-    ["a ClientInstance", set({ clientInstance: { users: [{ email: "ada@example.com" }] } }), BACKENDS, "env AUTH_SEED_USERS"],
-    ["a Secret that no pod uses, and a new runner", async () => {
-      await stack.setSecret("objectStoreAppAccessKey", "id");
-      await stack.setSecret("objectStoreAppSecretKey", "key");
-      stack.set({ "runners.second": backend });
-    }, []],
+    [
+      "the inference URL",
+      set({ inferenceUrl: "http://other:8080" }),
+      [...BACKENDS, OPERATOR],
+      "env INFERENCE_REMOTE_URL",
+    ],
+    [
+      "a ClientInstance",
+      set({ clientInstance: { users: [{ email: "ada@example.com" }] } }),
+      BACKENDS,
+      "env AUTH_SEED_USERS",
+    ],
+    [
+      "a Secret that no pod uses, and a new runner",
+      async () => {
+        await stack.setSecret("objectStoreAppAccessKey", "id");
+        await stack.setSecret("objectStoreAppSecretKey", "key");
+        stack.set({ "runners.second": backend });
+      },
+      [],
+    ],
     ["a version of this project", useNextVersion, [CONTROL_PLANE, OPERATOR], "a new version of face-infra"],
   ];
   for (const [what, change, restarts, cause] of changes) {
@@ -69,7 +105,10 @@ describe("facectl preview, with the least access that the manual gives", () => {
       const after = await stack.podIds();
       assert.deepEqual(predicted.map(({ workload }) => workload).sort(), restartedBetween(before, after));
       assert.deepEqual(restartedBetween(before, after), restarts.toSorted());
-      assert.deepEqual(impact.filter(({ effect }) => effect === "starts").map(({ workload }) => workload), Object.keys(after).filter((name) => !(name in before)));
+      assert.deepEqual(
+        impact.filter(({ effect }) => effect === "starts").map(({ workload }) => workload),
+        Object.keys(after).filter((name) => !(name in before)),
+      );
       for (const { workload, causes, downtime } of predicted) {
         assert.ok(causes.includes(cause), `${workload}: ${causes}`);
         assert.equal(downtime, BACKENDS.includes(workload));
@@ -78,8 +117,19 @@ describe("facectl preview, with the least access that the manual gives", () => {
   }
 
   it("reports removals, findings, exceptions and a change that the operator will refuse, in that order", async () => {
-    const exception = { rule: "same-image", resource: "FaceInstance/none", reason: "<b>@everyone</b> `x`", owner: "ops", expires: "2999-01-01" };
-    stack.set({ "runners.second": undefined, tenant: "globex", "controlPlane.replicas": 2, policyExceptions: [exception] });
+    const exception = {
+      rule: "same-image",
+      resource: "FaceInstance/none",
+      reason: "<b>@everyone</b> `x`",
+      owner: "ops",
+      expires: "2999-01-01",
+    };
+    stack.set({
+      "runners.second": undefined,
+      tenant: "globex",
+      "controlPlane.replicas": 2,
+      policyExceptions: [exception],
+    });
     const { stdout, code } = await fails(stack.facectl("preview", "--format=markdown"));
     assert.equal(code, 1);
     const inOrder = [
@@ -98,7 +148,10 @@ describe("facectl preview, with the least access that the manual gives", () => {
   it("says when the cluster could not be reached, and exits 2 when it cannot run", async () => {
     stack.env = { KUBECONFIG: join(stack.directory, "empty") };
     writeFileSync(stack.env.KUBECONFIG!, "apiVersion: v1\nkind: Config\n");
-    assert.match((await stack.facectl("preview")).stdout, /Not checked against the cluster\. The cluster could not be read/);
+    assert.match(
+      (await stack.facectl("preview")).stdout,
+      /Not checked against the cluster\. The cluster could not be read/,
+    );
     stack.env = { PULUMI_CONFIG_PASSPHRASE: "wrong" };
     assert.equal((await fails(stack.facectl("preview"), /passphrase/)).code, 2);
   });

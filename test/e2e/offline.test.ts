@@ -18,26 +18,35 @@ const FIXTURES = join(CHECKOUT, "test/fixtures");
 
 describe("facectl reads a stack file as the engine does", () => {
   const stack = new Stack("agree");
-  const files: [string, string | Buffer][] = [
-    ...readdirSync(join(FIXTURES, "stacks")).map((name): [string, Buffer] => [name, readFileSync(join(FIXTURES, "stacks", name))]),
+  const files: [string, string | Buffer, BufferEncoding?][] = [
+    ...readdirSync(join(FIXTURES, "stacks")).map((name): [string, Buffer] => [
+      name,
+      readFileSync(join(FIXTURES, "stacks", name)),
+    ]),
     ["the shipped prod stack", shipped("prod")],
     ["CRLF and a byte order mark", `\ufeff${shipped("dev").replaceAll("\n", "\r\n")}`],
-    ["UTF-16", Buffer.from(`\ufeff${shipped("dev")}`, "utf16le")],
+    ["UTF-16", `\ufeff${shipped("dev")}`, "utf16le"],
   ];
 
-  before(() => stack.init({}, { main: join(FIXTURES, "print-config.ts"), meshCa: false }));
+  let salt: string;
+  before(async () => {
+    await stack.init({}, { main: join(FIXTURES, "print-config.ts"), meshCa: false });
+    salt = /^encryptionsalt: .*/m.exec(stack.text)![0];
+  });
   after(() => stack.remove());
 
-  for (const [name, content] of files) {
+  for (const [name, content, encoding] of files) {
     it(name, async () => {
-      writeFileSync(stack.file, content);
+      // Without its salt the engine would save the file anew, in its own spelling.
+      writeFileSync(stack.file, Buffer.from(`${String(content).trimEnd()}\n${salt}\n`, encoding));
       const parsed = parseConfig(readSource(stack.file).raw);
       const offline = parsed.ok ? { ...parsed.config, givenSecrets: undefined } : formatProblems(parsed.problems);
 
       stack.env = { RESULT: join(stack.directory, "result.json") };
       await succeeds(stack.pulumi("preview"));
       // The engine sorts the keys of a section, and with them the problems.
-      const comparable = (json: string) => ((own) => (typeof own === "string" ? own.split("\n").sort() : own))(JSON.parse(json));
+      const comparable = (json: string) =>
+        ((own) => (typeof own === "string" ? own.split("\n").sort() : own))(JSON.parse(json));
       assert.deepEqual(comparable(JSON.stringify(offline)), comparable(readFileSync(stack.env.RESULT!, "utf8")));
     });
   }
@@ -64,8 +73,12 @@ describe("facectl render", () => {
     await stack.ready(CP, "fi/etl");
     assert.equal((await stack.fetch()).tenant, "acme");
 
-    const built = parseAllDocuments((await succeeds(stack.facectl("render", "--pods"))).stdout, { version: "1.1" }).map((own) => own.toJS());
-    const predicted = built.find(({ kind, metadata }) => kind === "Deployment" && metadata.name === "face-control-plane");
+    const built = parseAllDocuments((await succeeds(stack.facectl("render", "--pods"))).stdout, { version: "1.1" }).map(
+      (own) => own.toJS(),
+    );
+    const predicted = built.find(
+      ({ kind, metadata }) => kind === "Deployment" && metadata.name === "face-control-plane",
+    );
     assert.ok(covers((await stack.get("deployment/face-control-plane")).spec, predicted.spec));
   });
 });

@@ -13,7 +13,10 @@ describe("custom resources applied with kubectl alone", () => {
   const fetchOnce = async () => (await space.call("face-control-plane", 7100, "/api/fetch", { method: "POST" })).json();
 
   /** Makes a change, waits until `isSeen` and all is Ready again, and gives the workloads that restarted. */
-  async function restartedBy(change: () => Promise<unknown>, isSeen: (before: Record<string, string>) => Promise<boolean>) {
+  async function restartedBy(
+    change: () => Promise<unknown>,
+    isSeen: (before: Record<string, string>) => Promise<boolean>,
+  ) {
     const before = await space.podIds();
     await change();
     await until("the change to be seen", () => isSeen(before), 60_000);
@@ -37,16 +40,24 @@ describe("custom resources applied with kubectl alone", () => {
   });
 
   it("makes the three Secrets, with no owner", async () => {
-    for (const name of OWN_SECRETS) assert.equal((await space.get(`secret/${name}`)).metadata.ownerReferences, undefined);
+    for (const name of OWN_SECRETS)
+      assert.equal((await space.get(`secret/${name}`)).metadata.ownerReferences, undefined);
     assert.equal(Buffer.from((await space.secret("core-envelope-kek"))!.CORE_ENVELOPE_KEK!, "base64").length, 32);
     assert.deepEqual(Object.keys((await space.secret("face-control-plane-admin"))!), ["email", "password"]);
   });
 
   it("runs the pod as documented", async () => {
     const env = await envOf(space, "face-runner-etl");
-    assert.deepEqual([env.INFERENCE_REMOTE_URL, env.INFERENCE_MODEL, env.INFERENCE_GPU_LAYERS], [INFERENCE_URL, "coder", undefined]);
-    const inBackend = (workload: string, ...args: string[]) => space.tryKubectl(["exec", `deployment/${workload}`, "-c", "face-backend", "--", ...args]);
-    assert.equal((await inBackend("face-control-plane", "stat", "-c", "%a %u", "/connections")).stdout.trim(), "700 1000");
+    assert.deepEqual(
+      [env.INFERENCE_REMOTE_URL, env.INFERENCE_MODEL, env.INFERENCE_GPU_LAYERS],
+      [INFERENCE_URL, "coder", undefined],
+    );
+    const inBackend = (workload: string, ...args: string[]) =>
+      space.tryKubectl(["exec", `deployment/${workload}`, "-c", "face-backend", "--", ...args]);
+    assert.equal(
+      (await inBackend("face-control-plane", "stat", "-c", "%a %u", "/connections")).stdout.trim(),
+      "700 1000",
+    );
     const token = "/var/run/secrets/kubernetes.io/serviceaccount/token";
     assert.equal((await inBackend("face-control-plane", "ls", token)).code, 0);
     await fails(inBackend("face-runner-etl", "ls", token), /No such file/);
@@ -54,11 +65,19 @@ describe("custom resources applied with kubectl alone", () => {
 
   it("reports in the status, the printer columns and events", async () => {
     const table = await space.kubectl("get", "fi");
-    assert.match(table, /NAME\s+TENANT\s+PHASE\s+REASON\s+CPU\s+MEMORY\s+AGE\netl\s+globex\s+Ready\s+Available\s+20m\s+64Mi/);
+    assert.match(
+      table,
+      /NAME\s+TENANT\s+PHASE\s+REASON\s+CPU\s+MEMORY\s+AGE\netl\s+globex\s+Ready\s+Available\s+20m\s+64Mi/,
+    );
     const { status } = await space.get(CP);
     assert.match(status.envelopeKeyFingerprint, /^sha256:[0-9a-f]{32}$/);
-    assert.deepEqual(status.conditions.map(({ type, status }) => `${type}=${status}`), ["Ready=True", "Degraded=False", "ImageMutable=True"]);
-    const reasons = (await space.list("events", "--field-selector=involvedObject.kind=ControlPlane")).map(({ reason }) => reason);
+    assert.deepEqual(
+      status.conditions.map(({ type, status }) => `${type}=${status}`),
+      ["Ready=True", "Degraded=False", "ImageMutable=True"],
+    );
+    const reasons = (await space.list("events", "--field-selector=involvedObject.kind=ControlPlane")).map(
+      ({ reason }) => reason,
+    );
     for (const reason of ["SecretCreated", "TenantUnknown", "Available"]) assert.ok(reasons.includes(reason), reason);
   });
 
@@ -87,7 +106,12 @@ describe("custom resources applied with kubectl alone", () => {
       OBJECTSTORE_VACUUM_ACCESS_KEY: "objectd-key-face-vacuum",
     };
     const change = async () => {
-      await space.apply({ apiVersion: "core.runink.org/v1alpha1", kind: "ClientInstance", metadata: { name: "globex" }, spec });
+      await space.apply({
+        apiVersion: "core.runink.org/v1alpha1",
+        kind: "ClientInstance",
+        metadata: { name: "globex" },
+        spec,
+      });
       const pair = (await space.secret("objectstore-creds"))!;
       for (const use of ["app", "litestream", "vacuum"]) await space.putSecret(`objectd-key-face-${use}`, pair);
     };
@@ -102,7 +126,9 @@ describe("custom resources applied with kubectl alone", () => {
 
   it("rolls only the pods that use a changed Secret, and only for a key that they use", async () => {
     await space.putSecret("hubspot", { token: "one", unused: "one" });
-    await space.patch("fi/etl", { spec: { env: [{ name: "HUBSPOT_API_KEY", valueFrom: { secretKeyRef: { name: "hubspot", key: "token" } } }] } });
+    await space.patch("fi/etl", {
+      spec: { env: [{ name: "HUBSPOT_API_KEY", valueFrom: { secretKeyRef: { name: "hubspot", key: "token" } } }] },
+    });
     await space.ready("fi/etl");
 
     const versions = await space.versions("deployments");
@@ -111,24 +137,36 @@ describe("custom resources applied with kubectl alone", () => {
     assert.deepEqual(await space.versions("deployments"), versions);
 
     const isSeen = async (before) => restartedBetween(before, await space.podIds()).length > 0;
-    assert.deepEqual(await restartedBy(() => space.putSecret("hubspot", { token: "two" }), isSeen), ["face-runner-etl"]);
+    assert.deepEqual(await restartedBy(() => space.putSecret("hubspot", { token: "two" }), isSeen), [
+      "face-runner-etl",
+    ]);
   });
 
   it("suspends a runner, and passes on placement and annotations", async () => {
     const toleration = { key: "spot", operator: "Exists" };
-    const own = { suspend: true, tolerations: [toleration], priorityClassName: "high", podAnnotations: { team: "data" }, gpu: true };
+    const own = {
+      suspend: true,
+      tolerations: [toleration],
+      priorityClassName: "high",
+      podAnnotations: { team: "data" },
+      gpu: true,
+    };
     await space.patch("fi/etl", { spec: { ...own, resources: null, computeUnits: 4 } });
     const status = await space.reaches("fi/etl", "Suspended");
     assert.deepEqual([status.phase, status.allocatedCpu, status.allocatedMemory], ["Suspended", "1", "2Gi"]);
     assert.equal(await space.podOf("face-runner-etl"), undefined);
     const { metadata, spec } = (await space.get("deployment/face-runner-etl")).spec.template;
-    assert.deepEqual([metadata.annotations.team, spec.priorityClassName, spec.tolerations.at(-1)], ["data", "high", toleration]);
+    assert.deepEqual(
+      [metadata.annotations.team, spec.priorityClassName, spec.tolerations.at(-1)],
+      ["data", "high", toleration],
+    );
     assert.deepEqual(spec.containers[0].resources.limits, { cpu: "4", memory: "4Gi", "nvidia.com/gpu": "1" });
   });
 
   it("logs JSON lines without secret values, and serves controller-runtime's metrics", async () => {
     const logs = await space.kubectl("logs", "deployment/face-operator");
-    for (const line of logs.trim().split("\n")) assert.deepEqual(Object.keys(JSON.parse(line)).slice(0, 3), ["ts", "level", "msg"]);
+    for (const line of logs.trim().split("\n"))
+      assert.deepEqual(Object.keys(JSON.parse(line)).slice(0, 3), ["ts", "level", "msg"]);
     assert.doesNotMatch(logs, /"level":"error"/);
     for (const name of OWN_SECRETS) {
       const [, value] = Object.entries((await space.secret(name))!).at(-1)!;
@@ -144,11 +182,19 @@ describe("custom resources applied with kubectl alone", () => {
 
   for (const [what, object, message] of [
     ["negative replicas", controlPlane({ replicas: -1 }, "bad"), /spec\.replicas.*greater than or equal to 0/],
-    ["an endpoint with a scheme", controlPlane({ objectStoreEndpoint: "http://store:9000" }, "bad"), /spec\.objectStoreEndpoint/],
+    [
+      "an endpoint with a scheme",
+      controlPlane({ objectStoreEndpoint: "http://store:9000" }, "bad"),
+      /spec\.objectStoreEndpoint/,
+    ],
     ["a name too long for its Service", runner("r".repeat(52)), /at most 51 .* its Service/],
     ["a name with a dot", runner("a.b"), /lower-case letters, digits and dashes/],
     ["a name that no Service can have", controlPlane({}, "1st"), /starts with a letter/],
-    ["both value and valueFrom", runner("bad", { env: [{ name: "A", value: "1", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }] }), /not both/],
+    [
+      "both value and valueFrom",
+      runner("bad", { env: [{ name: "A", value: "1", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }] }),
+      /not both/,
+    ],
   ] as const) {
     it(`refuses ${what} at kubectl apply`, () => fails(space.tryApply(object), message));
   }

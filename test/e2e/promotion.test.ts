@@ -18,7 +18,8 @@ describe("promotion from dev to staging to prod", () => {
   const [staging, prod] = [new Stack("staging", dev.directory), new Stack("prod", dev.directory)];
   const facectl = (...args: string[]) => dev.run(process.execPath, FACECTL, ...args);
   const promote = (from: Stack, to: Stack, ...flags: string[]) => facectl("promote", from.name, to.name, ...flags);
-  const historyOf = async (stack: Stack) => JSON.parse((await succeeds(stack.facectl("history", "--json"))).stdout).releases;
+  const historyOf = async (stack: Stack) =>
+    JSON.parse((await succeeds(stack.facectl("history", "--json"))).stdout).releases;
 
   /** Asserts that exactly these gates fail, and that the file stays as it is. */
   async function isRefused(from: Stack, to: Stack, expected: Record<string, RegExp>) {
@@ -26,23 +27,44 @@ describe("promotion from dev to staging to prod", () => {
     const { code, stdout, output } = await promote(from, to, "--apply", "--json");
     assert.equal(code, 1, output);
     const failed = JSON.parse(stdout).targets[0].gates.filter(({ result }) => result === "failed");
-    assert.deepEqual(failed.map(({ gate }) => gate), Object.keys(expected), output);
+    assert.deepEqual(
+      failed.map(({ gate }) => gate),
+      Object.keys(expected),
+      output,
+    );
     for (const { gate, reason } of failed) assert.match(reason, expected[gate]!);
     assert.equal(to.text, before);
   }
 
   async function isLeftClean(stack: Stack) {
-    const locks = readdirSync(join(fileURLToPath(sandbox().env.PULUMI_BACKEND_URL!), ".pulumi/locks"), { recursive: true });
-    assert.deepEqual(locks.filter((path) => String(path).includes(stack.name) && String(path).endsWith(".json")), []);
+    const locks = readdirSync(join(fileURLToPath(sandbox().env.PULUMI_BACKEND_URL!), ".pulumi/locks"), {
+      recursive: true,
+    });
+    assert.deepEqual(
+      locks.filter((path) => String(path).includes(stack.name) && String(path).endsWith(".json")),
+      [],
+    );
     assert.deepEqual((await stack.state()).pending_operations ?? [], []);
-    assert.deepEqual(readdirSync(stack.directory).filter((name) => name.endsWith(".lock")), []);
+    assert.deepEqual(
+      readdirSync(stack.directory).filter((name) => name.endsWith(".lock")),
+      [],
+    );
   }
 
   before(async () => {
     const quick = { ...QUICK, resources: SMALL };
     await dev.init({ controlPlane: { ...quick, objectStoreEndpoint: "" }, "runners.etl": quick });
-    await staging.init({ ...(await strictSettings("staging", staging)), "runners.etl": quick, promotion: { from: dev.name } });
-    await prod.init({ controlPlane: quick, ...(await strictSettings("prod", prod)), "runners.etl": quick, promotion: { from: staging.name } });
+    await staging.init({
+      ...(await strictSettings("staging", staging)),
+      "runners.etl": quick,
+      promotion: { from: dev.name },
+    });
+    await prod.init({
+      controlPlane: quick,
+      ...(await strictSettings("prod", prod)),
+      "runners.etl": quick,
+      promotion: { from: staging.name },
+    });
     const outputs = await Promise.all([dev, staging, prod].map((stack) => succeeds(stack.facectl("up"))));
     assert.match(outputs[1]!.output, /face-control-plane: Provisioning[^]*face-control-plane: Ready[^]*: verified\./);
     await staging.addRow("before");
@@ -57,42 +79,64 @@ describe("promotion from dev to staging to prod", () => {
   after(() => Promise.all([dev, staging, prod].map((stack) => stack.remove())));
 
   it("refuses dev to prod before it needs any cluster", () =>
-    dev.with({ "cluster.context": "nowhere" }, () => isRefused(dev, prod, { order: /takes its releases from staging/ })));
+    dev.with({ "cluster.context": "nowhere" }, () =>
+      isRefused(dev, prod, { order: /takes its releases from staging/ }),
+    ));
 
   it("refuses a target that sets an image elsewhere", () =>
-    staging.with({ "runners.etl.image": sandbox().images.backend.digest }, () => fails(promote(dev, staging), /sets face:runners\.etl\.image/)));
+    staging.with({ "runners.etl.image": sandbox().images.backend.digest }, () =>
+      fails(promote(dev, staging), /sets face:runners\.etl\.image/),
+    ));
 
   it("refuses a source that is not healthy", async () => {
     await dev.kubectl("annotate", "fi/etl", "runink.org/paused=true");
-    await isRefused(dev, staging, { healthy: /face-runner-etl is Paused/ }).finally(() => dev.kubectl("annotate", "fi/etl", "runink.org/paused-"));
+    await isRefused(dev, staging, { healthy: /face-runner-etl is Paused/ }).finally(() =>
+      dev.kubectl("annotate", "fi/etl", "runink.org/paused-"),
+    );
   });
 
   it("refuses a release that has not soaked, and a change besides the release", () =>
     staging.with({ "promotion.soakMinutes": 60, "sleeve.replicas": 2 }, () =>
-      isRefused(dev, staging, { soak: /for \d+[sm], and needs 60m/, "only-release": /also change Deployment\/face-frontend\./ }),
+      isRefused(dev, staging, {
+        soak: /for \d+[sm], and needs 60m/,
+        "only-release": /also change Deployment\/face-frontend\./,
+      }),
     ));
 
   it("refuses a target that lacks a Secret", () =>
     staging.with({ existingSecrets: ["license"] }, () =>
-      isRefused(dev, staging, { secrets: /Secret license does not exist/, policies: /required-secrets-exist/, "only-release": /face-installation/ }),
+      isRefused(dev, staging, {
+        secrets: /Secret license does not exist/,
+        policies: /required-secrets-exist/,
+        "only-release": /face-installation/,
+      }),
     ));
 
   it("refuses a broken policy, which has no override", async () => {
-    await staging.with({ policyExceptions: [] }, () => isRefused(dev, staging, { policies: /breaks no-stand-ins/, "only-release": /face-installation/ }));
-    assert.equal((await fails(promote(dev, staging, "--override", "policies", "--reason", "please"), /Only these gates/)).code, 2);
+    await staging.with({ policyExceptions: [] }, () =>
+      isRefused(dev, staging, { policies: /breaks no-stand-ins/, "only-release": /face-installation/ }),
+    );
+    assert.equal(
+      (await fails(promote(dev, staging, "--override", "policies", "--reason", "please"), /Only these gates/)).code,
+      2,
+    );
     await fails(promote(dev, staging, "--override", "soak"), /needs a --reason/);
   });
 
   it("edits only the digests, deploys nothing, and passes the gates again when the file is deployed", async () => {
     const { images } = sandbox();
     staging.text = `${staging.text}# a comment   with odd spacing\n`.replaceAll("\n", "\r\n");
-    const expected = staging.text.replace(images.backend.digest, images.backendNext.digest).replace(images.frontend.digest, images.frontendNext.digest);
+    const expected = staging.text
+      .replace(images.backend.digest, images.backendNext.digest)
+      .replace(images.frontend.digest, images.frontendNext.digest);
     const { output } = await succeeds(promote(dev, staging));
     assert.match(output, /face-control-plane, face-runner-etl restart, with downtime: image/);
     assert.equal(staging.text, expected);
     assert.equal((await staging.fetch()).version, "1");
 
-    const { stacks } = JSON.parse((await staging.run(process.execPath, FACECTL, "status", staging.name, "--json")).stdout);
+    const { stacks } = JSON.parse(
+      (await staging.run(process.execPath, FACECTL, "status", staging.name, "--json")).stdout,
+    );
     assert.equal(stacks[0].fileRelease.backend, images.backendNext.digest);
     assert.ok(stacks[0].workloads.find(({ name }) => name === "face-control-plane").drifted);
 
@@ -103,12 +147,18 @@ describe("promotion from dev to staging to prod", () => {
   it("gets the release to prod once when two promotions start together", async () => {
     const results = await Promise.all([promote(staging, prod, "--apply"), promote(staging, prod, "--apply")]);
     assert.deepEqual(results.map(({ code }) => code).sort(), [0, 1], results.map(({ output }) => output).join("\n"));
-    assert.match(results.find(({ code }) => code === 1)!.output, /Another facectl is changing .* so nothing was changed/);
+    assert.match(
+      results.find(({ code }) => code === 1)!.output,
+      /Another facectl is changing .* so nothing was changed/,
+    );
     assert.equal((await prod.fetch()).version, "2");
-    assert.deepEqual((await historyOf(prod)).map(({ action, from, outcome }) => [action, from, outcome]), [
-      ["promote", staging.name, "verified"],
-      ["up", undefined, "verified"],
-    ]);
+    assert.deepEqual(
+      (await historyOf(prod)).map(({ action, from, outcome }) => [action, from, outcome]),
+      [
+        ["promote", staging.name, "verified"],
+        ["up", undefined, "verified"],
+      ],
+    );
     await isLeftClean(prod);
   });
 
@@ -119,7 +169,12 @@ describe("promotion from dev to staging to prod", () => {
       const { code, stdout } = await facectl("status");
       assert.equal(code, 2);
       assert.match(stdout, new RegExp(`${dev.name} +unknown .* no context named nowhere`));
-      assert.match(stdout, new RegExp(`${prod.name} +backend [0-9a-f]{12}, frontend [0-9a-f]{12} +\\d+[sm] +20\\d\\d-\\d\\d-\\d\\d +face-objectd +Ready`));
+      assert.match(
+        stdout,
+        new RegExp(
+          `${prod.name} +backend [0-9a-f]{12}, frontend [0-9a-f]{12} +\\d+[sm] +20\\d\\d-\\d\\d-\\d\\d +face-objectd +Ready`,
+        ),
+      );
       assert.match(stdout, /face-runner-etl +Ready +Edited by hand/);
     }));
 
@@ -129,28 +184,45 @@ describe("promotion from dev to staging to prod", () => {
 
     before(async () => {
       // Scaled to zero, dev takes the release without ever running it.
-      dev.set({ "images.backend": sandbox().images.backendCrashing.digest, "controlPlane.replicas": 0, "runners.etl.suspend": true });
+      dev.set({
+        "images.backend": sandbox().images.backendCrashing.digest,
+        "controlPlane.replicas": 0,
+        "runners.etl.suspend": true,
+      });
       await succeeds(dev.facectl("up"));
       good = staging.text;
     });
 
-    it("refuses it while dev has not verified it", () => isRefused(dev, staging, { "last-update": /is deployed, not verified/ }));
+    it("refuses it while dev has not verified it", () =>
+      isRefused(dev, staging, { "last-update": /is deployed, not verified/ }));
 
     it("stops within 30 s with the cause and the log, and stops at the first target", async () => {
       const running = facectl("promote", dev.name, staging.name, prod.name, "--apply", ...override);
       await staging.reaches(CP, "CrashLoop");
       const degradedAt = Date.now();
-      const { output } = await fails(running, /face-backend keeps exiting/, /\n {2}\| \S/, /facectl rollback --stack staging/, /going back can lose/);
+      const { output } = await fails(
+        running,
+        /face-backend keeps exiting/,
+        /\n {2}\| \S/,
+        /facectl rollback --stack staging/,
+        /going back can lose/,
+      );
       assert.ok(Date.now() - degradedAt < 30_000, `it took ${Date.now() - degradedAt} ms`);
       assert.doesNotMatch(output, new RegExp(`to ${prod.name}`));
       await isLeftClean(staging);
-      await isRefused(staging, prod, { "last-update": /failed/, healthy: /face-control-plane is (Degraded|Provisioning)/, "only-release": /^$|./ });
+      await isRefused(staging, prod, {
+        "last-update": /failed/,
+        healthy: /face-control-plane is (Degraded|Provisioning)/,
+        "only-release": /^$|./,
+      });
     });
 
     it("rolls back with no row lost, past exceptions that have expired but not past a new finding", async () => {
       const fresh = staging.text;
       const expire = (text: string) => text.replace(/expires: "?[\d-]+"?/g, "expires: 2020-01-01");
-      await staging.with({ "controlPlane.replicas": 2 }, () => fails(staging.facectl("rollback"), /mandatory one-writer/));
+      await staging.with({ "controlPlane.replicas": 2 }, () =>
+        fails(staging.facectl("rollback"), /mandatory one-writer/),
+      );
 
       staging.text = expire(fresh);
       const { output } = await succeeds(staging.facectl("rollback"));
@@ -162,14 +234,29 @@ describe("promotion from dev to staging to prod", () => {
     });
 
     it("refuses it from then on, and shows why in the history", async () => {
-      await isRefused(dev, staging, { "last-update": /not verified/, "not-rolled-back": /rolled it back from staging/, "only-release": /face-installation/ });
+      await isRefused(dev, staging, {
+        "last-update": /not verified/,
+        "not-rolled-back": /rolled it back from staging/,
+        "only-release": /face-installation/,
+      });
       const { stdout } = await succeeds(staging.facectl("history"));
-      assert.match(stdout, /rollback .* verified\n.* promote from dev-\w+ .* failed, rolled back +last-update: dev is scaled to zero\n/);
+      assert.match(
+        stdout,
+        /rollback .* verified\n.* promote from dev-\w+ .* failed, rolled back +last-update: dev is scaled to zero\n/,
+      );
       assert.match((await staging.pulumi("stack", "history")).stdout, /overrode last-update: dev is scaled to zero/);
     });
 
     it("goes back by itself when asked to, and still fails", async () => {
-      const flags = ["--apply", "--rollback-on-failure", ...override, "--override", "not-rolled-back", "--override", "only-release"];
+      const flags = [
+        "--apply",
+        "--rollback-on-failure",
+        ...override,
+        "--override",
+        "not-rolled-back",
+        "--override",
+        "only-release",
+      ];
       await fails(promote(dev, staging, ...flags), /: failed\.[^]*Rolling staging-\w+ back[^]*: verified\./);
       assert.equal(staging.text, good);
       assert.deepEqual(await staging.rows(), ["before"]);
@@ -182,7 +269,10 @@ describe("promotion from dev to staging to prod", () => {
       // Another machine has its own copy of the project, so only Pulumi's lock stands between the two.
       const elsewhere = mkdtempSync(join(tmpdir(), "face-e2e-"));
       cpSync(dev.directory, elsewhere, { recursive: true, filter: (path) => !path.endsWith(".lock") });
-      await fails(dev.facectl("up", "--cwd", elsewhere), /Another update of dev-\w+ is under way, so nothing was changed/);
+      await fails(
+        dev.facectl("up", "--cwd", elsewhere),
+        /Another update of dev-\w+ is under way, so nothing was changed/,
+      );
       rmSync(elsewhere, { recursive: true });
 
       running.child.kill("SIGINT");

@@ -10,8 +10,11 @@ describe("npm start and npm stop on a fresh clone", () => {
   const clone = mkdtempSync(join(tmpdir(), "face-clone-"));
   // The machine's own Node, if the launcher put another in front of it.
   const folders = process.env.PATH!.split(delimiter).filter((folder) => !folder.includes("node_modules"));
-  const PATH = [...folders.filter((folder) => folder !== dirname(process.execPath)), dirname(process.execPath)].join(delimiter);
-  const inClone = (line: string, env = {}) => succeeds(command("bash", ["-ec", line], { cwd: clone, env: { PATH, ...env } }));
+  const PATH = [...folders.filter((folder) => folder !== dirname(process.execPath)), dirname(process.execPath)].join(
+    delimiter,
+  );
+  const inClone = (line: string, env = {}) =>
+    succeeds(command("bash", ["-ec", line], { cwd: clone, env: { PATH, ...env } }));
   let url: string;
 
   before(async () => {
@@ -29,7 +32,10 @@ describe("npm start and npm stop on a fresh clone", () => {
     assert.match(await (await fetch(url)).text(), /stand-in/i);
 
     const { stdout: password } = await inClone(`source .sandbox/env; ${/kubectl get secret.*/.exec(output)![0]}`);
-    const login = await fetch(`${url}/auth/login`, { method: "POST", body: JSON.stringify({ email: "admin@face.invalid", password }) });
+    const login = await fetch(`${url}/auth/login`, {
+      method: "POST",
+      body: JSON.stringify({ email: "admin@face.invalid", password }),
+    });
     assert.equal(login.status, 200);
     assert.match((await inClone("source .sandbox/env; facectl status")).stdout, /face-control-plane +Ready/);
   });

@@ -19,18 +19,30 @@ describe("a status that explains", () => {
 
   /** The time limit starts when the pod itself shows the fault. */
   const podShows = (workload: string, sign: RegExp) =>
-    until(`the pod to show ${sign}`, async () => sign.test(JSON.stringify((await space.podOf(workload)).status)), 90_000);
+    until(
+      `the pod to show ${sign}`,
+      async () => sign.test(JSON.stringify((await space.podOf(workload)).status)),
+      90_000,
+    );
 
   before(() => prepare(space));
   after(() => space.remove());
 
   it("names a missing control plane, and then a missing Secret and a missing key", async () => {
     await space.apply(runner("etl", QUICK));
-    await isDegraded("fi/etl", "ControlPlaneMissing", /no valid ControlPlane face-control-plane .* correct controlPlaneRef/);
+    await isDegraded(
+      "fi/etl",
+      "ControlPlaneMissing",
+      /no valid ControlPlane face-control-plane .* correct controlPlaneRef/,
+    );
 
     await space.kubectl("delete", "secret/core-mesh-ca");
     await space.apply(controlPlane(NO_STORE));
-    await isDegraded(CP, "SecretMissing", /Secret core-mesh-ca \(keys MESH_CA_CERT, MESH_CA_KEY\) does not exist\. Create/);
+    await isDegraded(
+      CP,
+      "SecretMissing",
+      /Secret core-mesh-ca \(keys MESH_CA_CERT, MESH_CA_KEY\) does not exist\. Create/,
+    );
     await podShows("face-control-plane", /CreateContainerConfigError/);
 
     await space.putSecret("core-mesh-ca", { MESH_CA_CERT: "certificate" });
@@ -46,16 +58,35 @@ describe("a status that explains", () => {
     await space.putSecret("core-mesh-ca", meshCa);
 
     await space.patch("fi/etl", { spec: { tenant: "other" } });
-    await isDegraded("fi/etl", "TenantMismatch", /tenant is other, but ControlPlane face-control-plane serves acme\. Give both/);
+    await isDegraded(
+      "fi/etl",
+      "TenantMismatch",
+      /tenant is other, but ControlPlane face-control-plane serves acme\. Give both/,
+    );
     await space.patch("fi/etl", { spec: { tenant: "acme" } });
     await space.ready(CP, "fi/etl");
     assert.deepEqual(await space.podIds(), pods);
   });
 
   const podFaults = [
-    ["ImagePullFailed", { image: "face.test/absent:1" }, /ErrImagePull|ImagePullBackOff/, /face\.test\/absent:1 cannot be pulled\. Correct the image/],
-    ["CrashLoop", { ...QUICK, probes: {}, image: IMAGE_TAGS.backendCrashing }, /CrashLoopBackOff/, /face-backend keeps exiting, with code 1\. .*kubectl logs/],
-    ["Unschedulable", { nodeSelector: { disk: "none" } }, /Unschedulable/, /didn't match Pod's node affinity\/selector\. Add capacity/],
+    [
+      "ImagePullFailed",
+      { image: "face.test/absent:1" },
+      /ErrImagePull|ImagePullBackOff/,
+      /face\.test\/absent:1 cannot be pulled\. Correct the image/,
+    ],
+    [
+      "CrashLoop",
+      { ...QUICK, probes: {}, image: IMAGE_TAGS.backendCrashing },
+      /CrashLoopBackOff/,
+      /face-backend keeps exiting, with code 1\. .*kubectl logs/,
+    ],
+    [
+      "Unschedulable",
+      { nodeSelector: { disk: "none" } },
+      /Unschedulable/,
+      /didn't match Pod's node affinity\/selector\. Add capacity/,
+    ],
   ] as const;
   for (const [reason, fault, sign, message] of podFaults) {
     it(`gives ${reason}, and clears it`, async () => {
@@ -70,7 +101,10 @@ describe("a status that explains", () => {
   }
 
   it("gives the API server's refusal for one resource, while the others go on", async () => {
-    await space.apply(runner("refused", { tolerations: [{ key: "a", operator: "Sometimes" }] }), runner("fine", { suspend: true }));
+    await space.apply(
+      runner("refused", { tolerations: [{ key: "a", operator: "Sometimes" }] }),
+      runner("fine", { suspend: true }),
+    );
     await isDegraded("fi/refused", "ApplyRefused", /tolerations\[1\]\.operator/);
     await space.reaches("fi/fine", "Suspended", LIMIT_MS);
     await space.kubectl("delete", "fi/refused", "fi/fine", "fi/etl");

@@ -34,7 +34,9 @@ describe("pulumi up on the dev stack", () => {
   it("lets the admin log in, and the control plane list ClientInstances", async () => {
     const body = JSON.stringify(await stack.secret("face-control-plane-admin"));
     assert.equal((await stack.call("face-frontend", 80, "/auth/login", { method: "POST", body })).status, 200);
-    assert.deepEqual((await stack.call("face-frontend", 80, "/api/instances")).json(), [{ name: "face", tenant: "acme" }]);
+    assert.deepEqual((await stack.call("face-frontend", 80, "/api/instances")).json(), [
+      { name: "face", tenant: "acme" },
+    ]);
   });
 
   it("changes nothing the second time, with or without a refresh", async () => {
@@ -48,7 +50,11 @@ describe("pulumi up on the dev stack", () => {
 
   it("shows no secret value in the state, the outputs or any log", async () => {
     const secrets = await stack.list("secrets");
-    const values = secrets.flatMap(({ data }) => Object.entries<string>(data).filter(([key]) => key !== "email").map(([, text]) => atob(text)));
+    const values = secrets.flatMap(({ data }) =>
+      Object.entries<string>(data)
+        .filter(([key]) => key !== "email")
+        .map(([, text]) => atob(text)),
+    );
     assert.ok(values.includes(license) && values.length >= 8);
     const logs = await stack.kubectl("logs", "--selector=app.kubernetes.io/name", "--all-containers", "--tail=-1");
     const places = {
@@ -68,7 +74,11 @@ describe("pulumi up on the dev stack", () => {
 
   for (const [rule, settings, message] of [
     ["tenants-match", { "runners.etl.tenant": "other" }, /FaceInstance\/etl: its tenant is other/],
-    ["required-secrets-exist", { meshCaKey: undefined, meshCaCert: undefined }, /Secret core-mesh-ca \(keys MESH_CA_CERT, MESH_CA_KEY\) does not exist/],
+    [
+      "required-secrets-exist",
+      { meshCaKey: undefined, meshCaCert: undefined },
+      /Secret core-mesh-ca \(keys MESH_CA_CERT, MESH_CA_KEY\) does not exist/,
+    ],
   ] as const) {
     it(`fails a preview under ${rule}, and refuses an update without the pack`, () =>
       stack.with({ ...settings, "sleeve.replicas": 2 }, async () => {
@@ -76,7 +86,10 @@ describe("pulumi up on the dev stack", () => {
         await fails(stack.preview(), new RegExp(`\\[mandatory\\]\\s+${rule}`), message);
         const { output } = await fails(stack.up(), new RegExp(`nothing was changed:\\s+- \\[${rule}\\]`), message);
         assert.equal(output.split("Diagnostics:")[1]!.match(/nothing was changed/g)?.length, 1);
-        assert.deepEqual({ versions: await stack.versions(), resources: (await stack.state()).resources.length }, before);
+        assert.deepEqual(
+          { versions: await stack.versions(), resources: (await stack.state()).resources.length },
+          before,
+        );
       }));
   }
 
@@ -101,9 +114,19 @@ describe("pulumi up on the dev stack", () => {
   it("puts the same envelope key back with a refresh, after it vanished and after it was replaced", async () => {
     await stack.addRow("sealed");
     const [key, pods] = [await stack.secret("core-envelope-kek"), await stack.podIds()];
-    for (const [reason, replacement] of [["EnvelopeKeyMissing"], ["EnvelopeKeyChanged", randomBytes(32).toString("base64")]]) {
+    for (const [reason, replacement] of [
+      ["EnvelopeKeyMissing"],
+      ["EnvelopeKeyChanged", randomBytes(32).toString("base64")],
+    ]) {
       await stack.kubectl("delete", "secret/core-envelope-kek");
-      if (replacement) await stack.kubectl("create", "secret", "generic", "core-envelope-kek", `--from-literal=CORE_ENVELOPE_KEK=${replacement}`);
+      if (replacement)
+        await stack.kubectl(
+          "create",
+          "secret",
+          "generic",
+          "core-envelope-kek",
+          `--from-literal=CORE_ENVELOPE_KEK=${replacement}`,
+        );
       assert.match((await stack.reaches(CP, reason!, 10_000)).message, /pulumi up --refresh/);
       await succeeds(stack.up("--refresh"));
       assert.deepEqual(await stack.secret("core-envelope-kek"), key);
@@ -125,10 +148,16 @@ describe("pulumi up on the dev stack", () => {
   it("is destroyed, and comes up again, this time with the static runner and a suspended one", async () => {
     await succeeds(stack.pulumi("destroy", "--yes", "--skip-preview"));
     assert.deepEqual(await stack.list("cp,fi,deployments,services,secrets,pvc"), []);
-    stack.set({ "runners.etl.suspend": true, staticRunner: { resources: SMALL }, edge: { host: "face.example.com", tlsSecret: "tls" } });
+    stack.set({
+      "runners.etl.suspend": true,
+      staticRunner: { resources: SMALL },
+      edge: { host: "face.example.com", tlsSecret: "tls" },
+    });
     await succeeds(stack.up());
     assert.equal((await stack.get("fi/etl")).status.phase, "Suspended");
     assert.deepEqual(await stack.fetch(), { tenant: "acme", runnerId: "face-runner", version: "1" });
-    assert.deepEqual((await stack.get("ingress/face-frontend")).spec.tls, [{ hosts: ["face.example.com"], secretName: "tls" }]);
+    assert.deepEqual((await stack.get("ingress/face-frontend")).spec.tls, [
+      { hosts: ["face.example.com"], secretName: "tls" },
+    ]);
   });
 });

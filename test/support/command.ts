@@ -19,7 +19,8 @@ export function command(program: string, args: string[], options: CommandOptions
   const child: ChildProcess = spawn(program, args, { cwd: options.cwd, env: { ...process.env, ...options.env } });
   const result: Result = { code: null, stdout: "", output: "" };
   child.stdout!.setEncoding("utf8").on("data", (text) => (result.stdout += text));
-  for (const stream of [child.stdout!, child.stderr!]) stream.setEncoding("utf8").on("data", (text) => (result.output += text));
+  for (const stream of [child.stdout!, child.stderr!])
+    stream.setEncoding("utf8").on("data", (text) => (result.output += text));
   child.stdin!.on("error", () => {}).end(options.input);
   const ended = new Promise<Result>((resolve, reject) => {
     child.on("error", reject).on("close", (code) => resolve({ ...result, code }));

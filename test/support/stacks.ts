@@ -13,12 +13,20 @@ export const shipped = (stack: string) => readFileSync(join(CHECKOUT, `Pulumi.${
 /** Fills each blank of a shipped stack file, by the key that it stands at. */
 export function fillBlanks(text: string, own: Record<string, string> = {}) {
   const values: Record<string, string> = {
-    ...{ context: "cluster", id: "00000000-0000-0000-0000-000000000000", tenant: "acme", adminEmail: "admin@example.com" },
+    ...{
+      context: "cluster",
+      id: "00000000-0000-0000-0000-000000000000",
+      tenant: "acme",
+      adminEmail: "admin@example.com",
+    },
     ...{ backend: pinned("backend"), frontend: pinned("frontend"), nodeImage: pinned("node") },
     ...{ inferenceUrl: "http://model-router.inference:8080", endpoint: "objectd:9000", host: "face.example.com" },
     ...own,
   };
-  return text.replace(/(\w+): ["']?<fill in:[^>]*>["']?/g, (_blank, key) => `${key}: "${values[key] ?? assert.fail(key)}"`);
+  return text.replace(
+    /(\w+): ["']?<fill in:[^>]*>["']?/g,
+    (_blank, key) => `${key}: "${values[key] ?? assert.fail(key)}"`,
+  );
 }
 
 /** The config of a shipped stack, with its blanks filled and top-level settings replaced. */

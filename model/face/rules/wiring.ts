@@ -4,7 +4,15 @@ import { qualifyEndpoint } from "../../endpoint.ts";
 import { idOf } from "../../manifest.ts";
 import { buildSecretOutline } from "../../objects.ts";
 import { namespaceOf, type Plan } from "../../plan.ts";
-import { describeGap, replicasOf, secretGaps, secretReferencesOf, type SecretGap } from "../../pod/inspect.ts";
+import {
+  describeGap,
+  hasPods,
+  podOf,
+  replicasOf,
+  secretGaps,
+  secretReferencesOf,
+  type SecretGap,
+} from "../../pod/inspect.ts";
 import { ADVISORY, ALWAYS, WARN_IN_DEV, type Rule } from "../../rule.ts";
 import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, PORTS, SECRETS } from "../contract.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, FACE_KINDS } from "../kinds.ts";
@@ -33,11 +41,18 @@ const tenantsMatch: Rule = {
 
 const resourcesValid: Rule = {
   id: "resources-valid",
-  summary: "Each custom resource fits its schema, so that the other rules can judge it.",
+  summary: "Each custom resource fits its schema and each pod is known, so that the other rules can judge them.",
   levels: ALWAYS,
   acceptsNoException: true,
   *check(plan) {
     for (const origin of plan.declared) {
+      if (hasPods(origin.object) && !Array.isArray(podOf(origin.object)?.containers)) {
+        yield {
+          origin,
+          what: "no rule can be evaluated for it, since its pod is not yet known",
+          fix: "Use Outputs only for single values.",
+        };
+      }
       const kind = FACE_KINDS.find((candidate) => isKind(origin.object, candidate));
       const error = kind && parseSpec(origin.object, kind).error;
       if (!error) continue;

@@ -22,7 +22,8 @@ function resource(kind: string, name: string, spec: object) {
   return { apiVersion: "runink.org/v1alpha1", kind, metadata: { name }, spec: own };
 }
 
-export const controlPlane = (spec: object = {}, name = "face-control-plane") => resource("ControlPlane", name, { tenant: "acme", ...spec });
+export const controlPlane = (spec: object = {}, name = "face-control-plane") =>
+  resource("ControlPlane", name, { tenant: "acme", ...spec });
 export const runner = (name: string, spec: object = {}) => resource("FaceInstance", name, { tenant: "acme", ...spec });
 
 export async function putMeshCa(namespace: Namespace, days = 30, now = new Date()) {
@@ -38,16 +39,23 @@ export interface Prerequisites {
 }
 
 /** Everything but the custom resources. */
-export async function prepare(namespace: Namespace, { store = false, operator = true, podSecurity = "privileged" }: Prerequisites = {}) {
+export async function prepare(
+  namespace: Namespace,
+  { store = false, operator = true, podSecurity = "privileged" }: Prerequisites = {},
+) {
   const common = { namespace: namespace.name, imagePullPolicy: "IfNotPresent" } as const;
-  const own = buildOperator({ ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL }, () => bundleOwnProgram("operator"));
+  const own = buildOperator({ ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL }, () =>
+    bundleOwnProgram("operator"),
+  );
   await namespace.apply(...FACE_KINDS.map(buildCrd), buildNamespace(namespace.name, podSecurity));
   await namespace.kubectl("wait", "--for=condition=Established", "crd", "--all");
   await putMeshCa(namespace);
   if (store) {
     const key = () => randomBytes(16).toString("hex");
     await namespace.putSecret("objectstore-creds", { "access-key": key(), "secret-key": key() });
-    await namespace.apply(...buildObjectStore({ ...common, image: IMAGE_TAGS.objectStore, nodeImage: IMAGE_TAGS.node, size: "1Gi" }));
+    await namespace.apply(
+      ...buildObjectStore({ ...common, image: IMAGE_TAGS.objectStore, nodeImage: IMAGE_TAGS.node, size: "1Gi" }),
+    );
   }
   await namespace.apply(...own.filter(({ kind }) => operator || kind !== "Deployment"));
   if (operator) await namespace.kubectl("rollout", "status", "deployment", "--timeout=120s");
@@ -61,11 +69,18 @@ export async function envOf(namespace: Namespace, workload: string) {
 /** Reads the operator's metrics through the API server's proxy. */
 export async function metricsOf(namespace: Namespace) {
   const pod = await namespace.podOf("face-operator");
-  return namespace.kubectl("get", "--raw", `/api/v1/namespaces/${namespace.name}/pods/${pod.metadata.name}:8080/proxy/metrics`);
+  return namespace.kubectl(
+    "get",
+    "--raw",
+    `/api/v1/namespaces/${namespace.name}/pods/${pod.metadata.name}:8080/proxy/metrics`,
+  );
 }
 
 export function sumOf(metrics: string, series: RegExp) {
-  return metrics.split("\n").filter((line) => series.test(line)).reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+  return metrics
+    .split("\n")
+    .filter((line) => series.test(line))
+    .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
 }
 
 export async function writesOf(namespace: Namespace) {

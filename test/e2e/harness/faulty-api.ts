@@ -47,20 +47,27 @@ export class FaultyApi {
     writeFileSync(join(this.#directory, "main.mjs"), bundleOwnProgram("operator"));
     await this.rotateToken();
 
-    this.#server = createServer(await issueLeaf(ca, { commonName: "proxy", hosts: ["127.0.0.1"], days: 1 }), (incoming, response) => {
-      const isWatch = incoming.url!.includes("watch=true");
-      const sendBack = (answer: IncomingMessage) => {
-        response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
-        if (isWatch) this.watches.set(response, answer);
-        answer.on("error", () => response.destroy()).pipe(response);
-      };
-      const forward = (relay = sendBack) => {
-        const upstream = request(server + incoming.url, { method: incoming.method, headers: incoming.headers, ca: realCa }, relay);
-        incoming.pipe(upstream).on("error", () => response.destroy());
-        response.on("close", () => isWatch && (this.watches.delete(response), upstream.destroy()));
-      };
-      this.handle({ request: incoming, response, isWatch, isWrite: incoming.method !== "GET", forward });
-    });
+    this.#server = createServer(
+      await issueLeaf(ca, { commonName: "proxy", hosts: ["127.0.0.1"], days: 1 }),
+      (incoming, response) => {
+        const isWatch = incoming.url!.includes("watch=true");
+        const sendBack = (answer: IncomingMessage) => {
+          response.writeHead(answer.statusCode!, answer.headers).flushHeaders();
+          if (isWatch) this.watches.set(response, answer);
+          answer.on("error", () => response.destroy()).pipe(response);
+        };
+        const forward = (relay = sendBack) => {
+          const upstream = request(
+            server + incoming.url,
+            { method: incoming.method, headers: incoming.headers, ca: realCa },
+            relay,
+          );
+          incoming.pipe(upstream).on("error", () => response.destroy());
+          response.on("close", () => isWatch && (this.watches.delete(response), upstream.destroy()));
+        };
+        this.handle({ request: incoming, response, isWatch, isWrite: incoming.method !== "GET", forward });
+      },
+    );
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
   }
 
@@ -77,7 +84,10 @@ export class FaultyApi {
     const { port } = probe.address() as AddressInfo;
     await once(probe.close(), "close");
     const env = {
-      ...{ KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: String((this.#server.address() as AddressInfo).port) },
+      ...{
+        KUBERNETES_SERVICE_HOST: "127.0.0.1",
+        KUBERNETES_SERVICE_PORT: String((this.#server.address() as AddressInfo).port),
+      },
       ...{ SERVICE_ACCOUNT_DIR: this.#directory, POD_NAMESPACE: this.#space.name, WATCH_SECONDS: "2" },
       ...{ HEALTH_HOST: "127.0.0.1", HEALTH_PORT: String(port) },
       ...{ INFERENCE_REMOTE_URL: INFERENCE_URL, CORE_IMAGE_PULL_POLICY: "IfNotPresent" },

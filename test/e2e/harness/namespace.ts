@@ -43,7 +43,12 @@ export class Namespace {
   }
 
   patch(object: string, patch: object) {
-    return this.kubectl("patch", object, `--type=${Array.isArray(patch) ? "json" : "merge"}`, `--patch=${JSON.stringify(patch)}`);
+    return this.kubectl(
+      "patch",
+      object,
+      `--type=${Array.isArray(patch) ? "json" : "merge"}`,
+      `--patch=${JSON.stringify(patch)}`,
+    );
   }
 
   create() {
@@ -71,7 +76,8 @@ export class Namespace {
     const check = async () => {
       const { metadata, status } = await this.get(resource);
       const ready = status?.conditions?.find(({ type }) => type === "Ready");
-      if (status?.observedGeneration === metadata.generation && ready?.reason === reason) return { ...status, message: ready.message };
+      if (status?.observedGeneration === metadata.generation && ready?.reason === reason)
+        return { ...status, message: ready.message };
       throw new Error(`it has ${JSON.stringify(ready)}`);
     };
     return until(`${resource} to have the reason ${reason}`, check, timeoutMs);
@@ -85,24 +91,40 @@ export class Namespace {
   async podIds(): Promise<Record<string, string>> {
     const pods = (await this.list("pods")).filter(({ metadata }) => !metadata.deletionTimestamp);
     const groups = Object.groupBy(pods, ({ metadata }) => metadata.labels["app.kubernetes.io/instance"]);
-    return Object.fromEntries(Object.entries(groups).map(([name, own]) => [name, own!.map((pod) => pod.metadata.uid).sort().join()]));
+    return Object.fromEntries(
+      Object.entries(groups).map(([name, own]) => [
+        name,
+        own!
+          .map((pod) => pod.metadata.uid)
+          .sort()
+          .join(),
+      ]),
+    );
   }
 
   async podOf(workload: string) {
-    return (await this.list("pods", `--selector=app.kubernetes.io/instance=${workload}`)).find((pod) => !pod.metadata.deletionTimestamp);
+    return (await this.list("pods", `--selector=app.kubernetes.io/instance=${workload}`)).find(
+      (pod) => !pod.metadata.deletionTimestamp,
+    );
   }
 
   /** Changes with any write to what a stack or the operator manages. */
   async versions(kinds = "cp,fi,deployments,services,secrets,configmaps,pvc") {
     const objects = await this.list(kinds);
-    return Object.fromEntries(objects.map(({ kind, metadata }) => [`${kind}/${metadata.name}`, metadata.resourceVersion]));
+    return Object.fromEntries(
+      objects.map(({ kind, metadata }) => [`${kind}/${metadata.name}`, metadata.resourceVersion]),
+    );
   }
 
   /** Calls a Service. It tries again while the Service has no endpoint yet, so a POST may arrive twice. */
   async call(service: string, port: number, path: string, init?: RequestInit) {
     const url = (await sandbox().expose(this.name, service, port)) + path;
     const attempt = async () => {
-      const response = await fetch(url, { ...init, headers: { connection: "close" }, signal: AbortSignal.timeout(20_000) });
+      const response = await fetch(url, {
+        ...init,
+        headers: { connection: "close" },
+        signal: AbortSignal.timeout(20_000),
+      });
       const text = await response.text();
       if (response.status >= 502) throw new Error(`${response.status} ${text}`);
       return { status: response.status, text, json: () => JSON.parse(text) };
@@ -122,5 +144,7 @@ export class Namespace {
 /** The workloads that still run, but have lost a pod that they had before. */
 export function restartedBetween(before: Record<string, string>, after: Record<string, string>) {
   const hasLostPod = (name: string) => before[name]!.split(",").some((uid) => !after[name]!.includes(uid));
-  return Object.keys(before).filter((name) => name in after && hasLostPod(name)).sort();
+  return Object.keys(before)
+    .filter((name) => name in after && hasLostPod(name))
+    .sort();
 }

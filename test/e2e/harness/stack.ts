@@ -23,7 +23,10 @@ export class Stack extends Namespace {
   }
 
   /** `settings` are laid over the shipped file; see `set`. */
-  async init(settings: Record<string, unknown> = {}, { from = "dev", main = undefined as string | undefined, meshCa = true } = {}) {
+  async init(
+    settings: Record<string, unknown> = {},
+    { from = "dev", main = undefined as string | undefined, meshCa = true } = {},
+  ) {
     createProject(this.directory, main);
     writeFileSync(this.file, readFileSync(join(CHECKOUT, `Pulumi.${from}.yaml`)));
     const small = from === "dev" && { "controlPlane.resources": SMALL, "runners.etl.resources": SMALL };
@@ -101,7 +104,12 @@ export class Stack extends Namespace {
 /** What a staging or prod stack needs to run the stand-ins: digests, claims, and exceptions for being stand-ins. */
 export async function strictSettings(environment: "staging" | "prod", stack: Namespace) {
   const { images } = sandbox();
-  const resources = ["ControlPlane/face-control-plane", "FaceInstance/etl", "Deployment/face-frontend", "Deployment/face-objectd"];
+  const resources = [
+    "ControlPlane/face-control-plane",
+    "FaceInstance/etl",
+    "Deployment/face-frontend",
+    "Deployment/face-objectd",
+  ];
   return {
     environment,
     "cluster.id": (await stack.get("namespace/kube-system")).metadata.uid,

@@ -1,0 +1,138 @@
+/** `npm run generate`: writes the stack files' JSON Schema, and the manual's tables that come from the code. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as z from "zod";
+import { SECRET_SETTINGS, SETTINGS } from "../model/config/parse.ts";
+import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "../model/face/kinds.ts";
+import { ENVIRONMENTS } from "../model/fields.ts";
+import { PROJECT } from "../model/problem.ts";
+import { RULES } from "../model/systems.ts";
+
+type Schema = z.core.JSONSchema.JSONSchema;
+
+const ROOT = dirname(import.meta.dirname);
+
+const toSchema = (schema: z.core.$ZodType): Schema => z.toJSONSchema(schema, { target: "draft-7", io: "input" });
+const childrenOf = (schema: Schema): [string, Schema][] =>
+  Object.entries(schema.properties ?? {}) as [string, Schema][];
+
+/** As strict about keys as the program is, and as lenient about how a scalar or an empty section is typed. */
+function forEditors(schema: Schema): Schema {
+  const { type, properties, items, additionalProperties, ...rest } = schema;
+  const also: Record<string, string[]> = { string: ["number", "boolean"], object: ["null"], array: ["null"] };
+  const nested = (own: unknown): unknown => (typeof own === "object" ? forEditors(own as Schema) : own);
+  return {
+    ...Object.fromEntries(Object.entries(rest).filter(([key]) => !key.startsWith("x-") && key !== "$schema")),
+    type: typeof type === "string" && !schema.enum ? [type, ...(also[type] ?? [])] : type,
+    properties: properties && Object.fromEntries(childrenOf(schema).map(([key, own]) => [key, forEditors(own)])),
+    items: nested(items),
+    additionalProperties: nested(additionalProperties) ?? (properties && false),
+  } as Schema;
+}
+
+function buildStackSchema(): object {
+  const encrypted = { type: "object", properties: { secure: { type: "string" } }, required: ["secure"] };
+  const settings = [
+    ...Object.entries(SETTINGS).map(([key, schema]) => [key, forEditors(toSchema(schema))] as const),
+    ...[...SECRET_SETTINGS].map(
+      ([key, { description, mayBePlain }]) =>
+        [key, { description, anyOf: [encrypted, ...(mayBePlain ? [{ type: "string" }] : [])] }] as const,
+    ),
+  ];
+  const config = {
+    type: "object",
+    properties: Object.fromEntries(settings.map(([key, schema]) => [`${PROJECT}:${key}`, schema])),
+    // Any other key belongs to a provider.
+    patternProperties: { [`^(?!${PROJECT}:)`]: {} },
+    additionalProperties: false,
+  };
+  return {
+    $schema: "http://json-schema.org/draft-07/schema#",
+    title: "A stack of face-infra",
+    type: "object",
+    properties: { config },
+  };
+}
+
+function table(heading: string[], rows: string[][]): string {
+  const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replace(/[|<]/g, "\\$&")).join(" | ")} |`;
+  return [line(heading), `|${"---|".repeat(heading.length)}`, ...rows.map(line)].join("\n");
+}
+
+/** A row for each described field. `isShown` decides, by its path, whether it is listed. */
+function rowsOf(schema: Schema, isShown: (path: string) => boolean, prefix = ""): string[][] {
+  return childrenOf(schema).flatMap(([key, own]) => {
+    const path = `${prefix}${key}`;
+    if (!own.description || !isShown(path)) return [];
+    const type =
+      own.enum?.join(", ") ??
+      { object: "section", array: "list", string: "text" }[String(own.type)] ??
+      String(own.type);
+    const scalarDefault = typeof own.default === "object" ? undefined : (own.default as string | undefined);
+    const fallback = schema.required?.includes(key)
+      ? "required"
+      : scalarDefault === undefined
+        ? ""
+        : `\`${scalarDefault}\``;
+    const inner =
+      own.type === "array" ? rowsOf(own.items as Schema, isShown, `${path}[].`) : rowsOf(own, isShown, `${path}.`);
+    return [[`\`${path}\``, type, fallback, own.description], ...inner];
+  });
+}
+
+function buildTables(): Record<string, string> {
+  const fields = (schema: z.core.$ZodType, isShown: (path: string) => boolean = () => true): string =>
+    table(["Field", "Type", "Default", "Meaning"], rowsOf(toSchema(schema), isShown));
+  const [own, runner] = [CONTROL_PLANE, FACE_INSTANCE].map(({ spec }) => toSchema(spec).properties ?? {});
+  const isShared = (path: string): boolean => {
+    const key = path.split(/[.[]/)[0] ?? "";
+    return JSON.stringify(own?.[key]) === JSON.stringify(runner?.[key]);
+  };
+  return {
+    settings: fields(
+      z.object(SETTINGS),
+      (path) => !/^(controlPlane\.(?!name)|staticRunner\.|clientInstance\.)/.test(path),
+    ),
+    secrets: table(
+      ["Key", "Encrypted", "Meaning"],
+      [...SECRET_SETTINGS].map(([key, { description, mayBePlain }]) => [
+        `\`${key}\``,
+        mayBePlain ? "optional" : "required",
+        description,
+      ]),
+    ),
+    shared: fields(CONTROL_PLANE.spec, isShared),
+    "control-plane": fields(CONTROL_PLANE.spec, (path) => !isShared(path)),
+    "face-instance": fields(FACE_INSTANCE.spec, (path) => !isShared(path)),
+    "client-instance": fields(CLIENT_INSTANCE.spec),
+    status: fields(CONTROL_PLANE.status ?? z.object(), (path) => !path.includes(".")),
+    rules: table(
+      ["Rule", ...ENVIRONMENTS, "Passes when"],
+      RULES.map(({ id, levels, summary, acceptsNoException }) => [
+        `\`${id}\``,
+        ...ENVIRONMENTS.map((name) => ({ mandatory: "fails", advisory: "warns", off: "" })[levels[name]]),
+        `${summary}${acceptsNoException ? " It accepts no exception." : ""}`,
+      ]),
+    ),
+  };
+}
+
+/** By path in the checkout, what each generated file should hold. */
+export function generate(): Record<string, string> {
+  const tables = buildTables();
+  const pages = ["docs/configuration.md", "docs/resources.md", "docs/rules.md"].map((page) => [
+    page,
+    readFileSync(join(ROOT, page), "utf8").replace(
+      /(<!-- generated: ([\w-]+) -->\n)[^]*?(<!-- end -->)/g,
+      (_block, start: string, name: string, end: string) => `${start}${tables[name] ?? ""}\n${end}`,
+    ),
+  ]);
+  return {
+    ...(Object.fromEntries(pages) as Record<string, string>),
+    "stack.schema.json": `${JSON.stringify(buildStackSchema(), undefined, 2)}\n`,
+  };
+}
+
+if (process.argv[1] === import.meta.filename) {
+  for (const [file, text] of Object.entries(generate())) writeFileSync(join(ROOT, file), text);
+}

@@ -1,0 +1,221 @@
+import { after, beforeEach, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseAllDocuments } from "yaml";
+import { checkStacks } from "../../cli/check.ts";
+import { CHECKOUT, FACECTL } from "../../sandbox/project.ts";
+import { command } from "../support/command.ts";
+import { NOW } from "../support/plans.ts";
+import { fillBlanks, shipped } from "../support/stacks.ts";
+
+const directory = mkdtempSync(join(tmpdir(), "face-cli-"));
+const put = (stack: string, text: string | Buffer) => writeFileSync(join(directory, `Pulumi.${stack}.yaml`), text);
+/** With no PATH there is no engine, and with no HOME no kubeconfig. */
+const facectl = (...args: string[]) =>
+  command(process.execPath, [FACECTL, ...args], { cwd: directory, env: { PATH: "", HOME: directory } });
+const said = (...names: string[]) =>
+  checkStacks(directory, names, NOW).flatMap(({ diagnostics }) =>
+    diagnostics.map(({ line, column, severity, id, message }) => `${line}:${column} ${severity} ${id} ${message}`),
+  );
+
+const DEV = shipped("dev");
+const END = DEV.split("\n").length;
+
+describe("facectl, offline", () => {
+  beforeEach(() => {
+    rmSync(directory, { recursive: true });
+    mkdirSync(directory);
+  });
+  after(() => rmSync(directory, { recursive: true }));
+
+  describe("check", () => {
+    it("passes the shipped dev stack, and lists those that still have blanks", async () => {
+      const { code, stdout } = await facectl("check", "--cwd", CHECKOUT);
+      assert.equal(code, 0);
+      assert.match(stdout, /^Stack dev: passed\nStack prod: skipped.*\nStack staging: skipped/);
+      const named = await facectl("check", "prod", "--cwd", CHECKOUT);
+      assert.equal(named.code, 1);
+      assert.equal(named.stdout.match(/blank is not filled in/g)!.length, shipped("prod").match(/<fill in/g)!.length);
+    });
+
+    it("points at the line and column of an error, a finding and an exception", () => {
+      const added = [
+        "  face:controlPlane:",
+        "    replicas: 2",
+        "    env:",
+        "      - { name: A, value: b }",
+        "      - { name: ADMIN_PASSWORD, value: hunter2 }",
+        "  face:policyExceptions:",
+        "    - { rule: one-writer, resource: ControlPlane/face-control-plane, reason: a trial, owner: ops, expires: 2027-01-10 }",
+      ].join("\n");
+      put("dev", DEV + added);
+      assert.deepEqual(
+        said().map((line) => line.split(" ", 4).join(" ")),
+        [
+          `${END + 1}:5 notice one-writer Excepted:`,
+          `${END + 4}:9 error no-literal-secrets ControlPlane/face-control-plane:`,
+          `${END + 6}:7 warning policy-exceptions The`,
+        ],
+      );
+      put("dev", (DEV + added.replace("value: b", "valu: b")).replaceAll("\n", "\r\n"));
+      assert.deepEqual(said(), [
+        `${END + 3}:20 error config face:controlPlane.env[0].valu: there is no such key. Did you mean value?`,
+      ]);
+    });
+
+    it("points an inherited image at face:images", () => {
+      const text = fillBlanks(shipped("prod"), { backend: "backend:1" });
+      put("prod", text);
+      const line = text.split("\n").findIndex((own) => own.includes("face:images")) + 1;
+      assert.deepEqual(
+        said().map((own) => own.split(" ", 3).join(" ")),
+        Array(2).fill(`${line}:3 error images-pinned`),
+      );
+    });
+
+    it("keeps config text from passing for a workflow command, and prints JSON", async () => {
+      const exception = {
+        rule: "one-writer",
+        resource: "A/b",
+        reason: "100%\n::error::forged\u001b[2J",
+        owner: "ops",
+        expires: "2999-01-01",
+      };
+      put("dev", `${DEV}  face:policyExceptions: ${JSON.stringify([exception])}`);
+      const { code, stdout } = await facectl("check", "--format", "github");
+      assert.equal(code, 0);
+      const [annotation, ...rest] = stdout.trim().split("\n");
+      assert.ok(
+        annotation!.startsWith(`::warning file=Pulumi.dev.yaml,line=${END},col=27,title=policy-exceptions::`),
+        annotation,
+      );
+      assert.ok(annotation!.includes("100%25 ::error::forged [2J"));
+      assert.deepEqual(rest, ["Stack dev: passed, 1 warning"]);
+      assert.equal(
+        JSON.parse((await facectl("check", "--format=json")).stdout).stacks[0].diagnostics[0].id,
+        "policy-exceptions",
+      );
+    });
+
+    it("finds stacks that would collide", () => {
+      const prod = (own: Record<string, string>) => fillBlanks(shipped("prod"), own);
+      const collisions = (a: string, b: string) => (
+        put("a", a),
+        put("b", b),
+        said("a").map((line) => /also has (.*?)(, on|\. )/.exec(line)![1])
+      );
+      const elsewhere = { id: "11111111-1111-1111-1111-111111111111" };
+      assert.deepEqual(collisions(prod({}), prod({ context: "another-name" })), [
+        "the namespace face-prod",
+        "ownership of the CRDs",
+        "the object store objectd.face-prod:9000",
+      ]);
+      assert.deepEqual(collisions(prod({}), prod(elsewhere)), []);
+      const beside = (own: Record<string, string>) =>
+        prod(own).replace("namespace: face-prod", "namespace: other").replace("crds: true", "crds: false");
+      assert.deepEqual(collisions(prod({}), beside({})), []);
+      assert.deepEqual(collisions(prod({}), beside({ endpoint: "objectd.face-prod.svc:9000" })), [
+        "the object store objectd.face-prod:9000",
+      ]);
+      assert.deepEqual(
+        collisions(prod({ endpoint: "S3.example.com:443" }), prod({ ...elsewhere, endpoint: "s3.example.com:443" })),
+        ["the object store s3.example.com:443"],
+      );
+    });
+
+    const bomb = Array.from(
+      { length: 30 },
+      (_own, level) => `a${level + 1}: &a${level + 1} [*a${level}, *a${level}, *a${level}]`,
+    );
+    for (const [what, text, message] of [
+      ["a file over 5 MB", `${DEV}#${"x".repeat(5 * 1024 * 1024)}`, /larger than 5 MB/],
+      ["an alias bomb", ["a0: &a0 x", ...bomb].join("\n"), /expand without bound/],
+      ["an alias of itself", "config: &a { face:runners: *a }", /expand without bound/],
+      ["deep nesting", "[".repeat(20_000), /not valid YAML|expand without bound/],
+      [
+        "a section of 40,000 keys",
+        `config:\n${Array.from({ length: 40_000 }, (_own, key) => `  x:${key}: y\n`).join("")}`,
+        /is required/,
+      ],
+      ["a tab", "config:\n\tface:adminPassword: hunter2", /^2:1 .*not valid YAML/],
+      ["a repeated key", `${DEV}  face:tenant: again`, /duplicate key/],
+      ["a setting outside config", `${DEV}face:sleeve: {}`, /face:sleeve is outside config:/],
+      ["another encoding", Buffer.from("# caf\xe9\nconfig: {}", "latin1"), /not UTF-8/],
+    ] as const) {
+      it(`refuses ${what} quickly and clearly`, function () {
+        this.timeout(10_000);
+        put("dev", text);
+        assert.match(said().join("\n"), message);
+        assert.doesNotMatch(said().join(), /hunter2/);
+      });
+    }
+  });
+
+  describe("render", () => {
+    it("prints the declared objects without Secrets, whatever the rules find, and the built ones on request", async () => {
+      put(
+        "dev",
+        `${DEV}  face:controlPlane: { replicas: 2, podAnnotations: { note: "no", other: "a\\n---\\nkind: Secret" } }`,
+      );
+      const objectsOf = async (...flags: string[]) => {
+        const { code, stdout } = await facectl("render", "--stack", "dev", ...flags);
+        assert.equal(code, 0);
+        assert.match(stdout, /^#   core-envelope-kek: CORE_ENVELOPE_KEK$/m);
+        return new Map(
+          parseAllDocuments(stdout, { version: "1.1" })
+            .map((own) => own.toJS())
+            .map((own) => [`${own.kind}/${own.metadata.name}`, own]),
+        );
+      };
+      const [declared, all] = await Promise.all([objectsOf(), objectsOf("--pods")]);
+      assert.deepEqual(
+        [...all.keys()].filter((id) => id.startsWith("Secret/")),
+        [],
+      );
+      assert.deepEqual(declared.get("ControlPlane/face-control-plane").spec.podAnnotations, {
+        note: "no",
+        other: "a\n---\nkind: Secret",
+      });
+      assert.deepEqual(
+        [...all.keys()].filter((id) => !declared.has(id)),
+        [
+          "Service/face-control-plane",
+          "Deployment/face-control-plane",
+          "Service/face-runner-etl",
+          "Deployment/face-runner-etl",
+        ],
+      );
+    });
+  });
+
+  it("exits 2, with no stack trace, when it cannot run", async () => {
+    put("dev", DEV);
+    mkdirSync(join(directory, "policies"));
+    const cases = [
+      [["check", "prod"], /no Pulumi\.prod\.yaml .* The stacks here are: dev/],
+      [["check", "--cwd", "absent"], /absent/],
+      [["render"], /required option '-s, --stack/],
+      [["preview", "--stack", "dev"], /Pulumi CLI is not on the PATH/],
+      [["mesh-ca", "--stack", "dev"], /Pulumi CLI is not on the PATH/],
+      [["history", "--stack", "dev"], /cannot be reached: the kubeconfig has no context named face-sandbox/],
+    ] as const;
+    for (const [args, message] of cases) {
+      const { code, output } = await facectl(...args);
+      assert.equal(code, 2, output);
+      assert.match(output, message);
+      assert.doesNotMatch(output, /\n\s+at /);
+    }
+    assert.deepEqual(readdirSync(directory).sort(), ["Pulumi.dev.yaml", "policies"]);
+  });
+
+  it("has help with an example for every command", async () => {
+    const names = [
+      ...(await facectl("--help")).stdout.split("Commands:")[1]!.matchAll(/^ {2}([a-z-]+) \[options\]/gm),
+    ].map(([, name]) => name!);
+    assert.ok(names.length >= 9);
+    for (const name of names)
+      assert.match((await facectl(name, "--help")).stdout, new RegExp(`Example:\\n  facectl ${name} `));
+  });
+});

@@ -1,0 +1,87 @@
+import { describe, it } from "mocha";
+import assert from "node:assert/strict";
+import * as fc from "fast-check";
+import { formatReport } from "../../cli/preview/format.ts";
+import type { Report } from "../../cli/preview/report.ts";
+import { impactOf } from "../../model/impact.ts";
+import { findingsOf, planOf, SEEDED } from "../support/plans.ts";
+
+const EMPTY: Report = {
+  stack: "dev",
+  verdict: "passed",
+  errors: [],
+  removals: [],
+  findings: [],
+  exceptions: [],
+  impact: [],
+  changes: [],
+};
+
+describe("the preview report", () => {
+  it("fits three times into a GitHub comment with 500 runners that each differ", () => {
+    const names = Array.from({ length: 500 }, (_own, index) => `${"runner-".repeat(6)}${index}`);
+    const planWith = (value: string) =>
+      planOf("dev", {
+        runners: Object.fromEntries(names.map((name) => [name, { env: [{ name: name.toUpperCase(), value }] }])),
+      });
+    const [before, after] = [planWith("1"), planWith("2")];
+    const changes = names.map((name) => ({
+      operation: "update" as const,
+      resource: `FaceInstance/${name}`,
+      fields: ["spec.env"],
+      retained: false,
+    }));
+    const findings = findingsOf(after);
+    const report = {
+      ...EMPTY,
+      impact: impactOf(before, after, new Map()),
+      findings,
+      changes,
+      removals: changes,
+      exceptions: findings.map(({ message }) => message),
+    };
+    assert.deepEqual([report.impact.length, findings.length], [500, 501]);
+
+    const markdown = formatReport(report, "markdown");
+    assert.ok(markdown.length * 3 < 65_536, `${markdown.length} characters`);
+    assert.equal(markdown.match(/… and \d+ more, which the JSON report lists/g)!.length, 5);
+  });
+
+  it("keeps any text inside one code span on one line", () => {
+    const text = fc
+      .array(fc.constantFrom("`", "``", "\n", "\r", " ", "@all", "<img>", "](x)", "\\", "# ", "|"))
+      .map((parts) => parts.join(""));
+    fc.assert(
+      fc.property(text, (own) => {
+        const [, line, ...more] = formatReport({ ...EMPTY, exceptions: [own] }, "markdown").split(/\r?\n- |\r/);
+        const [, fence, inside] = /^(`+)([^`].*)(?<!`)\1$/.exec(line!) ?? assert.fail(line);
+        assert.ok(!inside!.includes(fence!) && more.length === 0);
+      }),
+      SEEDED,
+    );
+  });
+
+  it("names a changed variable, and never its value", () => {
+    const impact = impactOf(
+      planOf("dev"),
+      planOf("dev", { controlPlane: { env: [{ name: "NOTE", value: "hunter2" }] } }),
+      new Map(),
+    );
+    assert.match(
+      formatReport({ ...EMPTY, impact }, "text"),
+      /Impact\n {2}face-control-plane restarts, with downtime: env NOTE$/,
+    );
+  });
+
+  it("predicts a roll, not a refusal, once the control plane acknowledges a move", () => {
+    const effects = (controlPlane: object) =>
+      impactOf(planOf("dev"), planOf("dev", { tenant: "globex", controlPlane }), new Map()).map(({ effect }) => effect);
+    assert.deepEqual(
+      [effects({}), effects({ acknowledge: { tenant: "globex" } })],
+      [
+        ["held", "held"],
+        ["restarts", "restarts"],
+      ],
+    );
+  });
+});

@@ -1,0 +1,166 @@
+import { afterEach, beforeEach, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import * as pulumi from "@pulumi/pulumi";
+import { Cluster, FaceCrds, FaceInstallation } from "../../components/index.ts";
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import { planStack } from "../../model/systems.ts";
+import { configOf, pinned } from "../support/stacks.ts";
+
+/** Previews an installation under Pulumi's mocks, with no cluster, and gives what it registers, by `Kind/name`. */
+async function preview(stack: string, settings = {}, args = {}) {
+  const registered = new Map();
+  const options = new Map();
+  const mocks = {
+    call: () => ({}),
+    newResource({ type, name, inputs }) {
+      registered.set(`${type.split(":").at(-1)}/${name.split("/").at(-1)}`, {
+        name,
+        inputs,
+        ...options.get(`${type} ${name}`),
+      });
+      return { id: name, state: { ...inputs, hex: "00", base64: "key", result: "password" } };
+    },
+  };
+  await pulumi.runtime.setMocks(mocks, "face", stack, true);
+  const remember = ({ type, name, resource, opts }) => void options.set(`${type} ${name}`, { resource, opts });
+  const { givenSecrets, ...config } = configOf(stack, settings);
+  assert.deepEqual(givenSecrets, []);
+  const opts = { transformations: [remember] };
+  const cluster = new Cluster("cluster", config.cluster, opts);
+  new FaceInstallation("face", { ...config, cluster, crds: new FaceCrds("crds", { cluster }, opts), ...args }, opts);
+  while (!registered.has("ConfigMap/face-installation")) await new Promise((resolve) => setTimeout(resolve, 10));
+  return registered;
+}
+
+/** Leaves out what the components may add: Pulumi's own annotations, revisions, dates and secret values. */
+function asDeclared(object) {
+  const own = JSON.parse(JSON.stringify(object), (key, value) => {
+    if (/^pulumi\.com\/|^runink\.org\/(state|secrets)$|^(revision|since)$/.test(key)) return undefined;
+    return key === "annotations" && Object.keys(value).length === 0 ? undefined : value;
+  });
+  if (own.kind === "Secret") own.data = Object.keys(own.data.value ?? own.data);
+  delete own.status;
+  return own;
+}
+
+describe("the installation component", () => {
+  const [{ KUBECONFIG = "" }, { error, warn }] = [process.env, console];
+  // With no engine the SDK prints its warnings, and with this kubeconfig there is no cluster to find.
+  beforeEach(() => {
+    Object.assign(process.env, { KUBECONFIG: "/dev/null" });
+    Object.assign(console, { error: () => {}, warn: () => {} });
+  });
+  afterEach(() => {
+    Object.assign(process.env, { KUBECONFIG });
+    Object.assign(console, { error, warn });
+  });
+
+  const everything = {
+    staticRunner: { storage: {} },
+    clientInstance: {},
+    edge: { host: "face.example.com" },
+    imagePullSecrets: ["registry"],
+  };
+  for (const [stack, settings] of [
+    ["dev", everything],
+    ["prod", {}],
+    ["staging", { operator: { install: false } }],
+  ] as const) {
+    it(`registers exactly what the model declares for ${stack}`, async () => {
+      const objects = [...(await preview(stack, settings))].filter(([, { inputs }]) => inputs.apiVersion);
+      const { declared } = planStack(configOf(stack, settings), { bundle: bundleOwnProgram });
+      assert.deepEqual(
+        Object.fromEntries(objects.map(([id, { inputs }]) => [id, asDeclared(inputs)])),
+        Object.fromEntries(
+          declared.map(({ object }) => [`${object.kind}/${object.metadata.name}`, asDeclared(object)]),
+        ),
+      );
+      const protectedIds = objects.filter(([, { resource }]) => resource.__protect).map(([id]) => id);
+      assert.deepEqual(
+        protectedIds.sort(),
+        declared
+          .filter(({ protect }) => protect)
+          .map(({ object }) => `${object.kind}/${object.metadata.name}`)
+          .sort(),
+      );
+    });
+  }
+
+  it("protects the key's own bytes outside dev, under a name that must never change", async () => {
+    const { resource, inputs } = (await preview("prod")).get("RandomBytes/envelope-key-1");
+    assert.deepEqual(
+      [resource.__protect, inputs, resource.__parentResource.__parentResource.__pulumiType],
+      [true, { length: 32 }, "face:index:FaceInstallation"],
+    );
+    assert.match(
+      await resource.urn.promise(),
+      /face:index:FaceSecrets\$random:index\/randomBytes:RandomBytes::face\/envelope-key-1$/,
+    );
+  });
+
+  it("retains the namespace, the CRDs and the static runner's claim, and nothing else", async () => {
+    const retained = [...(await preview("dev", everything))]
+      .filter(([, { opts }]) => opts?.retainOnDelete)
+      .map(([id]) => id.split("/")[0]);
+    assert.deepEqual(retained.sort(), [
+      ...Array(3).fill("CustomResourceDefinition"),
+      "Namespace",
+      "PersistentVolumeClaim",
+    ]);
+  });
+
+  it("makes Secrets through the provider that cannot overwrite, and marks their values secret", async () => {
+    const registered = await preview("dev", {}, { license: "licence" });
+    const { opts, inputs } = registered.get("Secret/license");
+    assert.equal(opts.provider, registered.get("kubernetes/cluster-create-only").resource);
+    assert.equal(registered.get("kubernetes/cluster-create-only").inputs.enableServerSideApply, "false");
+    assert.ok(pulumi.runtime.isRpcSecret(inputs.data));
+  });
+
+  it("takes images as Outputs, and pulls each as its value asks", async () => {
+    const images = { backend: pulumi.output(pinned("built")), frontend: Promise.resolve("frontend:built") };
+    const registered = await preview("prod", { staticRunner: {} }, { images });
+    const pulled = (name: string) =>
+      ((own) => [own.image, own.imagePullPolicy])(
+        registered.get(`Deployment/${name}`).inputs.spec.template.spec.containers[0],
+      );
+    assert.deepEqual(
+      [pulled("face-runner"), pulled("face-frontend")],
+      [
+        [pinned("built"), "IfNotPresent"],
+        ["frontend:built", "Always"],
+      ],
+    );
+    assert.equal(registered.get("FaceInstance/etl").inputs.spec.image, pinned("built"));
+    assert.equal(
+      JSON.parse(registered.get("ConfigMap/face-installation").inputs.data.release).frontend,
+      "frontend:built",
+    );
+  });
+
+  it("waits longer than a boot may take, and writes no field of ours for the vendor's operator", async () => {
+    const slow = (await preview("dev", { controlPlane: { probes: { startupSeconds: 3000 } } })).get(
+      "ControlPlane/face-control-plane",
+    );
+    assert.ok(parseInt(slow.opts.customTimeouts.update) > 3000);
+    const { inputs } = (await preview("dev", { operator: { install: false } })).get("FaceInstance/etl");
+    assert.deepEqual(Object.keys(inputs.spec).sort(), [
+      "computeUnits",
+      "controlPlaneRef",
+      "env",
+      "gpu",
+      "image",
+      "probes",
+      "suspend",
+      "tenant",
+      "tier",
+    ]);
+  });
+
+  it("checks its arguments like the stack config", async () => {
+    await assert.rejects(
+      preview("dev", {}, { runners: { etl: { computeUnit: 2 } } }),
+      /face:runners\.etl\.computeUnit: there is no such key/,
+    );
+  });
+});
