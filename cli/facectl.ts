@@ -18,8 +18,8 @@ const program = new Command("facectl")
   )
   .exitOverride();
 
-function command(name: string, description: string, example: string): Command {
-  return program.command(name).description(description).addHelpText("after", `\nExample:\n  facectl ${example}`);
+function command(name: string, description: string, example: string, parent = program): Command {
+  return parent.command(name).description(description).addHelpText("after", `\nExample:\n  facectl ${example}`);
 }
 
 const stackOption = (): Option => new Option("-s, --stack <name>", "the stack").makeOptionMandatory();
@@ -130,6 +130,27 @@ command("mesh-ca", "Make a mesh CA and store it in a stack's encrypted config.",
   .option("--replace", "replace the CA that the stack has")
   .action(async (_options, own: Command) => {
     process.exitCode = await (await import("./mesh-ca.ts")).meshCa(own.optsWithGlobals<MeshCaOptions>());
+  });
+
+const key = program.command("key").description("Keep a copy of the envelope keys outside the cluster and the state.");
+
+command("export", "Write the envelope keys to a new file of mode 0600.", "key export --stack prod prod.keys", key)
+  .argument("<file>", "the file to make")
+  .addOption(stackOption())
+  .action(async (file: string, _options, own: Command) => {
+    process.exitCode = await (await import("./key.ts")).exportKeys(file, own.optsWithGlobals());
+  });
+
+command(
+  "verify",
+  "Check that a file holds every envelope key that the cluster has.",
+  "key verify --stack prod prod.keys",
+  key,
+)
+  .argument("<file>", "a file from key export")
+  .addOption(stackOption())
+  .action(async (file: string, _options, own: Command) => {
+    process.exitCode = await (await import("./key.ts")).verifyKeys(file, own.optsWithGlobals());
   });
 
 // A reader such as `head` may close the pipe early.

@@ -1,7 +1,9 @@
 /** The checks that an installation passes before anything of it is registered. */
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../lib/kube/client.ts";
-import { CONFIG_MAPS, SECRETS } from "../lib/kube/types.ts";
+import { CONFIG_MAPS, SECRETS, secretValue } from "../lib/kube/types.ts";
+import { SECRETS as FACE_SECRETS } from "../model/face/contract.ts";
+import { retiredFingerprintsOf } from "../model/face/envelope-key.ts";
 import { blocks, EXCEPTIONS_ID, formatFinding, INHERITED_VARIABLE, judge } from "../model/judge.ts";
 import { secretKeysOf } from "../model/objects.ts";
 import type { ExistingSecret, Plan } from "../model/plan.ts";
@@ -17,6 +19,8 @@ export const STATE_ANNOTATION = "runink.org/state";
 /** What is in the namespace now. The Secrets' values are dropped at once, and never reach the state. */
 export interface Observed {
   secrets: Map<string, { keys: string[]; stateId: string | undefined }>;
+  /** How many envelope keys there are, the retired ones included. */
+  envelopeKeys: number;
   record: KubeObject | undefined;
 }
 
@@ -29,7 +33,9 @@ export function observe(cluster: Cluster, namespace: string, names: readonly str
     const secrets = found
       .filter((secret) => secret !== undefined)
       .map((secret) => [secret.metadata.name, { keys: secretKeysOf(secret), stateId: stateIdOf(secret) }] as const);
-    return { secrets: new Map(secrets), record };
+    const envelope = found.find((secret) => secret?.metadata.name === FACE_SECRETS.envelope.name);
+    const envelopeKeys = 1 + retiredFingerprintsOf(secretValue(envelope, FACE_SECRETS.envelope.retired) ?? "").length;
+    return { secrets: new Map(secrets), envelopeKeys, record };
   });
 }
 
@@ -52,8 +58,8 @@ export async function enforceRules(plan: Plan): Promise<void> {
   refuse(refused.map(formatFinding));
 }
 
-/** Each Secret has one creator. `stateId` is undefined in the preview of a new stack, which has made nothing. */
-export function enforceOneCreator(
+/** Each Secret has one creator, and no key is dropped. `stateId` is undefined in the preview of a new stack, which has made nothing. */
+export function enforceSecretsAreSafe(
   config: StackConfig,
   managed: readonly string[],
   observed: Observed,
@@ -69,7 +75,15 @@ export function enforceOneCreator(
     (name) => secrets.has(name) && !isOurs(secrets.get(name)?.stateId) && !isRecorded(name),
   );
   const listed = config.existingSecrets.filter((name) => isOurs(secrets.get(name)?.stateId));
+  const { generation } = config.envelopeKey;
+  const dropsKeys =
+    managed.includes(FACE_SECRETS.envelope.name) && foreign.length === 0 && observed.envelopeKeys > generation;
   refuse([
+    ...(dropsKeys
+      ? [
+          `face:envelopeKey.generation: ${generation} would drop keys that data is sealed with. Set it back to ${observed.envelopeKeys}.`,
+        ]
+      : []),
     ...foreign.map(
       (name) =>
         `Secret ${name} already exists in ${config.namespace}, and this stack did not make it, so it is not ` +

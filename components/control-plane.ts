@@ -1,5 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
+import { meshPortOf } from "../model/face/ambassador.ts";
 import { NAMES, PORTS } from "../model/face/contract.ts";
 import { buildControlPlane } from "../model/face/declare.ts";
 import { controlPlaneSpec } from "../model/face/specs.ts";
@@ -10,6 +11,8 @@ export interface FaceControlPlaneArgs extends OperatedOptions {
   namespace: string;
   /** `face-control-plane` by default. */
   name?: string;
+  /** The fingerprint of the envelope key, once a copy of it is kept elsewhere. */
+  escrowedKey?: string;
   spec: Omit<z.input<typeof controlPlaneSpec>, "image" | "revision">;
 }
 
@@ -24,11 +27,11 @@ export class FaceControlPlane extends pulumi.ComponentResource {
     const spec = controlPlaneSpec.parse({ ...args.spec, image: UNKNOWN });
     registerOperated(
       { parent: this, name },
-      buildControlPlane(resourceName, namespace, spec),
+      buildControlPlane({ name: resourceName, namespace, spec, escrowedKey: args.escrowedKey }),
       spec.replicas === 0,
       args,
     );
-    this.endpoint = pulumi.output(`${resourceName}.${namespace}.svc:${PORTS.server}`);
+    this.endpoint = pulumi.output(`${resourceName}.${namespace}.svc:${meshPortOf(spec) ?? PORTS.server}`);
     this.registerOutputs({ endpoint: this.endpoint });
   }
 }

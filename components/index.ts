@@ -3,6 +3,7 @@ export { FaceControlPlane, type FaceControlPlaneArgs } from "./control-plane.ts"
 export { FaceCrds, type FaceCrdsArgs } from "./crds.ts";
 export { FaceEdge, type FaceEdgeArgs } from "./edge.ts";
 export { FaceInstallation, type FaceInstallationArgs } from "./installation.ts";
+export { FaceMonitoring, type FaceMonitoringArgs } from "./monitoring.ts";
 export { FaceNamespace, type FaceNamespaceArgs } from "./namespace.ts";
 export { FaceObjectStore, type FaceObjectStoreArgs } from "./object-store.ts";
 export { FaceOperator, type FaceOperatorArgs } from "./operator.ts";

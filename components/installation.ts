@@ -1,11 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
 import type * as z from "zod";
+import { bundleOwnProgram } from "../lib/programs.ts";
 import type { baseSettings } from "../model/config/base.ts";
 import { ENCRYPTED, SECRET_SETTINGS } from "../model/config/parse.ts";
 import { digestOf } from "../model/digest.ts";
 import type { faceSettings } from "../model/face/config.ts";
 import { adminSecretName } from "../model/face/contract.ts";
+import { buildNetworkPolicies } from "../model/face/network-policies.ts";
 import { partsOf } from "../model/face/parts.ts";
 import { chooseSecretSources } from "../model/face/secrets.ts";
 import { UNKNOWN } from "../model/manifest.ts";
@@ -13,8 +15,8 @@ import type { Plan } from "../model/plan.ts";
 import { buildRecord, readRecord, recordDataOf, releaseDataOf } from "../model/record.ts";
 import { planStack, type StackConfig } from "../model/systems.ts";
 import {
-  enforceOneCreator,
   enforceRules,
+  enforceSecretsAreSafe,
   existingSecretsOf,
   observe,
   STATE_ANNOTATION,
@@ -24,6 +26,7 @@ import type { Cluster } from "./cluster.ts";
 import type { FaceCrds } from "./crds.ts";
 import { valueIfKnown } from "./engine.ts";
 import { FaceNamespace } from "./namespace.ts";
+import { FaceNetworkPolicies } from "./network-policies.ts";
 import { register } from "./register.ts";
 import { revisionsOf } from "./revisions.ts";
 import { FaceSecrets, type SecretInputs } from "./secrets.ts";
@@ -80,7 +83,7 @@ export class FaceInstallation extends pulumi.ComponentResource {
     ).hex;
     const stateId = pulumi.unsecret(salt.apply((value) => digestOf(value)));
     const admitted = Promise.all([observed, valueIfKnown(stateId), lawful]).then(([found, id]) => {
-      if (found) enforceOneCreator(config, managed, found, id);
+      if (found) enforceSecretsAreSafe(config, managed, found, id);
     });
     cluster.holdUntil(admitted);
 
@@ -91,8 +94,16 @@ export class FaceInstallation extends pulumi.ComponentResource {
     const secretArgs = { ...parts.secrets, cluster, namespace: config.namespace, values, annotations };
     const secrets = new FaceSecrets(name, secretArgs, { ...guarded, dependsOn: namespace });
 
-    const revisions = revisionsOf(planStack(config), secrets.values, salt);
-    const first = [namespace, secrets, ...(args.crds ? [args.crds] : [])];
+    const revisions = revisionsOf(planStack(config, { bundle: bundleOwnProgram }), secrets.values, salt);
+    const policies = config.networkPolicies && buildNetworkPolicies(config.namespace, config.networkPolicies, parts);
+    const network =
+      policies &&
+      new FaceNetworkPolicies(
+        name,
+        { policies },
+        { parent: this, providers: [cluster.provider], dependsOn: namespace },
+      );
+    const first = [namespace, secrets, network, args.crds].filter((resource) => resource !== undefined);
     const workloads = createWorkloads(
       { parent: this, name },
       { config, parts, images, revisions, provider: cluster.provider, dependsOn: first },

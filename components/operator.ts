@@ -17,7 +17,7 @@ export class FaceOperator extends pulumi.ComponentResource {
   constructor(name: string, args: FaceOperatorArgs, opts?: pulumi.ComponentResourceOptions) {
     super("face:index:FaceOperator", name, {}, opts);
     const objects = withImage(args.image ?? DEFAULT_NODE_IMAGE, (image) =>
-      buildOperator({ ...args, image }, () => bundleOwnProgram("operator")),
+      buildOperator({ ...args, image }, bundleOwnProgram),
     );
     registerWorkload({ parent: this, name }, objects, args);
     this.deploymentName = pulumi.output(NAMES.operator);

@@ -15,6 +15,7 @@ const CLASSES: Record<string, (() => ResourceClass) | undefined> = {
   Deployment: () => k8s.apps.v1.Deployment,
   Ingress: () => k8s.networking.v1.Ingress,
   Namespace: () => k8s.core.v1.Namespace,
+  NetworkPolicy: () => k8s.networking.v1.NetworkPolicy,
   PersistentVolumeClaim: () => k8s.core.v1.PersistentVolumeClaim,
   Role: () => k8s.rbac.v1.Role,
   RoleBinding: () => k8s.rbac.v1.RoleBinding,
@@ -75,11 +76,16 @@ export function registerWorkload(
   objects: readonly Manifest[],
   { secretsHash, timeoutSeconds, retainClaims }: WorkloadOptions & { retainClaims?: boolean },
 ): void {
-  const dependsOn = objects
-    .filter(({ kind }) => kind !== "Deployment")
-    .map((object) =>
-      register(owner, object, { retainOnDelete: retainClaims && object.kind === "PersistentVolumeClaim" }),
+  const dependsOn: pulumi.CustomResource[] = [];
+  for (const object of objects.filter(({ kind }) => kind !== "Deployment")) {
+    // Unless an administrator asks, the API server refuses a binding whose Role is not there yet, even in a dry run.
+    // The Role comes just before it, and its id is unknown until it exists, so a first preview skips that dry run.
+    const role = object.kind === "RoleBinding" ? dependsOn.at(-1) : undefined;
+    const retainOnDelete = retainClaims && object.kind === "PersistentVolumeClaim";
+    dependsOn.push(
+      register(owner, object, { retainOnDelete, annotations: role && { "runink.org/bound-role": role.id } }),
     );
+  }
   for (const deployment of objects.filter(({ kind }) => kind === "Deployment") as Deployment[]) {
     const { template } = deployment.spec;
     const annotations = { ...template.metadata.annotations, [SECRETS_ANNOTATION]: secretsHash };

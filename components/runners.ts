@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
+import { meshPortOf } from "../model/face/ambassador.ts";
 import { rolloutSecondsOf } from "../model/face/backend.ts";
 import { NAMES, PORTS, runnerName } from "../model/face/contract.ts";
 import { buildResource, FACE_INSTANCE, type ControlPlane } from "../model/face/kinds.ts";
-import { faceInstanceSpec } from "../model/face/specs.ts";
+import { faceInstanceSpec, type FaceInstanceSpec } from "../model/face/specs.ts";
 import { buildStaticRunner } from "../model/face/static-runner.ts";
 import type { Surroundings } from "../model/face/workload.ts";
 import { UNKNOWN } from "../model/manifest.ts";
@@ -40,21 +41,26 @@ export class FaceRunners extends pulumi.ComponentResource {
     super("face:index:FaceRunners", name, {}, opts);
     const { namespace, instances = {}, staticRunner } = args;
     const owner = { parent: this, name };
+    const endpoints: string[] = [];
+    const complete = (service: string, given: RunnerSpec): FaceInstanceSpec => {
+      const spec = faceInstanceSpec.parse({ ...given, image: UNKNOWN });
+      endpoints.push(`${service}.${namespace}.svc:${meshPortOf(spec) ?? PORTS.runner}`);
+      return spec;
+    };
     for (const [instance, runner] of Object.entries(instances)) {
-      const spec = faceInstanceSpec.parse({ ...runner.spec, image: UNKNOWN });
+      const spec = complete(runnerName(instance), runner.spec);
       registerOperated(owner, buildResource(FACE_INSTANCE, { name: instance, namespace }, spec), spec.suspend, runner);
     }
     if (staticRunner) {
       const { controlPlane, surroundings, secretsHash } = staticRunner;
-      const spec = faceInstanceSpec.parse({ ...staticRunner.spec, image: UNKNOWN });
+      const spec = complete(NAMES.staticRunner, staticRunner.spec);
       const objects = withImage(staticRunner.image, (image) =>
         buildStaticRunner({ ...spec, image }, controlPlane, surroundings),
       );
       const timeoutSeconds = staticRunner.timeoutSeconds ?? rolloutSecondsOf(spec);
       registerWorkload(owner, objects, { secretsHash, timeoutSeconds, retainClaims: true });
     }
-    const services = [...Object.keys(instances).map(runnerName), ...(staticRunner ? [NAMES.staticRunner] : [])];
-    this.endpoints = pulumi.output(services.map((service) => `${service}.${namespace}.svc:${PORTS.runner}`));
+    this.endpoints = pulumi.output(endpoints);
     this.registerOutputs({ endpoints: this.endpoints });
   }
 }

@@ -19,6 +19,8 @@ export interface FaceSecretsArgs {
   adminEmail?: string;
   /** Also generates the credentials of the bundled store. */
   bundledStore?: boolean;
+  /** Raise it to rotate the envelope key; 1 by default. */
+  keyGeneration?: number;
   annotations?: Record<string, pulumi.Input<string>>;
 }
 
@@ -35,6 +37,7 @@ export class FaceSecrets extends pulumi.ComponentResource {
       controlPlaneName: args.controlPlaneName ?? NAMES.controlPlane,
       adminEmail: args.adminEmail ?? DEFAULT_ADMIN_EMAIL,
       bundledStore: args.bundledStore ?? false,
+      keyGeneration: args.keyGeneration ?? 1,
       existingSecrets: args.existingSecrets ?? [],
       givenSecrets: Object.entries<unknown>(values).flatMap(([setting, value]) =>
         value === undefined ? [] : [setting],
@@ -45,10 +48,20 @@ export class FaceSecrets extends pulumi.ComponentResource {
     const valueOf = (source: ValueSource): pulumi.Input<string> => {
       if (source.from === "literal") return source.value;
       if (source.from === "setting") return values[source.setting] ?? "";
-      const id = `${name}/${source.id}`;
-      return source.form === "key"
-        ? new random.RandomBytes(id, { length: ENVELOPE_KEY_BYTES }, { parent: this }).base64
-        : new random.RandomPassword(id, { length: 40, special: false }, { parent: this }).result;
+      // A password can give way to one from the config, so its generator is never protected. Its Secret is.
+      if (source.from === "password") {
+        return new random.RandomPassword(
+          `${name}/${source.id}`,
+          { length: 40, special: false },
+          { parent: this, protect: false },
+        ).result;
+      }
+      const keys = source.generations.map(
+        (generation) =>
+          new random.RandomBytes(`${name}/envelope-key-${generation}`, { length: ENVELOPE_KEY_BYTES }, { parent: this })
+            .base64,
+      );
+      return pulumi.all(keys).apply((all) => all.join(","));
     };
     for (const [secret, keys] of Object.entries(sources)) {
       const own = Object.entries(keys).map(([key, source]) => [key, pulumi.secret(valueOf(source))] as const);

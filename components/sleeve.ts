@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
+import { bundleOwnProgram } from "../lib/programs.ts";
 import { NAMES } from "../model/face/contract.ts";
 import { buildSleeve, type SleeveOptions } from "../model/face/sleeve.ts";
 import { registerWorkload, withImage, type WorkloadOptions } from "./register.ts";
 
-export interface FaceSleeveArgs extends Omit<SleeveOptions, "image">, Pick<WorkloadOptions, "timeoutSeconds"> {
+export interface FaceSleeveArgs extends Omit<SleeveOptions, "image">, WorkloadOptions {
   image: pulumi.Input<string>;
 }
 
@@ -16,7 +17,7 @@ export class FaceSleeve extends pulumi.ComponentResource {
     super("face:index:FaceSleeve", name, {}, opts);
     registerWorkload(
       { parent: this, name },
-      withImage(args.image, (image) => buildSleeve({ ...args, image })),
+      withImage(args.image, (image) => buildSleeve({ ...args, image }, bundleOwnProgram)),
       args,
     );
     this.url = pulumi.output(`http://${NAMES.sleeve}.${args.namespace}.svc`);

@@ -1,5 +1,6 @@
 /** Creates an installation's workloads in FACE's order: the store and the operator, the control plane, then the rest. */
 import type * as pulumi from "@pulumi/pulumi";
+import { bundleOwnProgram } from "../lib/programs.ts";
 import { NAMES, runnerName } from "../model/face/contract.ts";
 import { buildClientInstance, buildControlPlane, surroundingsOf } from "../model/face/declare.ts";
 import type { Parts } from "../model/face/parts.ts";
@@ -8,6 +9,7 @@ import { UNKNOWN } from "../model/manifest.ts";
 import type { StackConfig } from "../model/systems.ts";
 import { FaceControlPlane } from "./control-plane.ts";
 import { FaceEdge } from "./edge.ts";
+import { FaceMonitoring } from "./monitoring.ts";
 import { FaceObjectStore } from "./object-store.ts";
 import type { OperatedOptions } from "./operated.ts";
 import { FaceOperator } from "./operator.ts";
@@ -68,23 +70,32 @@ export function createWorkloads(
     register(owner, buildClientInstance(namespace, parts.clientInstance), { dependsOn, provider });
 
   const { name: controlPlaneName, spec } = parts.controlPlane;
-  const controlPlaneArgs = { namespace, name: controlPlaneName, ...operated(controlPlaneName, spec) };
+  const controlPlaneArgs = { ...parts.controlPlane, namespace, ...operated(controlPlaneName, spec) };
   const controlPlane = new FaceControlPlane(name, controlPlaneArgs, after(store, operator, client));
 
   const instances = Object.entries(parts.runners).map(([key, own]) => [key, operated(runnerName(key), own)] as const);
   const staticRunner = parts.staticRunner && {
     ...{ spec: parts.staticRunner, image: imageOf(parts.staticRunner), timeoutSeconds },
-    controlPlane: buildControlPlane(controlPlaneName, namespace, spec),
-    surroundings: surroundingsOf(config, parts),
+    controlPlane: buildControlPlane({ ...parts.controlPlane, namespace }),
+    surroundings: surroundingsOf(config, parts, bundleOwnProgram),
     secretsHash: revisions.ofSecrets(NAMES.staticRunner),
   };
   const runnerArgs = { namespace, instances: Object.fromEntries(instances), staticRunner };
   const runners = new FaceRunners(name, runnerArgs, after(controlPlane));
-  const sleeve = new FaceSleeve(name, { ...parts.sleeve, image: images.frontend, timeoutSeconds }, after(controlPlane));
+  const secretsHash = parts.sleeve.ambassador && revisions.ofSecrets(NAMES.sleeve);
+  const sleeve = new FaceSleeve(
+    name,
+    { ...parts.sleeve, image: images.frontend, timeoutSeconds, secretsHash },
+    after(controlPlane),
+  );
   const edge = parts.edge && new FaceEdge(name, parts.edge, after(sleeve));
+  const monitoring =
+    config.monitoring && new FaceMonitoring(name, { ...config.monitoring, namespace }, after(operator));
 
   return {
-    all: [store, operator, client, controlPlane, runners, sleeve, edge].filter((resource) => resource !== undefined),
+    all: [store, operator, client, controlPlane, runners, sleeve, edge, monitoring].filter(
+      (resource) => resource !== undefined,
+    ),
     url: (edge ?? sleeve).url,
     controlPlaneEndpoint: controlPlane.endpoint,
     runnerEndpoints: runners.endpoints,

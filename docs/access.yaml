@@ -38,10 +38,11 @@ rules:
     resources: [secrets, configmaps, services, serviceaccounts, persistentvolumeclaims]
     verbs: &manage [get, list, watch, create, patch, delete]
   - { apiGroups: [apps], resources: [deployments], verbs: *manage }
-  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: *manage }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses, networkpolicies], verbs: *manage }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: *manage }
   - { apiGroups: [runink.org], resources: [controlplanes, faceinstances], verbs: *manage }
   - { apiGroups: [core.runink.org], resources: [clientinstances], verbs: *manage }
+  - { apiGroups: [monitoring.coreos.com], resources: [podmonitors, prometheusrules], verbs: *manage }
   # To wait for a rollout, to show why it failed, and to verify it.
   - { apiGroups: [""], resources: [pods, events, endpoints], verbs: [list, watch] }
   - { apiGroups: [apps], resources: [replicasets], verbs: [list, watch] }

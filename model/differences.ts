@@ -5,7 +5,9 @@ import { isRecord } from "./manifest.ts";
 export function differences(before: unknown, after: unknown): string[][] {
   if (canonicalJson(before) === canonicalJson(after)) return [];
   const [was, will] = [fieldsOf(before), fieldsOf(after)];
-  if (!was || !will) return [[]];
+  // A named thing that comes or goes is one difference, however many fields it has.
+  const isNamed = (value: unknown): boolean => isRecord(value) && "name" in value;
+  if (!was || !will || isNamed(before) !== isNamed(after)) return [[]];
   const inner = [...new Set([...was.keys(), ...will.keys()])].flatMap((key) =>
     differences(was.get(key), will.get(key)).map((steps) => [key, ...steps]),
   );

@@ -5,7 +5,7 @@ import type { Path, Problem } from "./problem.ts";
 import type { Rule } from "./rule.ts";
 
 /** Gives the bundled text of one of this project's in-cluster programs. */
-export type Bundler = (program: "operator") => string;
+export type Bundler = (program: "operator" | "services/ambassador") => string;
 
 /** A top-level config key that holds one value of a Secret. */
 export interface SecretSetting {

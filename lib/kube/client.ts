@@ -116,6 +116,11 @@ export class KubeClient {
     return this.#json(pathOf(collection), { method: "POST", body: object });
   }
 
+  /** Fails with 409 if the name now belongs to another object. */
+  async delete(collection: Collection, { metadata: { name, uid } }: KubeObject): Promise<void> {
+    await this.#json(pathOf(collection, name), { method: "DELETE", body: { preconditions: { uid } } });
+  }
+
   /** A forced server-side apply. */
   apply(collection: Collection, name: string, object: object): Promise<KubeObject> {
     const path = pathOf(collection, name, { fieldManager: this.#options.userAgent, force: true });

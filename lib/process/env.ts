@@ -4,9 +4,10 @@ export function requireEnv(name: string): string {
   return value;
 }
 
-export function integerEnv(name: string, fallback: number): number {
-  const value = process.env[name];
-  if (!value) return fallback;
+/** Without a fallback, it is required. */
+export function integerEnv(name: string, fallback?: number): number {
+  if (fallback !== undefined && !process.env[name]) return fallback;
+  const value = requireEnv(name);
   if (!/^[1-9]\d*$/.test(value)) throw new Error(`${name} must be a whole number above zero.`);
   return Number(value);
 }

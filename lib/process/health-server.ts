@@ -8,10 +8,10 @@ export interface HealthOptions {
   host?: string;
   isLive: () => boolean;
   isReady: () => boolean;
-  registry: Registry;
+  registry?: Registry;
 }
 
-/** Serves `/healthz`, `/readyz` and `/metrics`. */
+/** Serves `/healthz`, `/readyz` and, with a registry, `/metrics`. */
 export async function serveHealth({ port, host, isLive, isReady, registry }: HealthOptions): Promise<Server> {
   const checks = new Map([
     ["/healthz", isLive],
@@ -21,7 +21,7 @@ export async function serveHealth({ port, host, isLive, isReady, registry }: Hea
     const path = request.url?.split("?")[0] ?? "";
     const check = checks.get(path);
     if (check) response.writeHead(check() ? 200 : 503).end();
-    else if (path !== "/metrics") response.writeHead(404).end();
+    else if (path !== "/metrics" || !registry) response.writeHead(404).end();
     else {
       registry.metrics().then(
         (body) => response.writeHead(200, { "content-type": registry.contentType }).end(body),

@@ -1,10 +1,14 @@
 import type { V1Container, V1EnvVar, V1Probe } from "@kubernetes/client-node";
+import { literals, mergeEnv } from "../pod/env.ts";
 import { confined, sized } from "../pod/hardening.ts";
 import { imageFields } from "../pod/image.ts";
 import { buildBackendEnv } from "./backend-env.ts";
 import { DATA_MOUNT, type BackendVolumes } from "./backend-volumes.ts";
 import { NAMES, PATHS, PORTS } from "./contract.ts";
+import type { WorkloadSpec } from "./specs.ts";
 import type { Workload } from "./workload.ts";
+
+export const RESTORE_FROM_STEP = "litestream-restore-from";
 
 const STARTUP_PERIOD_SECONDS = 10;
 const HELPER_RESOURCES = sized(["10m", "64Mi"], ["1", "512Mi"]);
@@ -32,7 +36,7 @@ export function buildBackendContainers(
     securityContext: confined(),
     ...step,
   });
-  const replication = workload.controlPlane.spec.objectStoreEndpoint ? buildReplicationSteps(env) : [];
+  const replication = workload.controlPlane.spec.objectStoreEndpoint ? buildReplicationSteps(env, workload.spec) : [];
   return { initContainers: [...volumes.ownershipSteps, ...replication].map(complete), containers: [complete(backend)] };
 }
 
@@ -40,7 +44,7 @@ export function portsOf({ role }: Workload): { name: string; port: number }[] {
   return [{ name: "app", port: PORTS[role] }, ...(role === "server" ? [{ name: "raft", port: PORTS.raft }] : [])];
 }
 
-function buildReplicationSteps(env: V1EnvVar[]): Step[] {
+function buildReplicationSteps(env: V1EnvVar[], { restoreFrom }: WorkloadSpec): Step[] {
   const config = ["-config", PATHS.litestreamConfig];
   const database = env.find(({ name }) => name === "SQLITE_PATH")?.value ?? PATHS.database;
   // Both Litestream containers get the same settings, overrides included, and none of FACE's keys.
@@ -48,6 +52,20 @@ function buildReplicationSteps(env: V1EnvVar[]): Step[] {
     env: env.filter(({ name }) => /^(MINIO_|LITESTREAM_|SQLITE_PATH$)/.test(name)),
     volumeMounts: [DATA_MOUNT],
   };
+  // It runs only if the step before found no replica, and fails if it finds none either.
+  const seed = ({ bucket, timestamp }: NonNullable<typeof restoreFrom>): Step => ({
+    name: RESTORE_FROM_STEP,
+    command: [
+      "litestream",
+      "restore",
+      "-if-db-not-exists",
+      ...(timestamp ? ["-timestamp", timestamp] : []),
+      ...config,
+      database,
+    ],
+    ...litestream,
+    env: mergeEnv(litestream.env, literals({ MINIO_BUCKET: bucket })),
+  });
   return [
     { name: "ensure-bucket", command: [PATHS.server, "ensure-bucket"], env },
     {
@@ -55,6 +73,7 @@ function buildReplicationSteps(env: V1EnvVar[]): Step[] {
       command: ["litestream", "restore", "-if-db-not-exists", "-if-replica-exists", ...config, database],
       ...litestream,
     },
+    ...(restoreFrom ? [seed(restoreFrom)] : []),
     // A native sidecar stops after the backend, so its last sync carries the writes made during the drain.
     { name: NAMES.litestream, command: ["litestream", "replicate", ...config], restartPolicy: "Always", ...litestream },
   ];

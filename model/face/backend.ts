@@ -2,9 +2,10 @@
 import type { V1Affinity } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../manifest.ts";
 import * as objects from "../objects.ts";
+import { buildAmbassador, meshPortOf, NO_SIDECAR, type Sidecar } from "./ambassador.ts";
 import { buildBackendContainers, portsOf } from "./backend-containers.ts";
 import { buildBackendVolumes, claimNameOf } from "./backend-volumes.ts";
-import { APP, DEDICATED_TAINT, LABEL_PREFIXES, NAMES } from "./contract.ts";
+import { APP, DEDICATED_TAINT, LABEL_PREFIXES, NAMES, PORTS } from "./contract.ts";
 import type { WorkloadSpec } from "./specs.ts";
 import type { Workload } from "./workload.ts";
 
@@ -22,9 +23,12 @@ export function buildBackend(workload: Workload, labels: Record<string, string> 
   const { name, namespace, spec, role, replicas } = workload;
   const identity = { app: NAMES.backend, name, namespace, labels: { ...labels, ...platformLabels(workload) } };
   const volumes = buildBackendVolumes(workload);
+  const { initContainers, containers } = buildBackendContainers(workload, volumes);
+  const sidecar = buildSidecar(workload);
   const pod = {
-    ...buildBackendContainers(workload, volumes),
-    volumes: volumes.volumes,
+    initContainers: [...initContainers, ...sidecar.containers],
+    containers,
+    volumes: [...volumes.volumes, ...sidecar.volumes],
     securityContext: volumes.securityContext,
     // Only the control plane calls the API server, to list ClientInstances.
     ...(role === "server" && { serviceAccountName: NAMES.backend, automountServiceAccountToken: true }),
@@ -36,7 +40,10 @@ export function buildBackend(workload: Workload, labels: Record<string, string> 
     imagePullSecrets: spec.imagePullSecrets,
   };
   const rollout = { replicas, strategy: { type: "Recreate" }, progressDeadlineSeconds: rolloutSecondsOf(spec) };
-  const ports = portsOf(workload).map(({ name, port }) => ({ name, port, targetPort: port }));
+  const meshPort = meshPortOf(spec);
+  const ports = portsOf(workload)
+    .map((own) => (own.name === "app" && meshPort ? { name: "mesh", port: meshPort } : own))
+    .map(({ name, port }) => ({ name, port, targetPort: port }));
   const { storage } = spec;
   return {
     claim: storage && objects.buildClaim(identity, claimNameOf(workload), storage.size, storage.storageClassName),
@@ -52,6 +59,14 @@ export function listBackend({ claim, service, deployment }: BackendObjects): Man
 /** The longest that a healthy rollout can take: the old pod's stop, the pull and restore, and the boot. */
 export function rolloutSecondsOf(spec: WorkloadSpec): number {
   return graceSecondsOf(spec) + PULL_AND_RESTORE_SECONDS + spec.probes.startupSeconds;
+}
+
+function buildSidecar({ spec, role, surroundings }: Workload): Sidecar {
+  const listenPort = meshPortOf(spec);
+  if (!listenPort) return NO_SIDECAR;
+  // A runner takes a fetch only from a mesh peer, so its sidecar speaks mTLS on both sides.
+  const route = { mode: role === "runner" ? "bridge" : "terminate", listenPort, upstreamPort: PORTS[role] } as const;
+  return buildAmbassador(route, spec.ambassador?.image ?? surroundings.ambassador, surroundings.settings);
 }
 
 function graceSecondsOf(spec: WorkloadSpec): number {

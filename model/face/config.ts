@@ -1,9 +1,17 @@
 /** FACE's part of the stack config. Its sections take the fields of the custom resources, so a spec pastes in. */
+import type { V1NetworkPolicyEgressRule, V1NetworkPolicyPeer, V1NetworkPolicySpec } from "@kubernetes/client-node";
 import * as z from "zod";
 import type { BaseConfig } from "../config/base.ts";
 import * as field from "../fields.ts";
 import type { Problem } from "../problem.ts";
-import { DEFAULT_ADMIN_EMAIL, DEFAULT_OBJECT_STORE, NAMES, RESERVED_VARIABLES, runnerName } from "./contract.ts";
+import {
+  DEFAULT_ADMIN_EMAIL,
+  DEFAULT_OBJECT_STORE,
+  NAMES,
+  RESERVED_VARIABLES,
+  runnerName,
+  SECRETS,
+} from "./contract.ts";
 import { MAX_INSTANCE_NAME } from "./kinds.ts";
 import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
 
@@ -61,7 +69,51 @@ const edge = z.object({
 });
 export type EdgeConfig = z.output<typeof edge>;
 
+const envelopeKey = z.object({
+  generation: z.int().min(1).max(100).default(1).describe("Raise it to rotate the key. It can never be lowered."),
+  escrowed: z
+    .object({
+      generation: z.int().min(1).describe("The generation that was exported."),
+      fingerprint: z
+        .string()
+        .regex(/^sha256:[0-9a-f]{32}$/, "Use what facectl key export prints.")
+        .describe("Its fingerprint."),
+    })
+    .optional()
+    .describe("Records that a copy of the keys is kept elsewhere; facectl key export prints it."),
+});
+
+const peers = z.array(field.passThrough<V1NetworkPolicyPeer>()).min(1).optional();
+
+const networkPolicies = z.object({
+  edge: peers.describe(
+    "Who may reach the sleeve, and the control plane directly. If unset: anyone, and only the sleeve.",
+  ),
+  metrics: peers.describe("Who may scrape the operator; the namespace monitoring if unset."),
+  dns: peers.describe("The cluster's DNS; the namespace kube-system if unset."),
+  apiServer: peers.describe("The API server's addresses; any, on ports 443 and 6443, if unset."),
+  dataSources: z
+    .array(field.passThrough<V1NetworkPolicyEgressRule>())
+    .optional()
+    .describe("Egress rules for fetches. If unset: anywhere but the cloud's metadata service."),
+  extra: z
+    .record(field.dnsLabel, field.passThrough<V1NetworkPolicySpec>())
+    .optional()
+    .describe("By name, the specs of more policies."),
+});
+export type NetworkPoliciesConfig = z.output<typeof networkPolicies>;
+
+const monitoring = z.object({
+  labels: field.stringMap.optional().describe("Labels by which your Prometheus selects the two objects."),
+  meshCaWarningDays: z.int().min(1).default(30).describe("How long before the mesh CA's end to alert."),
+});
+export type MonitoringConfig = z.output<typeof monitoring>;
+
 const operator = z.object({
+  ambassador: z
+    .boolean()
+    .optional()
+    .describe("Gives it the ambassador to hand out. If unset: when a spec in this stack needs it."),
   install: z.boolean().default(true).describe("False if you run the vendor's operator."),
   image: field.image.optional().describe("An image built from the Dockerfile, instead of a bundle on face:nodeImage."),
   ...placement,
@@ -90,6 +142,9 @@ export const faceSettings = {
   objectStore: objectStore.prefault({}).describe("Where FACE keeps its data. Each installation needs its own store."),
   edge: edge.optional().describe("Deploys an Ingress in front of the sleeve."),
   operator: operator.prefault({}).describe("The operator that builds the control plane and the runners."),
+  envelopeKey: envelopeKey.prefault({}).describe("The key that seals all data."),
+  networkPolicies: networkPolicies.optional().describe("Denies all traffic but FACE's own flows."),
+  monitoring: monitoring.optional().describe("Deploys a PodMonitor and a PrometheusRule."),
   clientInstance: clientInstanceSpec
     .extend({ tenant: tenant.optional().describe("face:tenant if unset.") })
     .optional()
@@ -110,6 +165,21 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   if (objectStore.bundled && ((endpoint ?? DEFAULT_OBJECT_STORE) !== DEFAULT_OBJECT_STORE || objectStore.tls)) {
     const what = `the bundled store is plain HTTP at ${DEFAULT_OBJECT_STORE}, but another endpoint or TLS is set`;
     problems.push({ path: ["objectStore", "bundled"], what, fix: "Keep either the bundled store or your own." });
+  }
+  if ((config.envelopeKey?.generation ?? 1) > 1 && config.existingSecrets?.includes(SECRETS.envelope.name)) {
+    const fix = "Remove it, and rotate the key in that Secret by hand.";
+    problems.push({
+      path: ["envelopeKey", "generation"],
+      what: `${SECRETS.envelope.name} is not this stack's to rotate`,
+      fix,
+    });
+  }
+  if (config.monitoring && config.operator?.install === false) {
+    problems.push({
+      path: ["monitoring"],
+      what: "the alerts read the metrics of this project's operator",
+      fix: "Remove it, or install the operator.",
+    });
   }
   // No custom resource carries this spec to the rules, and its pod no longer shows what was dropped.
   for (const { name } of (config.staticRunner?.env ?? []).filter((own) => RESERVED_VARIABLES.includes(own.name))) {

@@ -13,9 +13,19 @@ export const NAMES = {
   /** The backend's container and its ServiceAccount. */
   backend: "face-backend",
   litestream: "litestream",
+  ambassador: "ambassador",
 } as const;
 
-export const PORTS = { server: 7100, runner: 7102, raft: 7443, sleeve: 8080, sleeveService: 80, store: 9000 } as const;
+export const PORTS = {
+  server: 7100,
+  runner: 7102,
+  raft: 7443,
+  sleeve: 8080,
+  sleeveService: 80,
+  store: 9000,
+  mesh: 8443,
+  sleeveMesh: 8081,
+} as const;
 
 export const DEFAULT_OBJECT_STORE = `${NAMES.objectStore}:${PORTS.store}`;
 export const DEFAULT_RUNNER_ENDPOINT = `${NAMES.staticRunner}:${PORTS.runner}`;
@@ -62,6 +72,7 @@ export function runnerName(instance: string): string {
 export const MESH_CA_HASH_ANNOTATION = "core.runink.org/mesh-ca-hash";
 export const DEDICATED_TAINT = "core.runink.org/dedicated";
 export const LABEL_PREFIXES = ["core.runink.org", "runink.org"] as const;
+export const ROLE_LABEL = "runink.org/role";
 export const GPU_RESOURCE = "nvidia.com/gpu";
 
 export const INFERENCE_URL_VARIABLE = "INFERENCE_REMOTE_URL";

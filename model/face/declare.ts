@@ -5,16 +5,19 @@ import { buildNamespace, buildSecretOutline } from "../objects.ts";
 import type { Declared } from "../plan.ts";
 import type { Path } from "../problem.ts";
 import type { Bundler } from "../system.ts";
+import { AMBASSADOR, deliverAmbassador, needsOwnAmbassador } from "./ambassador.ts";
 import type { FaceConfig } from "./config.ts";
-import { APP } from "./contract.ts";
+import { APP, NAMES } from "./contract.ts";
 import { buildEdge } from "./edge.ts";
 import * as kinds from "./kinds.ts";
+import { buildMonitoring } from "./monitoring.ts";
+import { buildNetworkPolicies } from "./network-policies.ts";
 import { buildObjectStore } from "./object-store.ts";
 import { buildOperator } from "./operator.ts";
 import { partsOf, type Parts } from "./parts.ts";
 import { chooseSecretSources } from "./secrets.ts";
 import { buildSleeve } from "./sleeve.ts";
-import type { ClientInstanceSpec, ControlPlaneSpec } from "./specs.ts";
+import type { ClientInstanceSpec } from "./specs.ts";
 import { buildStaticRunner } from "./static-runner.ts";
 import type { Surroundings } from "./workload.ts";
 
@@ -25,8 +28,8 @@ export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
   const from = (source: Path, objects: Manifest | Manifest[] | undefined): Declared[] =>
     [objects ?? []].flat().map((object) => ({ object, source }));
 
-  const controlPlane = buildControlPlane(parts.controlPlane.name, namespace, parts.controlPlane.spec);
-  const surroundings = surroundingsOf(config, parts);
+  const controlPlane = buildControlPlane({ ...parts.controlPlane, namespace });
+  const surroundings = surroundingsOf(config, parts, bundle);
   return [
     ...from(["crds"], config.crds ? kinds.FACE_KINDS.map(buildCrd) : []),
     { object: buildNamespace(namespace, parts.podSecurity), source: ["namespace"], protect },
@@ -34,22 +37,35 @@ export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
       object: buildSecretOutline(name, namespace, Object.keys(values)),
       protect,
     })),
+    ...from(
+      ["networkPolicies"],
+      config.networkPolicies && buildNetworkPolicies(namespace, config.networkPolicies, parts),
+    ),
     ...from(["objectStore"], parts.objectStore && buildObjectStore(parts.objectStore)),
-    ...from(["operator"], parts.operator && buildOperator(parts.operator, () => bundle("operator"))),
+    ...from(["operator"], parts.operator && buildOperator(parts.operator, bundle)),
     ...from(["clientInstance"], [...surroundings.clientInstances]),
     ...from(["controlPlane"], controlPlane),
     ...Object.entries(parts.runners).flatMap(([name, spec]) =>
       from(["runners", name], kinds.buildResource(kinds.FACE_INSTANCE, { name, namespace }, spec)),
     ),
     ...from(["staticRunner"], parts.staticRunner && buildStaticRunner(parts.staticRunner, controlPlane, surroundings)),
-    ...from(["sleeve"], buildSleeve(parts.sleeve)),
+    ...from(["sleeve"], buildSleeve(parts.sleeve, bundle)),
     ...from(["edge"], parts.edge && buildEdge(parts.edge)),
+    ...from(["monitoring"], config.monitoring && buildMonitoring({ ...config.monitoring, namespace })),
   ];
 }
 
 /** A ControlPlane whose Secrets the stack supplies, so the operator creates none. */
-export function buildControlPlane(name: string, namespace: string, spec: ControlPlaneSpec): kinds.ControlPlane {
-  const annotations = { [kinds.CREATE_SECRETS_ANNOTATION]: "false" };
+export function buildControlPlane({
+  name,
+  namespace,
+  spec,
+  escrowedKey,
+}: Parts["controlPlane"] & { namespace: string }): kinds.ControlPlane {
+  const annotations = {
+    [kinds.CREATE_SECRETS_ANNOTATION]: "false",
+    ...(escrowedKey && { [kinds.ESCROW_ANNOTATION]: escrowedKey }),
+  };
   return kinds.buildResource(kinds.CONTROL_PLANE, { name, namespace, annotations }, spec);
 }
 
@@ -57,11 +73,15 @@ export function buildClientInstance(namespace: string, spec: ClientInstanceSpec)
   return kinds.buildResource(kinds.CLIENT_INSTANCE, { name: APP, namespace }, spec);
 }
 
-/** The namespace as the config describes it. */
-export function surroundingsOf(config: FaceConfig, parts: Parts): Surroundings {
+/** The namespace as the config describes it, for the static runner. */
+export function surroundingsOf(config: FaceConfig, parts: Parts, bundle: Bundler): Surroundings {
+  const hasSidecar = parts.staticRunner && needsOwnAmbassador(parts.staticRunner);
   const secrets = new Set([...config.existingSecrets, ...Object.keys(chooseSecretSources(parts.secrets))]);
   return {
     settings: { inferenceUrl: config.inferenceUrl, imagePullPolicy: config.imagePullPolicy },
+    ambassador: hasSidecar
+      ? deliverAmbassador(NAMES.staticRunner, config.namespace, bundle(AMBASSADOR), config.nodeImage)
+      : undefined,
     hasSecret: (name) => secrets.has(name),
     clientInstances: parts.clientInstance ? [buildClientInstance(config.namespace, parts.clientInstance)] : [],
   };

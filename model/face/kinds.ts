@@ -35,6 +35,9 @@ export type ClientInstance = WithSpec<specs.ClientInstanceSpec>;
 /** Set to `false` on a ControlPlane, the operator creates none of its Secrets: each Secret has one creator. */
 export const CREATE_SECRETS_ANNOTATION = "runink.org/create-secrets";
 
+/** On a ControlPlane, the fingerprint of its current envelope key, once a copy is kept outside the cluster. */
+export const ESCROW_ANNOTATION = "runink.org/escrowed-key";
+
 export const MAX_INSTANCE_NAME = 63 - runnerName("").length;
 
 // An atomic spec is replaced whole by a forced apply, so fields that someone added by hand do not outlive it.

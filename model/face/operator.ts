@@ -8,6 +8,8 @@ import { imageFields, PULL_POLICIES, pullSecretRefs, type Pulling } from "../pod
 import { podOf } from "../pod/inspect.ts";
 import { deliverProgram } from "../pod/program.ts";
 import { overrideResources } from "../pod/resources.ts";
+import type { Bundler } from "../system.ts";
+import { AMBASSADOR, buildAmbassadorSource } from "./ambassador.ts";
 import type { Placement } from "./config.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PULL_POLICY_VARIABLE } from "./contract.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "./kinds.ts";
@@ -22,12 +24,14 @@ export interface OperatorOptions extends Placement, Pulling {
   prebuilt?: boolean;
   /** The default for resources whose `env` names none. */
   inferenceUrl?: string;
+  /** Gives it this project's ambassador, to run on this Node image. */
+  ambassadorNodeImage?: string;
 }
 
 const WATCH = ["list", "watch"];
 const OWNERS = [CONTROL_PLANE.plural, FACE_INSTANCE.plural];
 
-/** Only the verbs that it uses. It can delete nothing, and cannot change a Secret or a spec. */
+/** Only the verbs that it uses. It deletes only old copies of the ambassador, and cannot change a Secret or a spec. */
 const OPERATOR_RULES: V1PolicyRule[] = [
   { apiGroups: [CONTROL_PLANE.group], resources: OWNERS, verbs: WATCH },
   {
@@ -40,14 +44,15 @@ const OPERATOR_RULES: V1PolicyRule[] = [
   { apiGroups: ["apps"], resources: ["deployments"], verbs: [...WATCH, "create", "patch"] },
   { apiGroups: [""], resources: ["services", "persistentvolumeclaims"], verbs: [...WATCH, "create", "patch"] },
   { apiGroups: [""], resources: ["secrets"], verbs: [...WATCH, "create"] },
+  { apiGroups: [""], resources: ["configmaps"], verbs: [...WATCH, "create", "delete"] },
   { apiGroups: [""], resources: ["pods"], verbs: WATCH },
   { apiGroups: [""], resources: ["events"], verbs: ["create"] },
 ];
 
-export function buildOperator(options: OperatorOptions, bundle: () => string): Manifest[] {
+export function buildOperator(options: OperatorOptions, bundle: Bundler): Manifest[] {
   const { namespace, nodeSelector, tolerations, priorityClassName } = options;
   const name = NAMES.operator;
-  const program = options.prebuilt ? undefined : deliverProgram(name, namespace, bundle());
+  const program = options.prebuilt ? undefined : deliverProgram(name, namespace, bundle("operator"));
   const container = {
     name: "operator",
     ...imageFields(options.image, options),
@@ -77,6 +82,9 @@ export function buildOperator(options: OperatorOptions, bundle: () => string): M
     ]),
     ...buildAccess(name, namespace, OPERATOR_RULES),
     ...(program ? [program.configMap] : []),
+    ...(options.ambassadorNodeImage
+      ? [buildAmbassadorSource(namespace, bundle(AMBASSADOR), options.ambassadorNodeImage)]
+      : []),
     buildDeployment({ app: name, name, namespace }, pod, { replicas: 1, strategy: { type: "Recreate" } }),
   ];
 }

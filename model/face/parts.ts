@@ -3,8 +3,9 @@ import { compact } from "../manifest.ts";
 import type { PodSecurity } from "../objects.ts";
 import { literals } from "../pod/env.ts";
 import { pullSecretRefs, type Pulling } from "../pod/image.ts";
+import { meshPortOf, needsOwnAmbassador } from "./ambassador.ts";
 import type { FaceConfig, RunnerConfig } from "./config.ts";
-import { DEFAULT_OBJECT_STORE, INFERENCE_URL_VARIABLE, PORTS, runnerName, SECRETS } from "./contract.ts";
+import { DEFAULT_OBJECT_STORE, INFERENCE_URL_VARIABLE, NAMES, PORTS, runnerName, SECRETS } from "./contract.ts";
 import type { EdgeOptions } from "./edge.ts";
 import type { ObjectStoreOptions } from "./object-store.ts";
 import type { OperatorOptions } from "./operator.ts";
@@ -18,7 +19,7 @@ export interface Parts {
   objectStore: ObjectStoreOptions | undefined;
   operator: OperatorOptions | undefined;
   clientInstance: ClientInstanceSpec | undefined;
-  controlPlane: { name: string; spec: ControlPlaneSpec };
+  controlPlane: { name: string; spec: ControlPlaneSpec; escrowedKey?: string };
   runners: Record<string, FaceInstanceSpec>;
   staticRunner: FaceInstanceSpec | undefined;
   sleeve: SleeveOptions;
@@ -32,11 +33,21 @@ export function partsOf(config: FaceConfig): Parts {
   const inherit = (runner: RunnerConfig): FaceInstanceSpec => resolveRunnerConfig(runner, controlPlane.spec, config);
   const runners = Object.fromEntries(Object.entries(config.runners).map(([name, runner]) => [name, inherit(runner)]));
   const staticRunner = config.staticRunner && inherit(config.staticRunner);
+  const meshPort = meshPortOf(controlPlane.spec);
+  const givesAmbassador =
+    operator.ambassador ?? [controlPlane.spec, ...Object.values(runners)].some(needsOwnAmbassador);
   const bundledStore = usesBundledStore(config);
   return {
     // Even `baseline` forbids host paths. Runners inherit `storage`, so the control plane decides.
     podSecurity: controlPlane.spec.storage ? "restricted" : "privileged",
-    secrets: { controlPlaneName: controlPlane.name, adminEmail, bundledStore, existingSecrets, givenSecrets },
+    secrets: {
+      controlPlaneName: controlPlane.name,
+      adminEmail,
+      bundledStore,
+      existingSecrets,
+      givenSecrets,
+      keyGeneration: config.envelopeKey.generation,
+    },
     objectStore: bundledStore
       ? { ...config.objectStore, ...pulling, namespace, nodeImage: config.nodeImage }
       : undefined,
@@ -45,6 +56,7 @@ export function partsOf(config: FaceConfig): Parts {
           ...{ ...operator, ...pulling, namespace, inferenceUrl: config.inferenceUrl },
           image: operator.image ?? config.nodeImage,
           prebuilt: operator.image !== undefined,
+          ambassadorNodeImage: givesAmbassador ? config.nodeImage : undefined,
         }
       : undefined,
     clientInstance: config.clientInstance && { tenant: config.tenant, ...config.clientInstance },
@@ -57,6 +69,10 @@ export function partsOf(config: FaceConfig): Parts {
       namespace,
       image: config.images.frontend,
       controlPlaneName: controlPlane.name,
+      ambassador:
+        meshPort === undefined
+          ? undefined
+          : { port: meshPort, image: controlPlane.spec.ambassador?.image, nodeImage: config.nodeImage },
     },
     edge: config.edge && { ...config.edge, namespace },
   };
@@ -79,8 +95,6 @@ function usesBundledStore({
 
 function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
   const { name, ...own } = config.controlPlane;
-  const [onlyRunner, ...others] = Object.keys(config.runners);
-  const pointsAtRunner = onlyRunner !== undefined && others.length === 0 && !config.staticRunner;
   const spec = {
     ...own,
     ...sharedFields(own, config),
@@ -89,10 +103,20 @@ function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
     tenant: own.tenant === undefined || own.tenant === "" ? config.tenant : own.tenant,
     objectStoreEndpoint: config.objectStore.endpoint ?? own.objectStoreEndpoint ?? DEFAULT_OBJECT_STORE,
     objectStoreTls: config.objectStore.tls ?? own.objectStoreTls,
-    managedRunnerEndpoint:
-      own.managedRunnerEndpoint ?? (pointsAtRunner ? `${runnerName(onlyRunner)}:${PORTS.runner}` : undefined),
+    managedRunnerEndpoint: own.managedRunnerEndpoint ?? defaultRunnerEndpoint(config),
   };
-  return { name, spec };
+  const { generation, escrowed } = config.envelopeKey;
+  return { name, spec, escrowedKey: escrowed?.generation === generation ? escrowed.fingerprint : undefined };
+}
+
+/** Undefined leaves FACE its own default, which is the static runner's plain port. */
+function defaultRunnerEndpoint({ runners, staticRunner }: FaceConfig): string | undefined {
+  if (staticRunner) {
+    const port = meshPortOf(staticRunner);
+    return port === undefined ? undefined : `${NAMES.staticRunner}:${port}`;
+  }
+  const [only, ...others] = Object.entries(runners);
+  return only && others.length === 0 ? `${runnerName(only[0])}:${meshPortOf(only[1]) ?? PORTS.runner}` : undefined;
 }
 
 function resolveRunnerConfig(own: RunnerConfig, controlPlane: ControlPlaneSpec, config: FaceConfig): FaceInstanceSpec {

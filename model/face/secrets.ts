@@ -60,7 +60,9 @@ export type FaceSecretSetting = keyof typeof FACE_SECRET_SETTINGS;
 export type ValueSource =
   | { from: "setting"; setting: FaceSecretSetting }
   | { from: "literal"; value: string }
-  | { from: "random"; id: string; form: "key" | "password" };
+  | { from: "password"; id: string }
+  /** These generations of the envelope key, joined by commas. */
+  | { from: "keys"; generations: number[] };
 
 /** By Secret and key, where each value comes from. */
 export type SecretSources = Record<string, Record<string, ValueSource>>;
@@ -69,6 +71,7 @@ export interface SecretChoices {
   controlPlaneName: string;
   adminEmail: string;
   bundledStore: boolean;
+  keyGeneration: number;
   existingSecrets: readonly string[];
   givenSecrets: readonly string[];
 }
@@ -83,9 +86,14 @@ function slotsOf(controlPlaneName: string): (Slot & { setting: FaceSecretSetting
 
 export function chooseSecretSources(choices: SecretChoices): SecretSources {
   // An id names a Pulumi resource. Changing one makes a new value.
-  const password = (id: string): ValueSource => ({ from: "random", id, form: "password" });
+  const password = (id: string): ValueSource => ({ from: "password", id });
+  const retired = Array.from({ length: choices.keyGeneration - 1 }, (_own, index) => index + 1);
   const sources: SecretSources = {
-    [envelope.name]: { [envelope.key]: { from: "random", id: "envelope-key-1", form: "key" } },
+    [envelope.name]: {
+      [envelope.key]: { from: "keys", generations: [choices.keyGeneration] },
+      // They share its Secret, so that a rotation is one write.
+      ...(retired.length > 0 && { [envelope.retired]: { from: "keys", generations: retired } }),
+    },
     [session.name]: { [session.key]: password("session-secret") },
     [adminSecretName(choices.controlPlaneName)]: {
       [admin.email]: { from: "literal", value: choices.adminEmail },

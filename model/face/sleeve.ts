@@ -4,6 +4,8 @@ import { literals } from "../pod/env.ts";
 import { confined, runAs, sized } from "../pod/hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
 import { overrideResources } from "../pod/resources.ts";
+import type { Bundler } from "../system.ts";
+import { AMBASSADOR, buildAmbassador, deliverAmbassador, NO_SIDECAR } from "./ambassador.ts";
 import type { Placement } from "./config.ts";
 import { NAMES, PORTS } from "./contract.ts";
 
@@ -18,17 +20,29 @@ export interface SleeveOptions extends Placement, Pulling {
   /** 1 by default. */
   replicas?: number;
   podAnnotations?: Record<string, string>;
+  /** Set it when the control plane has its ambassador. Without `image`, this project's runs on `nodeImage`. */
+  ambassador?: { port: number; image?: string; nodeImage?: string };
 }
 
-export function buildSleeve(options: SleeveOptions): Manifest[] {
+export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[] {
   const { namespace, controlPlaneName = NAMES.controlPlane, replicas = 1 } = options;
   const { nodeSelector, tolerations, priorityClassName } = options;
   const identity = { app: NAMES.sleeve, name: NAMES.sleeve, namespace };
+  const { ambassador } = options;
+  const own =
+    ambassador && !ambassador.image
+      ? deliverAmbassador(NAMES.sleeve, namespace, bundle(AMBASSADOR), ambassador.nodeImage)
+      : undefined;
+  const route = { mode: "originate", listenPort: PORTS.sleeveMesh, upstreamHost: controlPlaneName } as const;
+  const sidecar = ambassador
+    ? buildAmbassador({ ...route, upstreamPort: ambassador.port }, ambassador.image ?? own, options)
+    : NO_SIDECAR;
+  const backend = ambassador ? `127.0.0.1:${PORTS.sleeveMesh}` : `${controlPlaneName}:${PORTS.server}`;
   const page = { httpGet: { path: "/", port: PORTS.sleeve }, timeoutSeconds: 5 };
   const container = {
     name: NAMES.sleeve,
     ...imageFields(options.image, options),
-    env: literals({ PORT: PORTS.sleeve, WEB_DIR: "/web", BACKEND_ADDR: `http://${controlPlaneName}:${PORTS.server}` }),
+    env: literals({ PORT: PORTS.sleeve, WEB_DIR: "/web", BACKEND_ADDR: `http://${backend}` }),
     ports: [{ name: "http", containerPort: PORTS.sleeve, protocol: "TCP" }],
     readinessProbe: { ...page, periodSeconds: 3 },
     livenessProbe: { ...page, periodSeconds: 30 },
@@ -40,13 +54,16 @@ export function buildSleeve(options: SleeveOptions): Manifest[] {
   const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
   const pod = {
     securityContext: runAs(SLEEVE_UID),
+    initContainers: sidecar.containers,
     containers: [container],
+    volumes: sidecar.volumes,
     topologySpreadConstraints: [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }],
     imagePullSecrets: pullSecretRefs(options),
     ...{ nodeSelector, tolerations, priorityClassName },
   };
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
   return [
+    ...(own ? [own.configMap] : []),
     buildService(identity, [{ name: "http", port: PORTS.sleeveService, targetPort: PORTS.sleeve }]),
     buildDeployment(identity, pod, { replicas, strategy }, options.podAnnotations),
   ];

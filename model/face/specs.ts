@@ -47,11 +47,27 @@ const acknowledge = dataLocation.partial().extend({
   lostKeys: z.array(z.string()).optional().describe("Fingerprints of envelope keys whose data you give up."),
 });
 
+const ambassador = z.object({
+  enabled: z.boolean().default(false).describe("Adds the sidecar, and takes the plain port off the Service."),
+  mode: z.enum(["terminate"]).optional().describe("Always terminate here; the sleeve's sidecar originates."),
+  listenPort: z.int().min(1024).max(65535).optional().describe("The mTLS port; 8443 if unset."),
+  image: field.image.optional().describe("Another image for the sidecar, which gets the same variables."),
+});
+
+const restoreFrom = z.object({
+  bucket: field.bucket.describe("The bucket of the replica to read."),
+  timestamp: z.iso
+    .datetime({ offset: true, error: "Write a time such as 2027-01-31T10:00:00Z." })
+    .optional()
+    .describe("The point in time; the newest if unset."),
+});
+
 const workloadFields = {
   image: field.image.describe("The FACE backend image."),
   embeddingUrl: field.httpUrl.optional().describe("Becomes EMBEDDING_URL."),
   env: z.array(field.envVar).max(500).optional().describe("More variables. One overrides the operator's of that name."),
   probes: probes.prefault({}).describe("Tunes the backend's probes."),
+  ambassador: ambassador.optional().describe("The mTLS sidecar."),
   nodeSelector: field.stringMap.optional().describe("Pins the pod to nodes with these labels."),
   tolerations: z.array(field.passThrough<V1Toleration>()).optional().describe("Added to the pod's tolerations."),
   priorityClassName: field.objectName.optional().describe("The pod's PriorityClass."),
@@ -59,6 +75,9 @@ const workloadFields = {
   resources: field.resources.optional().describe("Overrides the backend's requests and limits, amount by amount."),
   storage: storage.optional().describe("Keeps /raft and /connections on a volume claim instead of host paths."),
   litestreamBucket: field.bucket.optional().describe("The replica's bucket; <namespace>-<workload>-<hash> if unset."),
+  restoreFrom: restoreFrom
+    .optional()
+    .describe("Fills the database from another replica while its own bucket is empty."),
   terminationGracePeriodSeconds: z
     .int()
     .min(1)

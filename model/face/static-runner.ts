@@ -1,4 +1,5 @@
 import type { Manifest } from "../manifest.ts";
+import { needsOwnAmbassador } from "./ambassador.ts";
 import { buildBackend, listBackend } from "./backend.ts";
 import { NAMES } from "./contract.ts";
 import { buildResource, FACE_INSTANCE, type ControlPlane } from "./kinds.ts";
@@ -12,5 +13,6 @@ export function buildStaticRunner(
   around: Surroundings,
 ): Manifest[] {
   const instance = buildResource(FACE_INSTANCE, { name: NAMES.staticRunner }, spec);
-  return listBackend(buildBackend(resolveRunner(instance, controlPlane, around, NAMES.staticRunner)));
+  const objects = listBackend(buildBackend(resolveRunner(instance, controlPlane, around, NAMES.staticRunner)));
+  return around.ambassador && needsOwnAmbassador(spec) ? [around.ambassador.configMap, ...objects] : objects;
 }

@@ -3,6 +3,7 @@ import type { Resources } from "../fields.ts";
 import { sized } from "../pod/hardening.ts";
 import type { PullPolicy } from "../pod/image.ts";
 import { overrideResources } from "../pod/resources.ts";
+import type { AmbassadorProgram } from "./ambassador.ts";
 import { APP, DEFAULT_TENANT, GPU_RESOURCE, runnerName } from "./contract.ts";
 import type { ClientInstance, ControlPlane, FaceInstance } from "./kinds.ts";
 import type { ControlPlaneSpec, FaceInstanceSpec } from "./specs.ts";
@@ -18,6 +19,8 @@ export interface Surroundings {
   settings: OperatorSettings;
   hasSecret: (name: string) => boolean;
   clientInstances: readonly ClientInstance[];
+  /** Undefined when the namespace has no copy of this project's ambassador. */
+  ambassador?: AmbassadorProgram;
 }
 
 interface Common {

@@ -15,6 +15,10 @@ export interface DeliveredProgram {
   container: Pick<V1Container, "command" | "volumeMounts">;
 }
 
+export function bundleIn(configMap: Manifest | undefined): string | undefined {
+  return (configMap?.data as Record<string, string> | undefined)?.[FILE];
+}
+
 /** The ConfigMap is named after its content, so a new bundle restarts the pod and the old pod keeps its own. */
 export function deliverProgram(name: string, namespace: string, bundle: string): DeliveredProgram {
   const configMapName = `${name}-${digestOf(bundle, 10)}`;

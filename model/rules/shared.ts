@@ -3,7 +3,6 @@ import type { V1Container, V1IngressSpec, V1PodSpec, V1PolicyRule } from "@kuber
 import { idOf } from "../manifest.ts";
 import { isPinned } from "../pod/image.ts";
 import { containersOf } from "../pod/inspect.ts";
-import { PROGRAM_VOLUME } from "../pod/program.ts";
 import { valueAt } from "../problem.ts";
 import { known, OUTSIDE_DEV, WARN_IN_DEV, type Rule } from "../rule.ts";
 
@@ -13,8 +12,8 @@ const imagesPinned: Rule = {
   levels: OUTSIDE_DEV,
   *check(plan) {
     for (const { origin, pod } of plan.pods) {
-      const runsBundle = pod.volumes?.some(({ name }) => name === PROGRAM_VOLUME) ?? false;
-      for (const { image = "" } of containersOf(pod)) {
+      for (const { image = "", command } of containersOf(pod)) {
+        const runsBundle = command?.[0] === "node";
         if (isPinned(known(image, `the image of ${idOf(origin.object)}`))) continue;
         yield {
           origin,

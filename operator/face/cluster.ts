@@ -1,12 +1,13 @@
 /** All that FACE's controllers can see of their namespace. */
 import type { KubeObject, ResourceType } from "../../lib/kube/client.ts";
-import { CLAIMS, DEPLOYMENTS, PODS, SECRETS, SERVICES, type Secret } from "../../lib/kube/types.ts";
+import { CLAIMS, CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS, SERVICES, type Secret } from "../../lib/kube/types.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { apiVersionOf, type CustomKind } from "../../model/crd.ts";
+import { AMBASSADOR_SOURCE, ambassadorFrom } from "../../model/face/ambassador.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../../model/face/kinds.ts";
 import { readAll } from "../../model/face/read.ts";
 import type { OperatorSettings, Surroundings } from "../../model/face/workload.ts";
-import { INSTANCE_LABEL } from "../../model/objects.ts";
+import { APP_LABEL, INSTANCE_LABEL } from "../../model/objects.ts";
 import { MANAGED_BY } from "../../model/status.ts";
 import type { Manager } from "../runtime/manager.ts";
 import type { LiveDeployment, LivePod } from "../../lib/kube/rollout.ts";
@@ -26,6 +27,8 @@ export interface Cluster {
   services: WatchCache;
   claims: WatchCache;
   pods: WatchCache<LivePod>;
+  /** The ambassador's source, and the copies that pods mount. */
+  programs: WatchCache;
 }
 
 export function watchCluster(manager: Manager, settings: OperatorSettings, now: () => Date): Cluster {
@@ -40,6 +43,7 @@ export function watchCluster(manager: Manager, settings: OperatorSettings, now: 
     deployments: manager.watch(DEPLOYMENTS),
     services: manager.watch(SERVICES),
     claims: manager.watch(CLAIMS),
+    programs: manager.watch(CONFIG_MAPS, `${APP_LABEL}=${AMBASSADOR_SOURCE}`),
     pods: manager.watch(PODS, `${MANAGED_BY.label}=${MANAGED_BY.operator}`),
   };
 }
@@ -53,6 +57,7 @@ export function surroundingsOf(cluster: Cluster): Surroundings {
   const isCurrent = ({ expiresAt }: { expiresAt?: string }): boolean => !expiresAt || Date.parse(expiresAt) > now;
   return {
     settings: cluster.settings,
+    ambassador: ambassadorFrom(cluster.programs.get(AMBASSADOR_SOURCE)),
     hasSecret: (name) => cluster.secrets.get(name) !== undefined,
     clientInstances: readAll(cluster.clientInstances.values(), CLIENT_INSTANCE).map((instance) => ({
       ...instance,

@@ -1,13 +1,15 @@
-/** Starts FACE's two controllers, and says which change wakes which resource. */
+/** Starts FACE's controllers, and says which change wakes which resource. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import { canonicalJson } from "../../model/digest.ts";
+import { AMBASSADOR_SOURCE } from "../../model/face/ambassador.ts";
 import { runnerName } from "../../model/face/contract.ts";
-import { PHASES } from "../../model/face/kinds.ts";
 import type { OperatorSettings } from "../../model/face/workload.ts";
 import { INSTANCE_LABEL } from "../../model/objects.ts";
 import { valueAt } from "../../model/problem.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { watchCluster, type Cluster, type Resource } from "./cluster.ts";
+import { reconcileAmbassador } from "./ambassador.ts";
+import { watchCluster, type Resource } from "./cluster.ts";
+import { exposeMetrics } from "./metrics.ts";
 import { reconcileControlPlane, reconcileRunner } from "./reconcile.ts";
 
 export function addFaceControllers(manager: Manager, settings: OperatorSettings, now: () => Date): void {
@@ -42,23 +44,16 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
   cluster.services.onChange(wakeByName);
   cluster.claims.onChange(({ metadata }) => wakeWorkload(metadata.name.replace(/-state$/, "")));
   cluster.pods.onChange(wakeByLabel);
-  exposePhases(cluster);
+  cluster.programs.onChange(wakeAll);
+
+  const ambassador = manager.control("ambassador", () => reconcileAmbassador(cluster));
+  for (const cache of [cluster.programs, cluster.pods, cluster.deployments])
+    cache.onChange(() => ambassador.add(AMBASSADOR_SOURCE));
+  exposeMetrics(cluster);
 }
 
 /** The parts of a resource that the reconcile of another one reads. */
 function seenByOthers(resource: Resource | undefined): string {
   const { metadata, status } = resource ?? {};
   return canonicalJson([metadata?.uid, metadata?.generation, status?.dataLocation, status?.envelopeKeyFingerprint]);
-}
-
-function exposePhases({ manager, controlPlanes, faceInstances }: Cluster): void {
-  manager.metrics.gauge(
-    "face_resource_phase",
-    "1 for the phase that a resource is in.",
-    ["kind", "name", "phase"],
-    () =>
-      [...controlPlanes.values(), ...faceInstances.values()].flatMap(({ kind, metadata, status }) =>
-        PHASES.map((phase): [string[], number] => [[kind, metadata.name, phase], Number(status?.phase === phase)]),
-      ),
-  );
 }

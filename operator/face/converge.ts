@@ -2,6 +2,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { hasStatus } from "../../lib/kube/client.ts";
 import { digestOf } from "../../model/digest.ts";
+import { AMBASSADOR_SOURCE, needsOwnAmbassador } from "../../model/face/ambassador.ts";
 import type { BackendObjects } from "../../model/face/backend.ts";
 import { MESH_CA_HASH_ANNOTATION, SECRETS } from "../../model/face/contract.ts";
 import { dataLocationOf } from "../../model/face/data-location.ts";
@@ -28,6 +29,13 @@ import { degraded, warningsOf, type Report } from "./report.ts";
 export const APPLY_REFUSED = "ApplyRefused";
 
 export async function converge(workload: Workload, resource: Resource, cluster: Cluster): Promise<Report> {
+  if (needsOwnAmbassador(workload.spec) && !workload.surroundings.ambassador) {
+    const fix = "Set face:operator.ambassador to true in the stack, or set ambassador.image.";
+    return degraded({
+      reason: "AmbassadorMissing",
+      message: `ConfigMap ${AMBASSADOR_SOURCE} is not in this namespace. ${fix}`,
+    });
+  }
   const objects = buildOperated(workload);
   const conflict = findNameConflict(objects, resource, cluster);
   if (conflict) return degraded(conflict);

@@ -44,7 +44,7 @@ async function reconcile<Spec extends WorkloadSpec>(
   const parsed = parseSpec(resource, kind);
   // Pulumi wrote the Secrets before this generation, but their watch may be behind, and Ready must cover them.
   if (parsed.data?.revision && resource.metadata.generation !== resource.status?.observedGeneration) {
-    await Promise.all([cluster.secrets.refresh(), cluster.clientInstances.refresh()]);
+    await Promise.all([cluster.secrets.refresh(), cluster.clientInstances.refresh(), cluster.programs.refresh()]);
   }
   const report = parsed.success
     ? await drive({ ...resource, spec: parsed.data }, cluster)

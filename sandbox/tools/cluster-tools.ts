@@ -3,7 +3,7 @@ import { ensureCondaPackages } from "./cache.mjs";
 import { findProgram, run, withProgress } from "./programs.mjs";
 
 export interface ClusterTools {
-  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed` and `actionlint`. */
+  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed`, `actionlint` and `promtool`. */
   readonly bin: string;
   /** The folder of the CNI plugins. */
   readonly cni: string;
@@ -24,6 +24,7 @@ const CONDA_PACKAGES = [
   "litestream=0.5.10",
   "seaweedfs=4.18",
   "actionlint",
+  "prometheus=2.34.0",
 ];
 
 /** Each Debian package, and a program that shows it is there, from that package or another. */

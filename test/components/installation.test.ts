@@ -35,8 +35,11 @@ async function preview(stack: string, settings = {}, args = {}) {
 /** Leaves out what the components may add: Pulumi's own annotations, revisions, dates and secret values. */
 function asDeclared(object) {
   const own = JSON.parse(JSON.stringify(object), (key, value) => {
-    if (/^pulumi\.com\/|^runink\.org\/(state|secrets)$|^(revision|since)$/.test(key)) return undefined;
-    return key === "annotations" && Object.keys(value).length === 0 ? undefined : value;
+    if (key !== "annotations") return key === "revision" || key === "since" ? undefined : value;
+    const kept = Object.entries(value).filter(
+      ([name]) => !/^pulumi\.com\/|^runink\.org\/(state|secrets|bound-role)$/.test(name),
+    );
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   });
   if (own.kind === "Secret") own.data = Object.keys(own.data.value ?? own.data);
   delete own.status;

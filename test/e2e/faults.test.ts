@@ -124,7 +124,7 @@ describe("the operator under faults", () => {
 
   it("notices a watch that has gone silent", async () => {
     const operator = await runReadyOperator();
-    await until("the watches", () => api.watches.size === 8);
+    await until("the watches", () => api.watches.size === 9);
     for (const source of api.watches.values()) source.unpipe();
     await addRunner("silent");
     await converges("silent");

@@ -2,10 +2,13 @@
 import { qualifyEndpoint } from "../../endpoint.ts";
 import { idOf } from "../../manifest.ts";
 import { namespaceOf } from "../../plan.ts";
+import { literalOf } from "../../pod/env.ts";
 import { valueAt } from "../../problem.ts";
 import { ALWAYS, IN_PROD, known, OUTSIDE_DEV, type Rule } from "../../rule.ts";
+import { RESTORE_FROM_STEP } from "../backend-containers.ts";
 import { SECRETS } from "../contract.ts";
-import { backendsOf, type Backend } from "./backends.ts";
+import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
+import { backendsOf, resourcesOf, type Backend } from "./backends.ts";
 
 const HOSTNAME_LABEL = "kubernetes.io/hostname";
 
@@ -76,4 +79,31 @@ const keyProtected: Rule = {
   },
 };
 
-export const DATA_RULES = [oneWriter, hostPathPinned, keyProtected];
+const keyEscrowed: Rule = {
+  id: "key-escrowed",
+  summary: "A copy of the current envelope key is recorded as kept elsewhere.",
+  levels: { dev: "off", staging: "off", prod: "advisory" },
+  *check(plan) {
+    for (const { origin, metadata } of resourcesOf(plan, CONTROL_PLANE)) {
+      if (metadata.annotations?.[ESCROW_ANNOTATION]) continue;
+      const what = "no copy of its current envelope key is recorded, and losing the key loses all data";
+      yield { origin, what, fix: "Once it is deployed, run facectl key export and set face:envelopeKey.escrowed." };
+    }
+  },
+};
+
+const restoreHasEffect: Rule = {
+  id: "restore-has-effect",
+  summary: "restoreFrom names another bucket than the workload's own.",
+  levels: ALWAYS,
+  *check(plan) {
+    for (const { origin, pod, value } of backendsOf(plan)) {
+      const source = literalOf(pod.initContainers?.find(({ name }) => name === RESTORE_FROM_STEP)?.env, "MINIO_BUCKET");
+      if (source === undefined || source !== value("MINIO_BUCKET")) continue;
+      const what = "it would restore from its own bucket, which always gives the newest state";
+      yield { origin, field: ["restoreFrom"], what, fix: "Set litestreamBucket to a new name, and acknowledge that." };
+    }
+  },
+};
+
+export const DATA_RULES = [oneWriter, hostPathPinned, keyProtected, keyEscrowed, restoreHasEffect];

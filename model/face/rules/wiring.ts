@@ -14,7 +14,7 @@ import {
   type SecretGap,
 } from "../../pod/inspect.ts";
 import { ADVISORY, ALWAYS, WARN_IN_DEV, type Rule } from "../../rule.ts";
-import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, PORTS, SECRETS } from "../contract.ts";
+import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, NAMES, PORTS, SECRETS } from "../contract.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, FACE_KINDS } from "../kinds.ts";
 import { invalidFieldsOf, parseSpec } from "../read.ts";
 import { settingsThatSupply } from "../secrets.ts";
@@ -81,9 +81,13 @@ function endpointOf(controlPlane: Backend): string {
   return controlPlane.value("MANAGED_RUNNER_ENDPOINT") ?? DEFAULT_RUNNER_ENDPOINT;
 }
 
+function serviceOf({ object, pod }: Backend): string {
+  const sidecar = pod.initContainers?.find(({ name }) => name === NAMES.ambassador);
+  return `${object.metadata.name}:${sidecar?.ports?.[0]?.containerPort ?? PORTS.runner}`;
+}
+
 function reaches(controlPlane: Backend, runner: Backend): boolean {
-  const { namespace, object } = runner;
-  const own = qualifyEndpoint(`${object.metadata.name}:${PORTS.runner}`, namespace);
+  const own = qualifyEndpoint(serviceOf(runner), runner.namespace);
   return qualifyEndpoint(endpointOf(controlPlane), controlPlane.namespace) === own;
 }
 
@@ -107,7 +111,7 @@ const runnerEndpointResolves: Rule = {
         field: ["managedRunnerEndpoint"],
         what: `its managed runner endpoint reaches ${target ? "a suspended" : "no"} runner, so every fetch fails`,
         fix: running
-          ? `Set managedRunnerEndpoint, for example to ${running.object.metadata.name}:${PORTS.runner}.`
+          ? `Set managedRunnerEndpoint, for example to ${serviceOf(running)}.`
           : "Add a runner, or resume one.",
       };
     }

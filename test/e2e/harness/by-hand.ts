@@ -44,9 +44,7 @@ export async function prepare(
   { store = false, operator = true, podSecurity = "privileged" }: Prerequisites = {},
 ) {
   const common = { namespace: namespace.name, imagePullPolicy: "IfNotPresent" } as const;
-  const own = buildOperator({ ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL }, () =>
-    bundleOwnProgram("operator"),
-  );
+  const own = buildOperator({ ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL }, bundleOwnProgram);
   await namespace.apply(...FACE_KINDS.map(buildCrd), buildNamespace(namespace.name, podSecurity));
   await namespace.kubectl("wait", "--for=condition=Established", "crd", "--all");
   await putMeshCa(namespace);

@@ -1,0 +1,83 @@
+/** `facectl key`: a copy of the envelope keys that depends on neither the cluster nor the state. */
+import { readFileSync, writeFileSync } from "node:fs";
+import { parseEnv } from "node:util";
+import { SECRETS as SECRET_TYPE, secretValue } from "../lib/kube/types.ts";
+import { SECRETS } from "../model/face/contract.ts";
+import { fingerprintOf, retiredFingerprintsOf } from "../model/face/envelope-key.ts";
+import type { StackConfig } from "../model/systems.ts";
+import { Installation } from "./deploy/installation.ts";
+import { EXIT, Failure, type ExitCode } from "./failure.ts";
+import { requireConfig } from "./stacks.ts";
+
+export interface KeyOptions {
+  cwd: string;
+  stack: string;
+}
+
+const { name, key, retired } = SECRETS.envelope;
+
+/** The file has the form that `kubectl create secret generic --from-env-file` takes, so it needs no tool of ours. */
+export async function exportKeys(file: string, { cwd, stack }: KeyOptions): Promise<ExitCode> {
+  const config = requireConfig(cwd, stack);
+  const { current, earlier, fingerprint } = await readKeys(config);
+  const lines = [
+    `# The envelope keys of FACE in ${config.namespace}. The current one is ${fingerprint}.`,
+    `${key}=${current}`,
+    ...(earlier.length > 0 ? [`${retired}=${earlier.join(",")}`] : []),
+  ];
+  try {
+    writeFileSync(file, `${lines.join("\n")}\n`, { mode: 0o600, flag: "wx", flush: true });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    throw new Failure(
+      EXIT.couldNotRun,
+      `${file} exists, and may be the only copy of a key, so it is not overwritten. Name another file.`,
+    );
+  }
+  // The count comes from the cluster: a generation that is only in the stack file so far is not in this copy.
+  const generation = config.existingSecrets.includes(name) ? 1 : earlier.length + 1;
+  console.log(`Wrote ${describeCount(earlier.length + 1)} to ${file}. Keep it offline, apart from the data, and record it in the stack:
+
+  pulumi config set --stack ${stack} --path face:envelopeKey.escrowed.generation ${generation}
+  pulumi config set --stack ${stack} --path face:envelopeKey.escrowed.fingerprint ${fingerprint}`);
+  return EXIT.ok;
+}
+
+export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Promise<ExitCode> {
+  const kept = parseEnv(readFileSync(file, "utf8").replace(/^\ufeff/, "")) as Record<string, string | undefined>;
+  const config = requireConfig(cwd, stack);
+  const { earlier, fingerprint } = await readKeys(config);
+  const inFile = retiredFingerprintsOf(`${kept[key] ?? ""},${kept[retired] ?? ""}`);
+  const missing = [fingerprint, ...retiredFingerprintsOf(earlier.join())].filter((own) => !inFile.includes(own));
+  if (missing.length > 0)
+    throw new Failure(
+      EXIT.finding,
+      `${file} lacks the key ${missing.join(" and ")}. Make a new copy with facectl key export.`,
+    );
+
+  const recorded = config.envelopeKey.escrowed?.fingerprint;
+  if (recorded !== undefined && recorded !== fingerprint) {
+    throw new Failure(
+      EXIT.finding,
+      `${file} is whole, but face:envelopeKey.escrowed records another key. Set its fingerprint to ${fingerprint}.`,
+    );
+  }
+  console.log(`${file} holds the cluster's ${describeCount(earlier.length + 1)}. The current one is ${fingerprint}.`);
+  return EXIT.ok;
+}
+
+async function readKeys(config: StackConfig): Promise<{ current: string; earlier: string[]; fingerprint: string }> {
+  const secret = await (await Installation.connect(config)).get(SECRET_TYPE, name);
+  const current = secretValue(secret, key)?.trim() ?? "";
+  const fingerprint = fingerprintOf(current);
+  if (!fingerprint)
+    throw new Failure(
+      EXIT.finding,
+      `Secret ${name} in ${config.namespace} holds no valid key. Deploy the stack, or restore the key.`,
+    );
+  return { current, fingerprint, earlier: (secretValue(secret, retired) ?? "").split(/[\s,]+/).filter(Boolean) };
+}
+
+function describeCount(keys: number): string {
+  return `${keys} envelope ${keys === 1 ? "key" : "keys"}`;
+}

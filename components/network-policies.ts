@@ -1,0 +1,17 @@
+import * as pulumi from "@pulumi/pulumi";
+import { DEFAULT_DENY } from "../model/face/network-policies.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { register } from "./register.ts";
+
+/** An installation's NetworkPolicies. They follow from all its parts, so only the installation makes this. */
+export class FaceNetworkPolicies extends pulumi.ComponentResource {
+  constructor(name: string, { policies }: { policies: readonly Manifest[] }, opts?: pulumi.ComponentResourceOptions) {
+    super("face:index:FaceNetworkPolicies", name, {}, opts);
+    // The default deny comes last and goes first, so that no flow is cut while the others are applied.
+    const selectsAll = ({ metadata }: Manifest): boolean => metadata.name === DEFAULT_DENY;
+    const owner = { parent: this, name };
+    const dependsOn = policies.filter((policy) => !selectsAll(policy)).map((policy) => register(owner, policy));
+    for (const policy of policies.filter(selectsAll)) register(owner, policy, { dependsOn });
+    this.registerOutputs({ names: policies.map(({ metadata }) => metadata.name) });
+  }
+}

@@ -1,0 +1,31 @@
+/** What the alerts read. All of it comes from the caches, so no other exporter is needed. */
+import { NAMES } from "../../model/face/contract.ts";
+import { PHASES } from "../../model/face/kinds.ts";
+import { METRICS } from "../../model/face/monitoring.ts";
+import { INSTANCE_LABEL } from "../../model/objects.ts";
+import { isPaused } from "../runtime/status.ts";
+import type { Cluster, Resource } from "./cluster.ts";
+
+type Sample = [labels: string[], value: number];
+
+export function exposeMetrics({ manager: { metrics }, controlPlanes, faceInstances, pods }: Cluster): void {
+  const eachResource = (name: string, help: string, labels: string[], read: (resource: Resource) => Sample[]): void =>
+    metrics.gauge(name, help, ["kind", "name", ...labels], () =>
+      [...controlPlanes.values(), ...faceInstances.values()].flatMap((resource) =>
+        read(resource).map(([own, value]): Sample => [[resource.kind, resource.metadata.name, ...own], value]),
+      ),
+    );
+  eachResource(METRICS.phase, "1 for the phase that a resource is in.", ["phase"], ({ status }) =>
+    PHASES.map((phase) => [[phase], Number(status?.phase === phase)]),
+  );
+  eachResource(METRICS.paused, "1 while a resource is paused.", [], (resource) => [[[], Number(isPaused(resource))]]);
+  eachResource(METRICS.meshCaEnd, "When a resource's mesh CA ends.", [], ({ status }) =>
+    status?.meshCaExpiresAt ? [[[], Date.parse(status.meshCaExpiresAt) / 1000]] : [],
+  );
+  metrics.gauge(METRICS.litestreamRestarts, "Restarts of Litestream in a pod.", ["workload", "workload_pod"], () =>
+    pods.values().flatMap(({ metadata, status }): Sample[] => {
+      const sidecar = status?.initContainerStatuses?.find(({ name }) => name === NAMES.litestream);
+      return sidecar ? [[[metadata.labels?.[INSTANCE_LABEL] ?? "", metadata.name], sidecar.restartCount]] : [];
+    }),
+  );
+}

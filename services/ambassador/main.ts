@@ -1,0 +1,54 @@
+/** The ambassador's process. Any change to its bundle restarts every pod that has it, so it imports little. */
+import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { hostname } from "node:os";
+import { issueLeaf, type Identity } from "../../lib/pki/certificates.ts";
+import { integerEnv, requireEnv } from "../../lib/process/env.ts";
+import { serveHealth } from "../../lib/process/health-server.ts";
+import { log, messageOf } from "../../lib/process/log.ts";
+import { createProxy, MODES } from "./proxy.ts";
+
+async function main(): Promise<void> {
+  const mode = (Object.keys(MODES) as (keyof typeof MODES)[]).find((name) => name === requireEnv("MODE"));
+  if (!mode) throw new Error(`MODE must be one of ${Object.keys(MODES).join(", ")}.`);
+  const ca = { cert: requireEnv("CA_CERT"), key: requireEnv("CA_KEY") };
+  const lifeSeconds = integerEnv("LEAF_SECONDS", 3600);
+  const issue = (): Promise<Identity> => issueLeaf(ca, { commonName: hostname(), days: lifeSeconds / 86_400 });
+
+  let leaf = await issue();
+  const { server, renew } = createProxy({
+    ...{ mode, leaf, ca: ca.cert },
+    upstream: { host: requireEnv("UPSTREAM_HOST"), port: integerEnv("UPSTREAM_PORT") },
+    onError: (side, error) =>
+      log("warn", side === "client" ? "refused a client" : "the upstream failed", { error: messageOf(error) }),
+  });
+  // A third of its life, so that two renewals can fail before it ends.
+  setInterval(
+    () => {
+      issue().then(
+        (next) => renew((leaf = next)),
+        (error: unknown) => log("error", "could not renew the certificate", { error: messageOf(error) }),
+      );
+    },
+    (lifeSeconds * 1000) / 3,
+  );
+
+  // Whoever can reach the plain side speaks with the pod's identity, so that side is the pod's alone.
+  const host = MODES[mode].secureIn ? process.env.LISTEN_HOST : "127.0.0.1";
+  await once(server.listen({ host, port: integerEnv("LISTEN_PORT") }), "listening");
+  const isValid = (): boolean => Date.parse(new X509Certificate(leaf.cert).validTo) > Date.now();
+  await serveHealth({
+    port: integerEnv("HEALTH_PORT"),
+    host: process.env.LISTEN_HOST,
+    isLive: isValid,
+    isReady: isValid,
+  });
+  log("info", "listening", { mode });
+}
+
+// As a native sidecar it gets this only after the pod's own container has ended.
+process.on("SIGTERM", () => process.exit(0));
+main().catch((error: unknown) => {
+  log("error", "the ambassador cannot start", { error: messageOf(error) });
+  process.exit(1);
+});
