@@ -43,6 +43,9 @@ config:
       probes:
         readinessPath: /readyz
         livenessPath: /livez
+  # After the first update, "facectl key export" prints what to record here. The rule key-escrowed warns until then.
+  face:envelopeKey:
+    generation: 1
   face:sleeve:
     replicas: 2
   face:edge:

@@ -59,6 +59,7 @@ export async function pulumiEnvironment(stateDir: string): Promise<Record<string
     PULUMI_BACKEND_URL: pathToFileURL(backend).href,
     PULUMI_CONFIG_PASSPHRASE: await ensurePassphrase(resolve(stateDir, "passphrase")),
     PULUMI_SKIP_UPDATE_CHECK: "true",
+    NODE_COMPILE_CACHE: resolve(stateDir, "compile-cache"),
     ...(pulumi.origin === "source" && {
       PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
       PULUMI_IGNORE_AMBIENT_PLUGINS: "true", // or each run warns that the providers are on the PATH

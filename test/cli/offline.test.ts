@@ -215,7 +215,8 @@ describe("facectl, offline", () => {
       ...(await facectl("--help")).stdout.split("Commands:")[1]!.matchAll(/^ {2}([a-z-]+) \[options\]/gm),
     ].map(([, name]) => name!);
     assert.ok(names.length >= 9);
+    names.push("key export", "key verify");
     for (const name of names)
-      assert.match((await facectl(name, "--help")).stdout, new RegExp(`Example:\\n  facectl ${name} `));
+      assert.match((await facectl(...name.split(" "), "--help")).stdout, new RegExp(`Example:\\n  facectl ${name} `));
   });
 });

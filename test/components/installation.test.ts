@@ -59,7 +59,11 @@ describe("the installation component", () => {
   });
 
   const everything = {
-    staticRunner: { storage: {} },
+    staticRunner: { storage: {}, ambassador: { enabled: true } },
+    controlPlane: { ambassador: { enabled: true } },
+    envelopeKey: { generation: 3 },
+    networkPolicies: {},
+    monitoring: {},
     clientInstance: {},
     edge: { host: "face.example.com" },
     imagePullSecrets: ["registry"],

@@ -102,6 +102,10 @@ describe("config errors", () => {
     [{ namespace: "n".repeat(64) }, /^face:namespace: it is 64 characters long\. Use at most 63/],
     [{ inferenceUrl: "http://model/v1" }, /Leave out \/v1/],
     [{ staticRunner: { env: [{ name: "RUNNER_ID", value: "other" }] } }, /env\.RUNNER_ID: it is reserved/],
+    [
+      { envelopeKey: { generation: 2 }, existingSecrets: ["core-envelope-kek"] },
+      /core-envelope-kek is not this stack's to rotate/,
+    ],
     [{ controlPlane: ENCRYPTED }, /^face:controlPlane: it holds an encrypted value/],
     [{ meshCaKey: ENCRYPTED, existingSecrets: [] }, /^face:meshCaCert: it is required with face:meshCaKey/],
     [

@@ -94,11 +94,21 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
       [() => planOf("prod", { runners: { a: {}, b: {} } }), /reaches no runner.*for example to face-runner-a:7102/],
       [() => controlPlane({ managedRunnerEndpoint: "face-runner-etl:7100" }), /reaches no runner/],
       [() => controlPlane({ managedRunnerEndpoint: "face-runner-etl.other.svc:7102" }), /reaches no runner/],
+      [
+        () =>
+          planOf("prod", {
+            controlPlane: { managedRunnerEndpoint: "face-runner-etl:7102" },
+            runners: { etl: { ambassador: { enabled: true } } },
+          }),
+        /face-runner-etl:8443/,
+      ],
       [() => env("MANAGED_RUNNER_ENDPOINT", "nowhere:7102"), /reaches no runner/],
     ],
     passes: [
       () => controlPlane({ managedRunnerEndpoint: "face-runner-etl.face-prod.svc.cluster.local:7102" }),
       () => planOf("prod", { runners: {}, staticRunner: {} }),
+      () => planOf("prod", { runners: {}, staticRunner: { ambassador: { enabled: true } } }),
+      () => runner({ ambassador: { enabled: true, listenPort: 9443 } }),
     ],
   },
   "runners-are-reached": {
@@ -129,6 +139,21 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
       /not protected/,
     ]),
     passes: [() => edited("Secret/face-session", (_object, own) => (own.protect = false))],
+  },
+  "key-escrowed": {
+    fails: [{}, { generation: 2, escrowed: { generation: 1, fingerprint: `sha256:${"0".repeat(32)}` } }].map(
+      (envelopeKey) => [() => planOf("prod", { envelopeKey }), /no copy of its current envelope key/],
+    ),
+    passes: [() => planOf("prod"), () => planOf("staging")],
+  },
+  "restore-has-effect": {
+    fails: [
+      [
+        () => controlPlane({ litestreamBucket: "same", restoreFrom: { bucket: "same" } }),
+        /restore from its own bucket/,
+      ],
+    ],
+    passes: [() => controlPlane({ litestreamBucket: "new", restoreFrom: { bucket: "old" } })],
   },
   "no-literal-secrets": {
     fails: [
@@ -242,7 +267,7 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
       [() => sleevePod((_pod, own) => (own.securityContext.capabilities.add = ["CHOWN"])), /keeps capabilities/],
       [() => sleevePod((_pod, own) => delete own.resources.limits), /lacks requests or a memory limit/],
     ],
-    passes: [() => planOf("dev", { staticRunner: {} })],
+    passes: [() => planOf("dev", { staticRunner: {}, controlPlane: { ambassador: { enabled: true } } })],
   },
   "no-wildcard-rbac": {
     fails: [

@@ -10,7 +10,7 @@ export const pinned = (name: string, digit = "0") => `registry.example.com/${nam
 
 export const shipped = (stack: string) => readFileSync(join(CHECKOUT, `Pulumi.${stack}.yaml`), "utf8");
 
-/** Fills each blank of a shipped stack file, by the key that it stands at. */
+/** Fills each blank of a shipped stack file, by the key that it stands at, and records an escrowed key. */
 export function fillBlanks(text: string, own: Record<string, string> = {}) {
   const values: Record<string, string> = {
     ...{
@@ -23,10 +23,10 @@ export function fillBlanks(text: string, own: Record<string, string> = {}) {
     ...{ inferenceUrl: "http://model-router.inference:8080", endpoint: "objectd:9000", host: "face.example.com" },
     ...own,
   };
-  return text.replace(
-    /(\w+): ["']?<fill in:[^>]*>["']?/g,
-    (_blank, key) => `${key}: "${values[key] ?? assert.fail(key)}"`,
-  );
+  const escrowed = `$&\n    escrowed: { generation: 1, fingerprint: "sha256:${"0".repeat(32)}" }`;
+  return text
+    .replace(/^ {4}generation: 1$/m, escrowed)
+    .replace(/(\w+): ["']?<fill in:[^>]*>["']?/g, (_blank, key) => `${key}: "${values[key] ?? assert.fail(key)}"`);
 }
 
 /** The config of a shipped stack, with its blanks filled and top-level settings replaced. */

@@ -3,13 +3,14 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, request, type Server } from "node:https";
-import { createServer as createTcpServer, type AddressInfo } from "node:net";
+import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { createCa, issueLeaf } from "../../../lib/pki/certificates.ts";
 import { bundleOwnProgram } from "../../../lib/programs.ts";
 import { command } from "../../support/command.ts";
+import { freePort } from "../../support/ports.ts";
 import { INFERENCE_URL } from "./by-hand.ts";
 import type { Namespace } from "./namespace.ts";
 import { sandbox } from "./sandbox.ts";
@@ -79,10 +80,7 @@ export class FaultyApi {
   }
 
   async runOperator() {
-    const probe = createTcpServer();
-    await once(probe.listen(0, "127.0.0.1"), "listening");
-    const { port } = probe.address() as AddressInfo;
-    await once(probe.close(), "close");
+    const port = await freePort();
     const env = {
       ...{
         KUBERNETES_SERVICE_HOST: "127.0.0.1",

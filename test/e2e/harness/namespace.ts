@@ -9,13 +9,15 @@ export const SMALL = { requests: { cpu: "20m", memory: "64Mi" } };
 /** A namespace of a test's own, with kubectl pointed at it. */
 export class Namespace {
   readonly name: string;
+  /** The sandbox that it is on. */
+  cluster = sandbox;
 
   constructor(prefix: string) {
     this.name = `${prefix}-${randomBytes(2).toString("hex")}`;
   }
 
   tryKubectl(args: string[], input?: string) {
-    const { kubeconfig, env } = sandbox();
+    const { kubeconfig, env } = this.cluster();
     return command("kubectl", ["--kubeconfig", kubeconfig, "--namespace", this.name, ...args], { env, input });
   }
 
@@ -118,7 +120,7 @@ export class Namespace {
 
   /** Calls a Service. It tries again while the Service has no endpoint yet, so a POST may arrive twice. */
   async call(service: string, port: number, path: string, init?: RequestInit) {
-    const url = (await sandbox().expose(this.name, service, port)) + path;
+    const url = (await this.cluster().expose(this.name, service, port)) + path;
     const attempt = async () => {
       const response = await fetch(url, {
         ...init,

@@ -3,11 +3,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { type Sandbox, startSandbox, stopSandbox } from "../../../sandbox/sandbox.ts";
 
-/** Set FACE_E2E_SANDBOX to a state folder to use that sandbox, and to leave it running. */
-const borrowed = process.env.FACE_E2E_SANDBOX;
 const OWN = join(import.meta.dirname, "..", "..", "..", ".sandbox", "e2e");
-/** A first run builds Pulumi. */
-const START_TIMEOUT_MS = 45 * 60_000;
 
 let running: Sandbox | undefined;
 
@@ -22,14 +18,22 @@ async function discardOwn(): Promise<void> {
   await rm(OWN, { recursive: true, force: true });
 }
 
+/** Starts the run's one sandbox, unless FACE_E2E_SANDBOX names the state folder of one to use and to leave running. */
+export async function mochaGlobalSetup() {
+  if (!process.env.FACE_E2E_SANDBOX) {
+    await discardOwn(); // an interrupted run leaves its sandbox behind
+    process.env.FACE_E2E_SANDBOX = OWN;
+  }
+  await startSandbox(process.env.FACE_E2E_SANDBOX);
+}
+
+export async function mochaGlobalTeardown() {
+  if (process.env.FACE_E2E_SANDBOX === OWN) await discardOwn();
+}
+
+/** Each of mocha's workers attaches to it. */
 export const mochaHooks: RootHookObject = {
-  async beforeAll(this: Mocha.Context) {
-    this.timeout(START_TIMEOUT_MS);
-    if (!borrowed) await discardOwn(); // an interrupted run leaves its sandbox behind
-    running = await startSandbox(borrowed || OWN);
-  },
-  async afterAll(this: Mocha.Context) {
-    this.timeout(120_000);
-    if (!borrowed) await discardOwn();
+  async beforeAll() {
+    running ??= await startSandbox(process.env.FACE_E2E_SANDBOX!);
   },
 };

@@ -63,7 +63,10 @@ export class Stack extends Namespace {
   }
 
   run(program: string, ...args: string[]) {
-    return command(program, args, { cwd: this.directory, env: { ...sandbox().env, ...this.env } });
+    return command(program, args, {
+      cwd: this.directory,
+      env: { ...sandbox().env, KUBECONFIG: this.cluster().kubeconfig, ...this.env },
+    });
   }
 
   pulumi(...args: string[]) {
@@ -116,6 +119,7 @@ export async function strictSettings(environment: "staging" | "prod", stack: Nam
     images: { backend: images.backend.digest, frontend: images.frontend.digest },
     nodeImage: images.node.digest,
     objectStore: { bundled: true, image: images.objectStore.digest },
+    envelopeKey: { escrowed: { generation: 1, fingerprint: `sha256:${"0".repeat(32)}` } },
     "controlPlane.storage": { size: "1Gi" },
     policyExceptions: resources.map((resource) => ({
       ...{ rule: "no-stand-ins", resource, reason: "The sandbox has only stand-ins", owner: "tests" },

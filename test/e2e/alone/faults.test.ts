@@ -1,11 +1,11 @@
 import { after, afterEach, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { until } from "../../sandbox/cluster/until.ts";
-import { controlPlane, CP, envOf, NO_STORE, prepare, runner } from "./harness/by-hand.ts";
-import { FaultyApi, passOn, refuse } from "./harness/faulty-api.ts";
-import { Namespace } from "./harness/namespace.ts";
-import { sandbox } from "./harness/sandbox.ts";
+import { until } from "../../../sandbox/cluster/until.ts";
+import { controlPlane, CP, envOf, NO_STORE, prepare, runner } from "../harness/by-hand.ts";
+import { FaultyApi, passOn, refuse } from "../harness/faulty-api.ts";
+import { Namespace } from "../harness/namespace.ts";
+import { sandbox } from "../harness/sandbox.ts";
 
 describe("the operator under faults", () => {
   const space = new Namespace("faults");
