@@ -22,4 +22,4 @@ config:
   face:imagePullPolicy: IfNotPresent
   face:nodeImage: face.test/node:24
   face:objectStore:
-    image: face.test/seaweedfs:4.18
+    image: face.test/seaweedfs:4.09

@@ -6,7 +6,7 @@ import { formatProblem, type Path } from "../model/problem.ts";
 import { planStack, RULES } from "../model/systems.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
-import { listStackFiles, loadStack, type Stack } from "./stacks.ts";
+import { findStackFile, listStackFiles, loadStack, type Stack } from "./stacks.ts";
 
 export interface StackResult {
   stack: string;
@@ -39,14 +39,11 @@ export function checkStacks(directory: string, names: readonly string[], now: Da
   const all = [...listStackFiles(directory).keys()];
   if (all.length === 0)
     throw new Failure(EXIT.couldNotRun, `There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
-  const chosen = [...new Set(names.length > 0 ? names : all)].map((name) => loadStack(directory, name));
-  const rest = all
-    .map((name) => loadStack(directory, name))
-    .filter(({ file }) => !chosen.some((own) => own.file === file));
+  const stacks = all.map((name) => loadStack(directory, name));
+  const files = names.map((name) => findStackFile(directory, name));
+  const chosen = stacks.filter(({ file }) => names.length === 0 || files.includes(file));
   const planned = new Map(
-    [...chosen, ...rest].flatMap(({ name, config }) =>
-      config ? [[name, { name, config, plan: planStack(config) }] as const] : [],
-    ),
+    stacks.flatMap(({ name, config }) => (config ? [[name, { name, config, plan: planStack(config) }] as const] : [])),
   );
 
   return chosen.map((stack) => {

@@ -68,6 +68,11 @@ export interface ClientOptions {
   observe?: (method: string, status: number | undefined) => void;
 }
 
+export interface Listed<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
 type Query = Record<string, string | number | boolean | undefined>;
 
 interface Call {
@@ -104,7 +109,7 @@ export class KubeClient {
     }
   }
 
-  async list<T = KubeObject>(collection: Collection, query?: Query): Promise<{ items: T[]; resourceVersion: string }> {
+  async list<T = KubeObject>(collection: Collection, query?: Query): Promise<Listed<T>> {
     type List = { kind: string; metadata: { resourceVersion: string }; items: T[] };
     const list = await this.#json<List>(pathOf(collection, undefined, query));
     // The items of a built-in kind's list come without their own type.

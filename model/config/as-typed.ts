@@ -37,7 +37,7 @@ export function readAsTyped(typed: unknown, outer: z.core.$ZodType, path: Path, 
     report({ path, what: "YAML reads a leading zero as octal", fix: "Remove the zero." });
   }
   const value = typed instanceof Respelled ? typed.value : typed;
-  if (value === null || value === "") return emptyFor(schema);
+  if (value === null || (value === "" && !(schema instanceof z.ZodUnknown))) return emptyFor(schema);
   if (schema instanceof z.ZodNumber && typeof value === "string" && /^\s*-?\d+(\.\d+)?\s*$/.test(value)) {
     return Number(value);
   }

@@ -35,11 +35,7 @@ export function parseConfig(raw: RawConfig): Parsed {
     problems.push(...setting.problems);
     if (setting.value !== undefined) config[key] = setting.value;
   }
-  for (const key of givenSecrets) {
-    if (raw[key] === ENCRYPTED || SECRET_SETTINGS.get(key)?.mayBePlain) continue;
-    const fix = `Store a new value with: pulumi config set --secret ${formatPath([key])}`;
-    problems.push({ path: [key], what: "this secret is not encrypted", fix });
-  }
+  problems.push(...givenSecrets.flatMap((key) => checkSecretSetting(key, raw[key])));
   const keys = [...Object.keys(SETTINGS), ...SECRET_SETTINGS.keys()];
   for (const key of Object.keys(raw).filter((name) => !keys.includes(name))) {
     const fix = nearest(key, keys) ? suggest(key, keys) : "Remove it; docs/configuration.md lists the keys.";
@@ -52,6 +48,17 @@ export function parseConfig(raw: RawConfig): Parsed {
 export function formatProblems(problems: readonly Problem[]): string {
   const count = problems.length === 1 ? "1 problem" : `${problems.length} problems`;
   return [`The config has ${count}:`, ...problems.map((problem) => `  - ${formatProblem(problem)}`)].join("\n");
+}
+
+function checkSecretSetting(key: string, value: unknown): Problem[] {
+  if (value === ENCRYPTED) return [];
+  if (!SECRET_SETTINGS.get(key)?.mayBePlain) {
+    const fix = `Store a new value with: pulumi config set --secret ${formatPath([key])}`;
+    return [{ path: [key], what: "this secret is not encrypted", fix }];
+  }
+  // The engine passes a list as JSON, which would reach FACE as it is.
+  const isNested = typeof value === "string" ? /^[[{]/.test(value) : typeof value === "object";
+  return isNested ? [{ path: [key], what: "it is not plain text", fix: "Write it as one text, in quotes." }] : [];
 }
 
 function parseSetting(key: string, raw: unknown, schema: z.core.$ZodType): { value?: unknown; problems: Problem[] } {

@@ -15,7 +15,8 @@ import {
 import { MAX_INSTANCE_NAME } from "./kinds.ts";
 import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
 
-export const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.18";
+/** Run as one process, 4.12 to 4.20 can spin on a whole core while idle. */
+export const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.09";
 
 const { shape } = controlPlaneSpec;
 

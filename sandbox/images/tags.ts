@@ -8,7 +8,7 @@ export const IMAGE_TAGS = {
   frontend: "face.test/face-frontend-stand-in:1",
   frontendNext: "face.test/face-frontend-stand-in:2",
   node: "face.test/node:24",
-  objectStore: "face.test/seaweedfs:4.18",
+  objectStore: "face.test/seaweedfs:4.09",
   pause: "face.test/pause:1",
 } as const;
 

@@ -3,7 +3,7 @@ import { ensureCondaPackages } from "./cache.mjs";
 import { findProgram, run, withProgress } from "./programs.mjs";
 
 export interface ClusterTools {
-  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed`, `actionlint` and `promtool`. */
+  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed` and `actionlint`. */
   readonly bin: string;
   /** The folder of the CNI plugins. */
   readonly cni: string;
@@ -22,9 +22,8 @@ const CONDA_PACKAGES = [
   "etcd=3.4.16",
   "coredns=1.8.4",
   "litestream=0.5.10",
-  "seaweedfs=4.18",
+  "seaweedfs=4.09",
   "actionlint",
-  "prometheus=2.34.0",
 ];
 
 /** Each Debian package, and a program that shows it is there, from that package or another. */

@@ -162,7 +162,7 @@ describe("facectl, offline", () => {
       const objectsOf = async (...flags: string[]) => {
         const { code, stdout } = await facectl("render", "--stack", "dev", ...flags);
         assert.equal(code, 0);
-        assert.match(stdout, /^#   core-envelope-kek: CORE_ENVELOPE_KEK$/m);
+        assert.match(stdout, /^# +core-envelope-kek: CORE_ENVELOPE_KEK$/m);
         return new Map(
           parseAllDocuments(stdout, { version: "1.1" })
             .map((own) => own.toJS())

@@ -6,6 +6,7 @@ import { until } from "../../sandbox/cluster/until.ts";
 import { succeeds } from "../support/command.ts";
 import { CP, metricsOf, QUICK } from "./harness/by-hand.ts";
 import { restartedBetween, SMALL } from "./harness/namespace.ts";
+import { ensurePromtool } from "./harness/promtool.ts";
 import { sandbox } from "./harness/sandbox.ts";
 import { Stack } from "./harness/stack.ts";
 
@@ -220,7 +221,7 @@ describe("a stack with the ambassador, network policies and alerts", () => {
     }));
     writeFileSync(join(stack.directory, "rules.json"), JSON.stringify(spec));
     writeFileSync(join(stack.directory, "tests.json"), JSON.stringify({ rule_files: ["rules.json"], tests }));
-    await succeeds(stack.run("promtool", "test", "rules", "tests.json"));
+    await succeeds(stack.run(await ensurePromtool(), "test", "rules", "tests.json"));
   });
 
   it("changes nothing with a refresh", async () => {

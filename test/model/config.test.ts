@@ -54,6 +54,11 @@ describe("config as people type it", () => {
     assert.deepEqual(controlPlane.env, [{ name: "NOTE", value: "two\nlines\n" }]);
   });
 
+  it("keeps an empty label in a selector, without which it would select more", () => {
+    const edge = [{ podSelector: { matchLabels: { gateway: "" } } }];
+    assert.deepEqual(configOf("dev", { networkPolicies: { edge } }).networkPolicies!.edge, edge);
+  });
+
   it("asks for quotes wherever YAML loses the spelling", () => {
     const messages = messagesOf(fixture("lost-spellings.yaml"));
     assert.equal(messages.filter((message) => /does not keep the spelling.*Put it in quotes/.test(message)).length, 12);
@@ -106,6 +111,7 @@ describe("config errors", () => {
       { envelopeKey: { generation: 2 }, existingSecrets: ["core-envelope-kek"] },
       /core-envelope-kek is not this stack's to rotate/,
     ],
+    [{ oauthAllowedEmails: ["ada@example.com"] }, /^face:oauthAllowedEmails: it is not plain text/],
     [{ controlPlane: ENCRYPTED }, /^face:controlPlane: it holds an encrypted value/],
     [{ meshCaKey: ENCRYPTED, existingSecrets: [] }, /^face:meshCaCert: it is required with face:meshCaKey/],
     [

@@ -116,7 +116,10 @@ describe("the operator under faults", () => {
     const gone = `${JSON.stringify({ type: "ERROR", object: { code: 410, message: "too old resource version" } })}\n`;
     // From here on no watch delivers anything, so only a new list can show the runner.
     api.handle = (exchange) => (exchange.isWatch ? exchange.response.end(gone) : passOn(exchange));
-    for (const [response, source] of api.watches) (source.unpipe(), response.end(gone));
+    for (const [response, source] of api.watches) {
+      source.unpipe();
+      response.end(gone);
+    }
     await addRunner("expired");
     await converges("expired");
     assert.match(operator.soFar.output, /too old resource version/);
