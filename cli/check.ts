@@ -58,8 +58,13 @@ export function checkStacks(directory: string, names: readonly string[], now: Da
 
 function diagnose({ file, source }: Stack, own: PlannedStack, others: PlannedStack[], now: Date): Diagnostic[] {
   const at = (paths: Path[], severity: Diagnostic["severity"], id: string, message: string): Diagnostic => ({
-    ...{ file, line: 1, column: 1, ...source?.locate(paths) },
-    ...{ severity, id, message },
+    file,
+    line: 1,
+    column: 1,
+    ...source?.locate(paths),
+    severity,
+    id,
+    message,
   });
   const { findings, exceptions } = judge(own.plan, RULES, now);
   return [

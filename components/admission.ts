@@ -12,6 +12,7 @@ import { readRecord, RECORD_NAME } from "../model/record.ts";
 import { RULES, type StackConfig } from "../model/systems.ts";
 import type { Cluster } from "./cluster.ts";
 import { refusal } from "./refusal.ts";
+import { GENERATION_ANNOTATION } from "./secrets.ts";
 
 /** On the Secrets and the record: which Pulumi state made them. A stack's name would not tell a lost state from this. */
 export const STATE_ANNOTATION = "runink.org/state";
@@ -19,8 +20,8 @@ export const STATE_ANNOTATION = "runink.org/state";
 /** What is in the namespace now. The Secrets' values are dropped at once, and never reach the state. */
 export interface Observed {
   secrets: Map<string, { keys: string[]; stateId: string | undefined }>;
-  /** How many envelope keys there are, the retired ones included. */
-  envelopeKeys: number;
+  /** How many keys the envelope Secret holds, and the generation that a stack last wrote to it. */
+  envelope: { keys: number; generation: number | undefined };
   record: KubeObject | undefined;
 }
 
@@ -34,8 +35,9 @@ export function observe(cluster: Cluster, namespace: string, names: readonly str
       .filter((secret) => secret !== undefined)
       .map((secret) => [secret.metadata.name, { keys: secretKeysOf(secret), stateId: stateIdOf(secret) }] as const);
     const envelope = found.find((secret) => secret?.metadata.name === FACE_SECRETS.envelope.name);
-    const envelopeKeys = 1 + retiredFingerprintsOf(secretValue(envelope, FACE_SECRETS.envelope.retired) ?? "").length;
-    return { secrets: new Map(secrets), envelopeKeys, record };
+    const keys = 1 + retiredFingerprintsOf(secretValue(envelope, FACE_SECRETS.envelope.retired) ?? "").length;
+    const generation = Number(envelope?.metadata.annotations?.[GENERATION_ANNOTATION]) || undefined;
+    return { secrets: new Map(secrets), envelope: { keys, generation }, record };
   });
 }
 
@@ -75,15 +77,9 @@ export function enforceSecretsAreSafe(
     (name) => secrets.has(name) && !isOurs(secrets.get(name)?.stateId) && !isRecorded(name),
   );
   const listed = config.existingSecrets.filter((name) => isOurs(secrets.get(name)?.stateId));
-  const { generation } = config.envelopeKey;
-  const dropsKeys =
-    managed.includes(FACE_SECRETS.envelope.name) && foreign.length === 0 && observed.envelopeKeys > generation;
+  const writesKeys = managed.includes(FACE_SECRETS.envelope.name) && !foreign.includes(FACE_SECRETS.envelope.name);
   refuse([
-    ...(dropsKeys
-      ? [
-          `face:envelopeKey.generation: ${generation} would drop keys that data is sealed with. Set it back to ${observed.envelopeKeys}.`,
-        ]
-      : []),
+    ...(writesKeys ? findDroppedKeys(config.envelopeKey.generation, observed.envelope) : []),
     ...foreign.map(
       (name) =>
         `Secret ${name} already exists in ${config.namespace}, and this stack did not make it, so it is not ` +
@@ -95,6 +91,17 @@ export function enforceSecretsAreSafe(
         "would make Pulumi delete it. Remove the entry.",
     ),
   ]);
+}
+
+function findDroppedKeys(wanted: number, { keys, generation = wanted }: Observed["envelope"]): string[] {
+  if (keys > generation) {
+    return [
+      `Secret ${FACE_SECRETS.envelope.name} has keys that this stack did not make, and an update could drop them. ` +
+        "Run facectl key export, then start a new state and adopt the installation: see docs/runbooks/adopt.md.",
+    ];
+  }
+  const lowered = `face:envelopeKey.generation: ${wanted} would drop keys that data is sealed with. Set it back to ${generation}.`;
+  return generation > wanted ? [lowered] : [];
 }
 
 function stateIdOf(object: KubeObject): string | undefined {

@@ -1,10 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
-import { DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, NAMES } from "../model/face/contract.ts";
+import { DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, NAMES, SECRETS } from "../model/face/contract.ts";
 import { chooseSecretSources, type FaceSecretSetting, type ValueSource } from "../model/face/secrets.ts";
 import { buildSecretOutline } from "../model/objects.ts";
 import type { Cluster } from "./cluster.ts";
 import { register } from "./register.ts";
+
+/** On the envelope key's Secret. It is written with the keys, so it is right even after a failed update. */
+export const GENERATION_ANNOTATION = "runink.org/key-generation";
 
 export type SecretInputs = Partial<Record<FaceSecretSetting, pulumi.Input<string>>>;
 
@@ -32,12 +35,12 @@ export class FaceSecrets extends pulumi.ComponentResource {
 
   constructor(name: string, args: FaceSecretsArgs, opts?: pulumi.ComponentResourceOptions) {
     super("face:index:FaceSecrets", name, {}, opts);
-    const { cluster, namespace, values = {}, annotations } = args;
+    const { cluster, namespace, values = {}, keyGeneration = 1 } = args;
     const sources = chooseSecretSources({
       controlPlaneName: args.controlPlaneName ?? NAMES.controlPlane,
       adminEmail: args.adminEmail ?? DEFAULT_ADMIN_EMAIL,
       bundledStore: args.bundledStore ?? false,
-      keyGeneration: args.keyGeneration ?? 1,
+      keyGeneration,
       existingSecrets: args.existingSecrets ?? [],
       givenSecrets: Object.entries<unknown>(values).flatMap(([setting, value]) =>
         value === undefined ? [] : [setting],
@@ -68,6 +71,8 @@ export class FaceSecrets extends pulumi.ComponentResource {
       this.values[secret] = Object.fromEntries(own);
       const data = Object.fromEntries(own.map(([key, value]) => [key, value.apply(toBase64)]));
       const object = { ...buildSecretOutline(secret, namespace, []), data };
+      const generation = secret === SECRETS.envelope.name && { [GENERATION_ANNOTATION]: String(keyGeneration) };
+      const annotations = { ...args.annotations, ...generation };
       register({ parent: this, name }, object, { provider: cluster.createOnlyProvider, annotations });
     }
     this.names = pulumi.output(Object.keys(sources));

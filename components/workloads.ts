@@ -53,7 +53,9 @@ export function createWorkloads(
   });
   const imageOf = ({ image }: WorkloadSpec): pulumi.Input<string> => (image === UNKNOWN ? images.backend : image);
   const operated = <Spec extends WorkloadSpec>(workload: string, spec: Spec): OperatedOptions & { spec: Spec } => ({
-    ...{ spec, timeoutSeconds, image: imageOf(spec) },
+    spec,
+    timeoutSeconds,
+    image: imageOf(spec),
     revision: parts.operator && revisions.ofPod(workload),
   });
 
@@ -75,7 +77,9 @@ export function createWorkloads(
 
   const instances = Object.entries(parts.runners).map(([key, own]) => [key, operated(runnerName(key), own)] as const);
   const staticRunner = parts.staticRunner && {
-    ...{ spec: parts.staticRunner, image: imageOf(parts.staticRunner), timeoutSeconds },
+    spec: parts.staticRunner,
+    image: imageOf(parts.staticRunner),
+    timeoutSeconds,
     controlPlane: buildControlPlane({ ...parts.controlPlane, namespace }),
     surroundings: surroundingsOf(config, parts, bundleOwnProgram),
     secretsHash: revisions.ofSecrets(NAMES.staticRunner),

@@ -73,6 +73,11 @@ function readText(typed: unknown, schema: z.ZodType, path: Path, report: Report)
   if (isQuantity && typeof value === "number" && !isOctal) return String(value);
 
   const [, date, time, zone] = (typeof value === "string" ? ENGINE_TIME.exec(value) : null) ?? [];
+  // Where a time is expected, only the instant matters.
+  const spelled = typed instanceof Respelled && /T.*[Z+-]/.test(typed.spelling) ? typed.spelling : undefined;
+  const instant = Date.parse(date === undefined ? (spelled ?? "") : `${date}T${time ?? ""}${zone ?? ""}`);
+  if (schema instanceof z.ZodISODateTime && !Number.isNaN(instant)) return new Date(instant).toISOString();
+
   const isDate = time === "00:00:00" && zone === "+0000";
   const isFraction = typeof value === "number" && !Number.isSafeInteger(value);
   if (typed instanceof Respelled || isFraction || (date !== undefined && !isDate)) {

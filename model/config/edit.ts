@@ -1,10 +1,11 @@
 import { isScalar, parseDocument } from "yaml";
 import { formatPath, PROJECT, type Problem } from "../problem.ts";
 import type { Release } from "../release.ts";
+import { withLineFeeds } from "./stack-file.ts";
 
 /** Puts a release into a stack file's text. Every other byte stays, and so does each value's quoting. */
 export function withRelease(text: string, release: Release): { text: string } | { problem: Problem } {
-  const document = parseDocument(text, { schema: "failsafe" });
+  const document = parseDocument(withLineFeeds(text), { schema: "failsafe" });
   const edits: { start: number; end: number; value: string }[] = [];
   for (const [key, image] of Object.entries(release)) {
     const spellings = [`${PROJECT}:images`, "images", `${PROJECT}:config:images`];

@@ -83,12 +83,17 @@ export function readStackFile(text: string): StackFile {
   };
 }
 
+/** The engine takes a lone carriage return for a line break, and the parser here does not. No offset moves. */
+export function withLineFeeds(text: string): string {
+  return text.replace(/\r(?!\n)/g, "\n");
+}
+
 /** `parseDocument`, without the two parts of it that take quadratic time on a hostile file. */
 function parseBounded(text: string, lineCounter: LineCounter, positionAt: (offset: number) => Position): Document {
   const parser = new Parser(lineCounter.addNewLine);
   function* tokens(): Generator<CST.Token> {
     lineCounter.addNewLine(0);
-    for (const lexeme of new Lexer().lex(text)) {
+    for (const lexeme of new Lexer().lex(withLineFeeds(text))) {
       yield* parser.next(lexeme);
       if (parser.stack.length > MAX_DEPTH) throw new StackFileError(UNBOUNDED, positionAt(parser.offset));
     }

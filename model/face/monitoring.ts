@@ -23,8 +23,11 @@ export function buildMonitoring({ namespace, labels, meshCaWarningDays = 30 }: M
   };
   const here = `namespace="${namespace}"`;
   const alert = (title: string, expr: string, wait: string, severity: string, summary: string): object => ({
-    ...{ alert: title, expr, for: wait },
-    ...{ labels: { severity }, annotations: { summary } },
+    alert: title,
+    expr,
+    for: wait,
+    labels: { severity },
+    annotations: { summary },
   });
   // Aggregated, so that a new operator pod does not start an alert's wait again.
   const byResource = (series: string): string => `max by (namespace, kind, name) (${series}) == 1`;

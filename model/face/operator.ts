@@ -74,7 +74,9 @@ export function buildOperator(options: OperatorOptions, bundle: Bundler): Manife
     containers: [container],
     volumes: program && [program.volume],
     imagePullSecrets: pullSecretRefs(options),
-    ...{ nodeSelector, tolerations, priorityClassName },
+    nodeSelector,
+    tolerations,
+    priorityClassName,
   };
   return [
     ...buildAccess(NAMES.backend, namespace, [

@@ -53,7 +53,10 @@ export function partsOf(config: FaceConfig): Parts {
       : undefined,
     operator: operator.install
       ? {
-          ...{ ...operator, ...pulling, namespace, inferenceUrl: config.inferenceUrl },
+          ...operator,
+          ...pulling,
+          namespace,
+          inferenceUrl: config.inferenceUrl,
           image: operator.image ?? config.nodeImage,
           prebuilt: operator.image !== undefined,
           ambassadorNodeImage: givesAmbassador ? config.nodeImage : undefined,

@@ -59,7 +59,9 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
     volumes: sidecar.volumes,
     topologySpreadConstraints: [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }],
     imagePullSecrets: pullSecretRefs(options),
-    ...{ nodeSelector, tolerations, priorityClassName },
+    nodeSelector,
+    tolerations,
+    priorityClassName,
   };
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
   return [

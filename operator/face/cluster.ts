@@ -34,7 +34,9 @@ export interface Cluster {
 export function watchCluster(manager: Manager, settings: OperatorSettings, now: () => Date): Cluster {
   const typeOf = (kind: CustomKind): ResourceType => ({ apiVersion: apiVersionOf(kind), plural: kind.plural });
   return {
-    ...{ manager, settings, now },
+    manager,
+    settings,
+    now,
     controlPlanes: manager.watch(typeOf(CONTROL_PLANE)),
     faceInstances: manager.watch(typeOf(FACE_INSTANCE)),
     clientInstances: manager.watch(typeOf(CLIENT_INSTANCE)),

@@ -61,7 +61,10 @@ export class Metrics {
   /** A gauge whose samples are read afresh at each scrape. */
   gauge(name: string, help: string, labelNames: string[], read: () => [labels: string[], value: number][]): void {
     new Gauge({
-      ...{ name, help, labelNames, registers: [this.registry] },
+      name,
+      help,
+      labelNames,
+      registers: [this.registry],
       collect() {
         this.reset();
         for (const [labels, value] of read()) this.labels(...labels).set(value);

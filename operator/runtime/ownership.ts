@@ -82,8 +82,12 @@ function stamp(desired: Manifest, owner: KubeObject | undefined): Manifest {
   const annotations = { ...metadata.annotations, [APPLIED_ANNOTATION]: digestOf(desired) };
   const ownerReferences = owner && [
     {
-      ...{ apiVersion: owner.apiVersion, kind: owner.kind, name: owner.metadata.name, uid: owner.metadata.uid },
-      ...{ controller: true, blockOwnerDeletion: true },
+      apiVersion: owner.apiVersion,
+      kind: owner.kind,
+      name: owner.metadata.name,
+      uid: owner.metadata.uid,
+      controller: true,
+      blockOwnerDeletion: true,
     },
   ];
   return { ...desired, metadata: { ...metadata, annotations, ...(ownerReferences && { ownerReferences }) } };

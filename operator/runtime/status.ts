@@ -49,7 +49,12 @@ export async function announce(
   const event = {
     metadata: { generateName: `${name}.` },
     involvedObject: { apiVersion, kind, name, namespace, uid },
-    ...{ type, reason: cause.reason, message: cause.message, count: 1, firstTimestamp: now, lastTimestamp: now },
+    type,
+    reason: cause.reason,
+    message: cause.message,
+    count: 1,
+    firstTimestamp: now,
+    lastTimestamp: now,
     source: { component: MANAGED_BY.operator },
   };
   await manager.client.create({ ...EVENTS, namespace }, event).catch((error: unknown) => {

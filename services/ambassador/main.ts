@@ -17,7 +17,9 @@ async function main(): Promise<void> {
 
   let leaf = await issue();
   const { server, renew } = createProxy({
-    ...{ mode, leaf, ca: ca.cert },
+    mode,
+    leaf,
+    ca: ca.cert,
     upstream: { host: requireEnv("UPSTREAM_HOST"), port: integerEnv("UPSTREAM_PORT") },
     onError: (side, error) =>
       log("warn", side === "client" ? "refused a client" : "the upstream failed", { error: messageOf(error) }),

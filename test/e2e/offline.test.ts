@@ -25,6 +25,7 @@ describe("facectl reads a stack file as the engine does", () => {
     ]),
     ["the shipped prod stack", shipped("prod")],
     ["CRLF and a byte order mark", `\ufeff${shipped("dev").replaceAll("\n", "\r\n")}`],
+    ["carriage returns alone", shipped("dev").replaceAll("\n", "\r")],
     ["UTF-16", `\ufeff${shipped("dev")}`, "utf16le"],
   ];
 

@@ -232,5 +232,9 @@ describe("the runbooks", () => {
     }
   });
 
-  it("have no block that was not run", () => assert.deepEqual([...unread.values()].flat(), []));
+  it("have no block that was not run", () =>
+    assert.deepEqual(
+      [...unread].filter(([, blocks]) => blocks.length > 0).map(([page]) => page),
+      [],
+    ));
 });

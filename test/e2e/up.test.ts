@@ -136,6 +136,16 @@ describe("pulumi up on the dev stack", () => {
     assert.deepEqual(await stack.rows(), ["sealed"]);
   });
 
+  it("does not drop a key that was added by hand", async () => {
+    const retire = (key: string | null) =>
+      stack.patch("secret/core-envelope-kek", { data: { CORE_ENVELOPE_KEK_RETIRED: key && btoa(key) } });
+    await stack.kubectl("annotate", "cp,fi", "--all", "runink.org/paused=true");
+    await retire(randomBytes(32).toString("base64"));
+    await stack.with({ "envelopeKey.generation": 2 }, () => fails(stack.up(), /has keys that this stack did not make/));
+    await retire(null);
+    await stack.kubectl("annotate", "cp,fi", "--all", "runink.org/paused-");
+  });
+
   it("fails on a broken image, twice, instead of trusting the old Ready", () =>
     stack.with({ "images.backend": IMAGE_TAGS.backendCrashing, readyTimeoutSeconds: 8 }, async () => {
       const record = await stack.get("configmap/face-installation");

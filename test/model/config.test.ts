@@ -33,6 +33,7 @@ describe("config as people type it", () => {
       ["32", "true", "no", "2027-01-31", "1.10", undefined],
     );
     assert.deepEqual(controlPlane.resources, { requests: { cpu: "0.5", memory: "1Gi" }, limits: { cpu: "2" } });
+    assert.equal(controlPlane.restoreFrom!.timestamp, "2027-01-31T10:00:00.000Z");
     assert.deepEqual(controlPlane.nodeSelector, { gpu: "true", rack: "7", empty: "" });
   });
 
@@ -204,7 +205,7 @@ describe("putting a release into a stack file", () => {
   it("changes no other byte, however the file is laid out", () => {
     const layout = fc.record({
       quote: fc.constantFrom("", '"', "'"),
-      newline: fc.constantFrom("\n", "\r\n"),
+      newline: fc.constantFrom("\n", "\r\n", "\r"),
       start: fc.constantFrom("", "\ufeff", "---\n", "# 🙂 ü\n"),
       key: fc.constantFrom("face:images", "images", '"face:images"'),
       isFlow: fc.boolean(),
