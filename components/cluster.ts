@@ -10,6 +10,15 @@ import { refusal } from "./refusal.ts";
 export type ClusterArgs = ClusterConfig;
 
 /**
+ * The SDK copies $KUBECONFIG into the state, and a refresh or a destroy on another machine would look for that path.
+ * Without it, the provider reads the variable itself each time.
+ */
+const withoutKubeconfigPath: pulumi.ResourceTransformation = ({ props, opts }) => ({
+  props: { ...props, kubeconfig: undefined },
+  opts,
+});
+
+/**
  * The one cluster that a stack deploys to, named by its kubeconfig context. Its providers exist only once the cluster
  * has been identified and every installation has been admitted, so a refusal comes before any change.
  */
@@ -40,8 +49,9 @@ export class Cluster extends pulumi.ComponentResource {
     };
     const apply = { ...common, enableServerSideApply: true, upsertExistingObjects: true };
     const create = { ...common, enableServerSideApply: false, upsertExistingObjects: false };
-    this.provider = new k8s.Provider(name, apply, { parent: this, dependsOn });
-    this.createOnlyProvider = new k8s.Provider(`${name}-create-only`, create, { parent: this, dependsOn });
+    const own = { parent: this, dependsOn, transformations: [withoutKubeconfigPath] };
+    this.provider = new k8s.Provider(name, apply, own);
+    this.createOnlyProvider = new k8s.Provider(`${name}-create-only`, create, own);
     this.registerOutputs({ context: args.context });
   }
 

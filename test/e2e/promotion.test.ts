@@ -213,7 +213,6 @@ describe("promotion from dev to staging to prod", () => {
       await isRefused(staging, prod, {
         "last-update": /failed/,
         healthy: /face-control-plane is (Degraded|Provisioning)/,
-        "only-release": /^$|./,
       });
     });
 

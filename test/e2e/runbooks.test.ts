@@ -32,7 +32,9 @@ async function runStore(space: Namespace, stateDir: string) {
   return { folder, endpoint: `face-objectd.${space.name}.svc:9000` };
 }
 
-describe("the runbooks", () => {
+describe("the runbooks", function () {
+  // Each step builds on the one before.
+  this.bail(true);
   const stack = new Stack("books");
   const [store, secondStore] = [new Namespace("store"), new Namespace("store")];
   const newCluster = join(stack.directory, "new-cluster");
@@ -158,7 +160,8 @@ describe("the runbooks", () => {
     await runStore(store, newCluster);
     assert.deepEqual(await stack.list("crd"), []);
 
-    await follow("recover", 1, stack, { CONTEXT: "face-sandbox" });
+    await stack.kubectl("config", "rename-context", "face-sandbox", "new");
+    await follow("recover", 1, stack, { CONTEXT: "new" });
     assert.deepEqual(await stack.secret("core-envelope-kek"), key);
     await isWhole();
   });

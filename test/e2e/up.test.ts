@@ -48,6 +48,10 @@ describe("pulumi up on the dev stack", () => {
     assert.deepEqual(await stack.versions(), before);
   });
 
+  it("keeps no path of this machine's kubeconfig in the state, where a refresh elsewhere would look for it", async () => {
+    assert.ok(!JSON.stringify(await stack.state()).includes(stack.cluster().kubeconfig));
+  });
+
   it("shows no secret value in the state, the outputs or any log", async () => {
     const secrets = await stack.list("secrets");
     const values = secrets.flatMap(({ data }) =>
