@@ -32,7 +32,19 @@ export default defineConfig(
       "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
     },
   },
-  { files: ["test/**/*.ts"], extends: [ts.configs.recommended] },
+  {
+    files: ["test/**/*.ts"],
+    extends: [ts.configs.recommended],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: ":not(AwaitExpression) > CallExpression[callee.object.name='fc'][callee.property.name='assert']",
+          message: "Await it, or the test cannot fail.",
+        },
+      ],
+    },
+  },
   { files: ["**/*.{js,cjs,mjs}"], languageOptions: { globals: { process: "readonly", console: "readonly" } } },
   layer("model", ["model"]),
   layer("lib", ["lib"]),

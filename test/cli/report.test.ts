@@ -47,11 +47,11 @@ describe("the preview report", () => {
     assert.equal(markdown.match(/… and \d+ more, which the JSON report lists/g)!.length, 5);
   });
 
-  it("keeps any text inside one code span on one line", () => {
+  it("keeps any text inside one code span on one line", async () => {
     const text = fc
       .array(fc.constantFrom("`", "``", "\n", "\r", " ", "@all", "<img>", "](x)", "\\", "# ", "|"))
       .map((parts) => parts.join(""));
-    fc.assert(
+    await fc.assert(
       fc.property(text, (own) => {
         const [, line, ...more] = formatReport({ ...EMPTY, exceptions: [own] }, "markdown").split(/\r?\n- |\r/);
         const [, fence, inside] = /^(`+)([^`].*)(?<!`)\1$/.exec(line!) ?? assert.fail(line);

@@ -213,8 +213,8 @@ describe("merging env", () => {
     }),
   );
 
-  it("keeps exactly the last entry of each name, whole and in order", () => {
-    fc.assert(
+  it("keeps exactly the last entry of each name, whole and in order", async () => {
+    await fc.assert(
       fc.property(fc.array(fc.array(variable)), (lists) => {
         const appended = lists.flat();
         const lasts = appended.filter(
@@ -226,11 +226,11 @@ describe("merging env", () => {
     );
   });
 
-  it("never lets a literal of ours refer to another variable", () => {
+  it("never lets a literal of ours refer to another variable", async () => {
     const text = fc
       .array(fc.constantFrom("$", "(", ")", "KEY", "$(KEY)"), { minLength: 1 })
       .map((parts) => parts.join(""));
-    fc.assert(
+    await fc.assert(
       fc.property(text, (value) => {
         const env = literals({ NAME: value });
         assert.deepEqual(referencesIn(env[0]!.value), []);
@@ -245,8 +245,8 @@ describe("naming", () => {
   const label = (max: number) =>
     fc.stringMatching(new RegExp(`^[a-c0-1]([-a-c]{0,${max - 2}}[a-c])?$`), { size: "max" });
 
-  it("gives each workload a valid Service name and a valid bucket of its own", () => {
-    fc.assert(
+  it("gives each workload a valid Service name and a valid bucket of its own", async () => {
+    await fc.assert(
       fc.property(label(63), label(51), (namespace, instance) => {
         const name = serviceName.parse(runnerName(instance));
         const own = bucket.parse(defaultLitestreamBucket(namespace, name));

@@ -69,8 +69,8 @@ describe("config as people type it", () => {
     );
   });
 
-  it("reads back any text that is quoted", () => {
-    fc.assert(
+  it("reads back any text that is quoted", async () => {
+    await fc.assert(
       fc.property(
         fc.oneof(fc.string(), fc.double().map(String), fc.constantFrom("null", "~", "0123", "no")),
         (value) => {
@@ -153,7 +153,7 @@ describe("config errors", () => {
     assert.doesNotMatch(messages.join(), /hunter2/);
   });
 
-  it("are reported, never thrown, whatever the values are", () => {
+  it("are reported, never thrown, whatever the values are", async () => {
     const keys = fc.constantFrom(
       "controlPlane",
       "runners",
@@ -164,7 +164,7 @@ describe("config errors", () => {
       "cluster",
       "__proto__",
     );
-    fc.assert(
+    await fc.assert(
       fc.property(keys, fc.jsonValue(), (key, value) => void problemsWith({ [key]: value })),
       SEEDED,
     );
@@ -202,7 +202,7 @@ describe("the shipped stacks", () => {
 describe("putting a release into a stack file", () => {
   const [old, next] = [pinned("backend", "0"), pinned("backend", "1")];
 
-  it("changes no other byte, however the file is laid out", () => {
+  it("changes no other byte, however the file is laid out", async () => {
     const layout = fc.record({
       quote: fc.constantFrom("", '"', "'"),
       newline: fc.constantFrom("\n", "\r\n", "\r"),
@@ -210,7 +210,7 @@ describe("putting a release into a stack file", () => {
       key: fc.constantFrom("face:images", "images", '"face:images"'),
       isFlow: fc.boolean(),
     });
-    fc.assert(
+    await fc.assert(
       fc.property(layout, ({ quote, newline, start, key, isFlow }) => {
         const write = (image: string) => {
           const entries = [`frontend: ${old}`, `backend:   ${quote}${image}${quote}`];
