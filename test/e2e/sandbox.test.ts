@@ -145,7 +145,7 @@ describe("the sandbox", function () {
     const { backend, backendNext, objectStore } = IMAGE_TAGS;
     const weed = [
       "weed server -dir=/data -ip=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -s3.port=9000 -s3.port.iceberg=0 -s3.iam=false",
-      "-master.telemetry=false -master.raftHashicorp -master.volumeSizeLimitMB=64 -volume.max=100 -volume.preStopSeconds=0",
+      "-master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=64 -volume.max=100 -volume.preStopSeconds=0",
     ].join(" ");
     const restore = "litestream restore -if-db-not-exists -if-replica-exists -config /app/litestream.yml /data/face.db";
     const replicate = "litestream replicate -config /app/litestream.yml";
