@@ -9,6 +9,7 @@ import {
 } from "../../lib/kube/client.ts";
 import { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { messageOf, type Log } from "../../lib/process/log.ts";
+import { apiVersionOf, type CustomKind } from "../../model/crd.ts";
 import { MANAGED_BY } from "../../model/status.ts";
 import { Metrics, type Result } from "./metrics.ts";
 import { retry, WorkQueue, type Outcome } from "./work-queue.ts";
@@ -17,6 +18,8 @@ const WORKERS = 8;
 const RESULT_OF: Record<Outcome["kind"], Result> = { done: "success", again: "requeue_after", retry: "requeue" };
 
 export interface ManagerOptions {
+  /** The source of its events. Every operator of this project writes as the one field manager `face-operator`. */
+  name?: string;
   connection: Connection;
   namespace: string;
   watchSeconds: number;
@@ -24,6 +27,7 @@ export interface ManagerOptions {
 }
 
 export class Manager {
+  readonly name: string;
   readonly client: KubeClient;
   readonly namespace: string;
   readonly log: Log;
@@ -33,12 +37,13 @@ export class Manager {
   readonly #queues: WorkQueue[] = [];
   #isRunning = false;
 
-  constructor({ connection, namespace, watchSeconds, log }: ManagerOptions) {
+  constructor({ name = MANAGED_BY.operator, connection, namespace, watchSeconds, log }: ManagerOptions) {
     const { host } = new URL(connection.server);
     this.client = new KubeClient(connection, {
       userAgent: MANAGED_BY.operator,
       observe: (method, status) => this.metrics.countRequest(host, method, status),
     });
+    this.name = name;
     this.namespace = namespace;
     this.log = log;
     this.#watchSeconds = watchSeconds;
@@ -63,6 +68,10 @@ export class Manager {
     });
     this.#caches.push(cache);
     return cache;
+  }
+
+  watchKind<T extends KubeObject = KubeObject>(kind: CustomKind): WatchCache<T> {
+    return this.watch({ apiVersion: apiVersionOf(kind), plural: kind.plural });
   }
 
   /** `reconcile` gets a name, reads the current state, and may throw: the name is then retried with backoff. */

@@ -77,6 +77,20 @@ export async function ensure<T extends KubeObject>(
   }
 }
 
+/** The objects of a cache that `owner` controls, and that are not being deleted already. */
+export function ownedBy<T extends KubeObject>(cache: WatchCache<T>, owner: KubeObject): T[] {
+  const isOwned = ({ metadata: { ownerReferences = [], deletionTimestamp } }: T): boolean =>
+    !deletionTimestamp && ownerReferences.some(({ controller, uid }) => controller && uid === owner.metadata.uid);
+  return cache.values().filter(isOwned);
+}
+
+/** Deletes an object, unless it has gone already. */
+export async function remove<T extends KubeObject>(client: KubeClient, cache: WatchCache<T>, object: T): Promise<void> {
+  await client.delete(cache.collection, object).catch((error: unknown) => {
+    if (!hasStatus(error, 404)) throw error;
+  });
+}
+
 function stamp(desired: Manifest, owner: KubeObject | undefined): Manifest {
   const { metadata } = desired;
   const annotations = { ...metadata.annotations, [APPLIED_ANNOTATION]: digestOf(desired) };

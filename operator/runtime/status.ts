@@ -1,10 +1,13 @@
 import type { KubeObject } from "../../lib/kube/client.ts";
+import { isHandEdited } from "../../lib/kube/hand-edits.ts";
 import { EVENTS } from "../../lib/kube/types.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { canonicalJson } from "../../model/digest.ts";
-import { MANAGED_BY, PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
+import { PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
 import type { Manager } from "./manager.ts";
+
+type WithConditions = KubeObject & { status?: { conditions?: Condition[] } };
 
 export function isPaused(resource: KubeObject): boolean {
   return resource.metadata.annotations?.[PAUSED_ANNOTATION]?.toLowerCase() === "true";
@@ -12,7 +15,7 @@ export function isPaused(resource: KubeObject): boolean {
 
 /** A condition keeps its time for as long as its truth is the same, so that an unchanged status is equal. */
 export function buildCondition(
-  resource: KubeObject & { status?: { conditions?: Condition[] } },
+  resource: WithConditions,
   type: string,
   holds: boolean,
   { reason, message }: Cause,
@@ -35,6 +38,24 @@ export async function writeStatus<T extends KubeObject>(
   cache.note((await manager.client.replaceStatus(cache.collection, resource, status)) as T);
 }
 
+/** The rest of the status stays, with its old generation: nothing newer has been acted on. */
+export async function publishPaused<T extends WithConditions>(
+  manager: Manager,
+  cache: WatchCache<T>,
+  resource: T,
+  now: Date,
+): Promise<void> {
+  const cause = {
+    reason: "Paused",
+    message: `Nothing is reconciled. Remove the annotation ${PAUSED_ANNOTATION} to go on.`,
+  };
+  const before = resource.status?.conditions ?? [];
+  const others = before.filter(({ type }) => type !== "Paused");
+  const conditions = [...others, buildCondition(resource, "Paused", true, cause, now)];
+  await writeStatus(manager, cache, resource, { ...resource.status, conditions, handEdited: isHandEdited(resource) });
+  if (others.length === before.length) await announce(manager, resource, "Normal", cause);
+}
+
 /** Logs what happened and records an Event. An Event that cannot be written is not worth a retry. */
 export async function announce(
   manager: Manager,
@@ -55,7 +76,7 @@ export async function announce(
     count: 1,
     firstTimestamp: now,
     lastTimestamp: now,
-    source: { component: MANAGED_BY.operator },
+    source: { component: manager.name },
   };
   await manager.client.create({ ...EVENTS, namespace }, event).catch((error: unknown) => {
     manager.log("warn", "could not record an event", { kind, name, error: messageOf(error) });
