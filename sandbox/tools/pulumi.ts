@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readFile, readlink, rm, symlink, writeFile } from "node:fs/promises";
+import { link, mkdir, readFile, readlink, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -46,8 +46,8 @@ function installRelease(): Promise<string> {
  * The variables to lay over `process.env` so that `pulumi` keeps its state, plugins and passphrase in `stateDir`
  * and ignores the user's own login. Needs neither a cluster nor root.
  */
-export async function pulumiEnvironment(stateDir: string): Promise<Record<string, string>> {
-  const pulumi = await ensurePulumi();
+export async function pulumiEnvironment(stateDir: string, found?: Pulumi): Promise<Record<string, string>> {
+  const pulumi = found ?? (await ensurePulumi());
   const [home, backend] = [resolve(stateDir, "pulumi-home"), resolve(stateDir, "pulumi-state")];
   for (const folder of [home, backend]) await mkdir(folder, { recursive: true, mode: 0o700 });
   for (const name of PROVIDERS) await linkProvider(name, pulumi, home);
@@ -72,16 +72,29 @@ async function linkProvider(name: string, pulumi: Pulumi, home: string): Promise
   const program = `pulumi-resource-${name}`;
   const folder = join(home, "plugins", `resource-${name}-v${packageVersion(name)}`);
   const wanted = pulumi.origin === "source" ? join(pulumi.bin, program) : undefined;
-  if ((await readlink(join(folder, program)).catch(() => undefined)) === wanted) return;
-  await rm(folder, { recursive: true, force: true });
-  if (!wanted) return;
+  const path = join(folder, program);
+  if ((await readlink(path).catch(() => undefined)) === wanted) return;
+  if (!wanted) return rm(folder, { recursive: true, force: true });
   await mkdir(folder, { recursive: true });
-  await symlink(wanted, join(folder, program));
+  await rename(await draftOf(path, (draft) => symlink(wanted, draft)), path);
+}
+
+/** Makes a file beside `path`, to be moved there whole: two processes may prepare one state folder at once. */
+async function draftOf(path: string, make: (draft: string) => Promise<void>): Promise<string> {
+  const draft = `${path}.${randomBytes(6).toString("hex")}`;
+  await make(draft);
+  return draft;
 }
 
 /** The state's secrets are sealed with this passphrase, so it is written once and never replaced. */
 async function ensurePassphrase(file: string): Promise<string> {
-  if (!existsSync(file)) await writeFile(file, randomBytes(24).toString("hex"), { mode: 0o600, flag: "wx" });
+  if (!existsSync(file)) {
+    const draft = await draftOf(file, (own) => writeFile(own, randomBytes(24).toString("hex"), { mode: 0o600 }));
+    await link(draft, file).catch((error: unknown) => {
+      if (!existsSync(file)) throw error; // otherwise another process was quicker
+    });
+    await rm(draft);
+  }
   return readFile(file, "utf8");
 }
 

@@ -49,6 +49,18 @@ describe("the sandbox's tools", () => {
     assert.deepEqual(await pulumiEnvironment(state), env);
   });
 
+  it("prepare one state folder for many callers at once", async () => {
+    const [state, pulumi] = [folderWith(), { bin: folderWith(), origin: "source" } as const];
+    const all = await Promise.all(Array.from({ length: 20 }, () => pulumiEnvironment(state, pulumi)));
+    assert.equal(new Set(all.map((env) => env.PULUMI_CONFIG_PASSPHRASE)).size, 1);
+    assert.match(all[0]!.PULUMI_CONFIG_PASSPHRASE!, /^\w{48}$/);
+    const plugins = join(state, "pulumi-home", "plugins");
+    assert.deepEqual(
+      readdirSync(plugins).flatMap((name) => readdirSync(join(plugins, name))),
+      ["pulumi-resource-kubernetes", "pulumi-resource-random"],
+    );
+  });
+
   it("make layers that tar can read, with a digest that depends only on the content", async () => {
     const files = { "/app/bin/run": { text: "hello", mode: 0o755 }, "/run": { link: "/app/bin/run" } };
     const layer = await ensureLayer("test", files);
