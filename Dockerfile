@@ -8,7 +8,7 @@ RUN npm ci --omit=dev --ignore-scripts
 COPY lib lib
 COPY model model
 COPY operator operator
-RUN node --input-type=module -e 'import { bundleOwnProgram } from "./lib/programs.ts"; console.log(bundleOwnProgram("operator"))' > /main.mjs
+RUN node --input-type=module -e 'import { bundleOwnProgram } from "./lib/programs.ts"; console.log(bundleOwnProgram("operator/face"))' > /main.mjs
 
 FROM ${NODE_IMAGE}
 COPY --from=build /main.mjs /program/main.mjs

@@ -4,14 +4,30 @@ import ts from "typescript-eslint";
 
 const FOLDERS = ["cli", "components", "lib", "model", "operator", "policies", "sandbox", "services", "test"];
 
-/** Lets `files` import from the named top-level folders and from no other. */
-function layer(files, allowed) {
-  const banned = FOLDERS.filter((folder) => !allowed.includes(folder));
-  const pattern = {
+const SYSTEMS = {
+  face: ["face", "ambassador"],
+  frontier: ["frontier"],
+  "tenant-runtime": ["tenant-runtime", "tenant-controller", "tenant-router"],
+};
+
+/** Lets `folder` import from the named top-level folders and from no other, and keeps its systems apart. */
+function layer(folder, allowed) {
+  const banned = FOLDERS.filter((other) => !allowed.includes(other));
+  const outside = {
     regex: `^(\\.\\./)+(${banned.join("|")})/`,
-    message: `${files} may import only from ${allowed.join(", ")}.`,
+    message: `${folder} may import only from ${allowed.join(", ")}.`,
   };
-  return { files: [`${files}/**`], rules: { "no-restricted-imports": ["error", { patterns: [pattern] }] } };
+  const restrict = (files, ...patterns) => ({ files, rules: { "no-restricted-imports": ["error", { patterns }] } });
+  const systems = Object.values(SYSTEMS).map((own) => {
+    const others = Object.values(SYSTEMS).flatMap((names) => (names === own ? [] : names));
+    const apart = { regex: `^\\..*/(${others.join("|")})/`, message: "One system never imports another." };
+    return restrict(
+      own.map((name) => `${folder}/${name}/**`),
+      outside,
+      apart,
+    );
+  });
+  return [restrict([`${folder}/**`], outside), ...systems];
 }
 
 export default defineConfig(

@@ -3,7 +3,8 @@ import { join, relative } from "node:path";
 import { findCollisions, type PlannedStack } from "../model/collisions.ts";
 import { EXCEPTIONS_ID, judge } from "../model/judge.ts";
 import { formatProblem, type Path } from "../model/problem.ts";
-import { planStack, RULES } from "../model/systems.ts";
+import { rulesOf } from "../model/rules/shared.ts";
+import { planStack } from "../model/stack.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
 import { findStackFile, listStackFiles, loadStack, type Stack } from "./stacks.ts";
@@ -19,9 +20,9 @@ export interface CheckOptions {
   format: "text" | "json" | "github";
 }
 
-export function check(names: readonly string[], { cwd, format }: CheckOptions): ExitCode {
+export async function check(names: readonly string[], { cwd, format }: CheckOptions): Promise<ExitCode> {
   // An editor or GitHub resolves a path from where the command was run.
-  const results = checkStacks(cwd, names, new Date()).map((result) => ({
+  const results = (await checkStacks(cwd, names, new Date())).map((result) => ({
     ...result,
     diagnostics: result.diagnostics.map((own) => ({ ...own, file: relative(".", join(cwd, own.file)) })),
   }));
@@ -35,11 +36,11 @@ export function check(names: readonly string[], { cwd, format }: CheckOptions): 
 }
 
 /** With no names it checks every stack, and skips those that still have blanks. */
-export function checkStacks(directory: string, names: readonly string[], now: Date): StackResult[] {
+export async function checkStacks(directory: string, names: readonly string[], now: Date): Promise<StackResult[]> {
   const all = [...listStackFiles(directory).keys()];
   if (all.length === 0)
     throw new Failure(EXIT.couldNotRun, `There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
-  const stacks = all.map((name) => loadStack(directory, name));
+  const stacks = await Promise.all(all.map((name) => loadStack(directory, name)));
   const files = names.map((name) => findStackFile(directory, name));
   const chosen = stacks.filter(({ file }) => names.length === 0 || files.includes(file));
   const planned = new Map(
@@ -66,7 +67,7 @@ function diagnose({ file, source }: Stack, own: PlannedStack, others: PlannedSta
     id,
     message,
   });
-  const { findings, exceptions } = judge(own.plan, RULES, now);
+  const { findings, exceptions } = judge(own.plan, rulesOf(own.plan.systems), now);
   return [
     ...findings.map(({ paths, level, excepted, rule, message }) =>
       excepted

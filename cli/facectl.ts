@@ -56,14 +56,14 @@ command("check", "Check stack files against the schema and the rules, offline.",
   .argument("[stack...]", "the stacks; by default, all that have no blanks left")
   .addOption(formatOption("text", "json", "github"))
   .action(async (stacks: string[], _options, own: Command) => {
-    process.exitCode = (await import("./check.ts")).check(stacks, own.optsWithGlobals<CheckOptions>());
+    process.exitCode = await (await import("./check.ts")).check(stacks, own.optsWithGlobals<CheckOptions>());
   });
 
 command("render", "Print a stack's objects as YAML, offline and without Secrets.", "render --stack dev --pods")
   .addOption(stackOption())
   .option("--pods", "add what the operator will build")
   .action(async (_options, own: Command) => {
-    process.exitCode = (await import("./render.ts")).render(own.optsWithGlobals());
+    process.exitCode = await (await import("./render.ts")).render(own.optsWithGlobals());
   });
 
 command(

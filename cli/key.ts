@@ -2,9 +2,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { parseEnv } from "node:util";
 import { SECRETS as SECRET_TYPE, secretValue } from "../lib/kube/types.ts";
+import type { FaceConfig } from "../model/face/config.ts";
 import { SECRETS } from "../model/face/contract.ts";
 import { fingerprintOf, retiredFingerprintsOf } from "../model/face/envelope-key.ts";
-import type { StackConfig } from "../model/systems.ts";
+import type { StackConfig } from "../model/stack.ts";
 import { Installation } from "./deploy/installation.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
 import { requireConfig } from "./stacks.ts";
@@ -18,7 +19,7 @@ const { name, key, retired } = SECRETS.envelope;
 
 /** The file has the form that `kubectl create secret generic --from-env-file` takes, so it needs no tool of ours. */
 export async function exportKeys(file: string, { cwd, stack }: KeyOptions): Promise<ExitCode> {
-  const config = requireConfig(cwd, stack);
+  const config = await requireFace(cwd, stack);
   const { current, earlier, fingerprint } = await readKeys(config);
   const lines = [
     `# The envelope keys of FACE in ${config.namespace}. The current one is ${fingerprint}.`,
@@ -45,7 +46,7 @@ export async function exportKeys(file: string, { cwd, stack }: KeyOptions): Prom
 
 export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Promise<ExitCode> {
   const kept = parseEnv(readFileSync(file, "utf8").replace(/^\ufeff/, "")) as Record<string, string | undefined>;
-  const config = requireConfig(cwd, stack);
+  const config = await requireFace(cwd, stack);
   const { earlier, fingerprint } = await readKeys(config);
   const inFile = retiredFingerprintsOf(`${kept[key] ?? ""},${kept[retired] ?? ""}`);
   const missing = [fingerprint, ...retiredFingerprintsOf(earlier.join())].filter((own) => !inFile.includes(own));
@@ -66,8 +67,16 @@ export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Prom
   return EXIT.ok;
 }
 
-async function readKeys(config: StackConfig): Promise<{ current: string; earlier: string[]; fingerprint: string }> {
-  const secret = await (await Installation.connect(config)).get(SECRET_TYPE, name);
+async function requireFace(cwd: string, stack: string): Promise<FaceConfig & StackConfig> {
+  const config = await requireConfig(cwd, stack);
+  if ("tenant" in config) return config as FaceConfig & StackConfig;
+  throw new Failure(EXIT.finding, `Stack ${stack} has no face:tenant, and so no FACE and no envelope key.`);
+}
+
+async function readKeys(
+  config: FaceConfig & StackConfig,
+): Promise<{ current: string; earlier: string[]; fingerprint: string }> {
+  const secret = await (await Installation.connect(config)).get({ ...SECRET_TYPE, namespace: config.namespace }, name);
   const current = secretValue(secret, key)?.trim() ?? "";
   const fingerprint = fingerprintOf(current);
   if (!fingerprint)

@@ -4,12 +4,20 @@ import { bundleOwnProgram } from "../lib/programs.ts";
 import { idOf, type Manifest } from "../model/manifest.ts";
 import { secretKeysOf } from "../model/objects.ts";
 import type { Plan } from "../model/plan.ts";
-import { planStack } from "../model/systems.ts";
+import { planStack } from "../model/stack.ts";
 import { EXIT, type ExitCode } from "./failure.ts";
 import { requireConfig } from "./stacks.ts";
 
-export function render({ cwd, stack, pods = false }: { cwd: string; stack: string; pods?: boolean }): ExitCode {
-  process.stdout.write(renderPlan(planStack(requireConfig(cwd, stack), { bundle: bundleOwnProgram }), pods));
+export async function render({
+  cwd,
+  stack,
+  pods = false,
+}: {
+  cwd: string;
+  stack: string;
+  pods?: boolean;
+}): Promise<ExitCode> {
+  process.stdout.write(renderPlan(planStack(await requireConfig(cwd, stack), { bundle: bundleOwnProgram }), pods));
   return EXIT.ok;
 }
 
@@ -23,7 +31,10 @@ export function renderPlan(plan: Plan, withBuilt: boolean): string {
   ];
   const header = [
     "# Secrets are left out. Supply these yourself:",
-    ...secrets.map(({ name, keys }) => `#   ${name}${keys.length > 0 ? `: ${keys.join(", ")}` : ""}`),
+    ...secrets.map(
+      ({ namespace, name, keys }) =>
+        `#   ${plan.systems.length > 1 ? `${namespace ?? ""}/` : ""}${name}${keys.length > 0 ? `: ${keys.join(", ")}` : ""}`,
+    ),
   ];
   const documents = plan.entries
     .filter(({ object, origin }) => object.kind !== "Secret" && (withBuilt || object === origin.object))

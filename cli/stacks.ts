@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { BLANK_WHAT } from "../model/config/as-typed.ts";
-import { parseConfig } from "../model/config/parse.ts";
+import { parseStack } from "../model/config/parse.ts";
 import {
   MAX_STACK_FILE_BYTES,
   readStackFile,
@@ -11,7 +11,7 @@ import {
   type StackFile,
 } from "../model/config/stack-file.ts";
 import { formatProblem } from "../model/problem.ts";
-import type { StackConfig } from "../model/systems.ts";
+import type { StackConfig } from "../model/stack.ts";
 import { EXIT, Failure } from "./failure.ts";
 import { formatLine, type Diagnostic } from "./diagnostics.ts";
 
@@ -61,7 +61,7 @@ export function readSource(path: string): StackFile {
   }
 }
 
-export function loadStack(directory: string, name: string): Stack {
+export async function loadStack(directory: string, name: string): Promise<Stack> {
   const file = findStackFile(directory, name);
   const error = (position: Position, message: string): Diagnostic => ({
     file,
@@ -82,14 +82,14 @@ export function loadStack(directory: string, name: string): Stack {
       hasBlanks: false,
     };
   }
-  const parsed = parseConfig(source.raw);
+  const parsed = await parseStack(source.raw);
   if (parsed.ok) return { name, file, config: parsed.config, source, errors: [], hasBlanks: false };
   const errors = parsed.problems.map((problem) => error(source.locate([problem.path]), formatProblem(problem)));
   return { name, file, errors, hasBlanks: parsed.problems.some(({ what }) => what === BLANK_WHAT) };
 }
 
-export function requireConfig(directory: string, name: string): StackConfig {
-  const { config, errors } = loadStack(directory, name);
+export async function requireConfig(directory: string, name: string): Promise<StackConfig> {
+  const { config, errors } = await loadStack(directory, name);
   if (!config) throw new Failure(EXIT.finding, errors.map(formatLine).join("\n"));
   return config;
 }

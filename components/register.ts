@@ -10,13 +10,17 @@ type ResourceClass = new (name: string, args: never, opts: pulumi.CustomResource
 
 // Functions, because the SDK loads each class on first use.
 const CLASSES: Record<string, (() => ResourceClass) | undefined> = {
+  ClusterRole: () => k8s.rbac.v1.ClusterRole,
+  ClusterRoleBinding: () => k8s.rbac.v1.ClusterRoleBinding,
   ConfigMap: () => k8s.core.v1.ConfigMap,
   CustomResourceDefinition: () => k8s.apiextensions.v1.CustomResourceDefinition,
   Deployment: () => k8s.apps.v1.Deployment,
+  HorizontalPodAutoscaler: () => k8s.autoscaling.v2.HorizontalPodAutoscaler,
   Ingress: () => k8s.networking.v1.Ingress,
   Namespace: () => k8s.core.v1.Namespace,
   NetworkPolicy: () => k8s.networking.v1.NetworkPolicy,
   PersistentVolumeClaim: () => k8s.core.v1.PersistentVolumeClaim,
+  PodDisruptionBudget: () => k8s.policy.v1.PodDisruptionBudget,
   Role: () => k8s.rbac.v1.Role,
   RoleBinding: () => k8s.rbac.v1.RoleBinding,
   Secret: () => k8s.core.v1.Secret,
@@ -80,7 +84,7 @@ export function registerWorkload(
   for (const object of objects.filter(({ kind }) => kind !== "Deployment")) {
     // Unless an administrator asks, the API server refuses a binding whose Role is not there yet, even in a dry run.
     // The Role comes just before it, and its id is unknown until it exists, so a first preview skips that dry run.
-    const role = object.kind === "RoleBinding" ? dependsOn.at(-1) : undefined;
+    const role = object.kind.endsWith("RoleBinding") ? dependsOn.at(-1) : undefined;
     const retainOnDelete = retainClaims && object.kind === "PersistentVolumeClaim";
     dependsOn.push(
       register(owner, object, { retainOnDelete, annotations: role && { "runink.org/bound-role": role.id } }),

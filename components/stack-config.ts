@@ -2,19 +2,68 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { restoreSpellings } from "../model/config/as-typed.ts";
-import { ENCRYPTED, formatProblems, parseConfig, SECRET_SETTINGS, type RawConfig } from "../model/config/parse.ts";
+import type { ClusterConfig } from "../model/config/base.ts";
+import {
+  ENCRYPTED,
+  formatProblems,
+  parseStack,
+  settingsOf,
+  type Parsed,
+  type RawConfig,
+} from "../model/config/parse.ts";
 import { readStackFile } from "../model/config/stack-file.ts";
-import type { FaceSecretSetting } from "../model/face/secrets.ts";
-import { PROJECT } from "../model/problem.ts";
-import type { StackConfig } from "../model/systems.ts";
+import { PROJECT, valueAt } from "../model/problem.ts";
+import { shareOutExceptions, type StackConfig } from "../model/stack.ts";
+import { imagesOf, type System } from "../model/system.ts";
+import { switchedOnIn } from "../model/systems.ts";
 import { isEncrypted } from "./engine.ts";
+import type { FaceInstallationArgs } from "./face/installation.ts";
+import type { FrontierInstallationArgs } from "./frontier/index.ts";
 import { refusal } from "./refusal.ts";
+import type { TenantRuntimeArgs } from "./tenant-runtime/index.ts";
 
-export type LoadedConfig = Omit<StackConfig, "givenSecrets"> &
-  Partial<Record<FaceSecretSetting, pulumi.Output<string>>>;
+type Settings<Args> = Omit<Args, "cluster" | "crds">;
+
+/** A stack's config, with the arguments of each system that it switches on. */
+export interface LoadedConfig {
+  cluster: ClusterConfig;
+  /** Whether this stack owns the CRDs. */
+  crds: boolean;
+  images: Record<string, string>;
+  face?: Settings<FaceInstallationArgs>;
+  frontier?: Settings<FrontierInstallationArgs>;
+  tenantRuntime?: Settings<TenantRuntimeArgs>;
+}
 
 /** Reads and checks the stack's `face:` config. If it has problems, the run ends with all of them. */
-export function loadStackConfig(): LoadedConfig {
+export async function loadStackConfig(): Promise<LoadedConfig> {
+  const raw = readRawConfig();
+  const config = configOrRefusal(await parseStack(raw));
+  const { cluster, crds, images } = config;
+  const systems = switchedOnIn(raw).map(
+    (name, index) => [name, argumentsOf(config.systems[index] as System, config)] as const,
+  );
+  return { cluster, crds, images, ...Object.fromEntries(systems) };
+}
+
+export function configOrRefusal(parsed: Parsed): StackConfig {
+  if (!parsed.ok) throw refusal(formatProblems(parsed.problems));
+  return parsed.config;
+}
+
+function argumentsOf(system: System, config: StackConfig): object {
+  const keys = Object.keys(settingsOf([system])).filter((key) => key !== "cluster" && key !== "crds");
+  const secrets = config.givenSecrets.filter((key) => system.secretSettings?.[key]);
+  return {
+    ...Object.fromEntries(keys.map((key) => [key, valueAt(config, [key])])),
+    ...Object.fromEntries(secrets.map((key) => [key, new pulumi.Config(PROJECT).requireSecret(key)])),
+    images: imagesOf(system, config.images),
+    policyExceptions: shareOutExceptions(config).get(system) ?? [],
+  };
+}
+
+/** The `face:` keys as the engine passes them, with each encrypted value masked. */
+export function readRawConfig(): RawConfig {
   const written = readOwnFile();
   const entries = Object.entries(pulumi.runtime.allConfig())
     .filter(([key]) => key.startsWith(`${PROJECT}:`))
@@ -22,16 +71,7 @@ export function loadStackConfig(): LoadedConfig {
       const name = key.slice(PROJECT.length + 1);
       return [name, isEncrypted(key) ? ENCRYPTED : restoreSpellings(value, written[name])];
     });
-  const { givenSecrets, ...config } = parseOrRefuse(Object.fromEntries(entries) as RawConfig);
-  const source = new pulumi.Config(PROJECT);
-  const secrets = [...SECRET_SETTINGS.keys()].filter((name) => givenSecrets.includes(name));
-  return { ...config, ...Object.fromEntries(secrets.map((name) => [name, source.requireSecret(name)])) };
-}
-
-export function parseOrRefuse(raw: RawConfig): StackConfig {
-  const parsed = parseConfig(raw);
-  if (!parsed.ok) throw refusal(formatProblems(parsed.problems));
-  return parsed.config;
+  return Object.fromEntries(entries) as RawConfig;
 }
 
 /** The engine turns `1.0` into `1` before the program sees it; only the file still shows that. There may be no file. */

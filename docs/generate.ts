@@ -2,15 +2,19 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { SECRET_SETTINGS, SETTINGS } from "../model/config/parse.ts";
+import { secretSettingsOf, settingsOf } from "../model/config/parse.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "../model/face/kinds.ts";
 import { ENVIRONMENTS } from "../model/fields.ts";
 import { PROJECT } from "../model/problem.ts";
-import { RULES } from "../model/systems.ts";
+import { rulesOf } from "../model/rules/shared.ts";
+import { loadSystems } from "../model/systems.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
 const ROOT = dirname(import.meta.dirname);
+
+const SYSTEMS = await loadSystems();
+const [SETTINGS, SECRET_SETTINGS, RULES] = [settingsOf(SYSTEMS), secretSettingsOf(SYSTEMS), rulesOf(SYSTEMS)];
 
 const toSchema = (schema: z.core.$ZodType): Schema => z.toJSONSchema(schema, { target: "draft-7", io: "input" });
 const childrenOf = (schema: Schema): [string, Schema][] =>

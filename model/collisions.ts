@@ -1,9 +1,9 @@
 /** Finds stacks that would fight over a namespace, the CRDs or anything else that only one may use. */
 import type { ClusterConfig } from "./config/base.ts";
 import type { Plan } from "./plan.ts";
-import type { Problem } from "./problem.ts";
+import { valueAt, type Problem } from "./problem.ts";
+import type { StackConfig } from "./stack.ts";
 import type { Exclusive } from "./system.ts";
-import { SYSTEMS, type StackConfig } from "./systems.ts";
 
 export interface PlannedStack {
   name: string;
@@ -32,13 +32,14 @@ function isSameCluster(a: ClusterConfig, b: ClusterConfig): boolean {
 }
 
 function exclusivesOf({ config, plan }: PlannedStack): Exclusive[] {
-  const declared = plan.declared.flatMap(({ object: { kind, metadata }, source: path = [] }): Exclusive[] => {
+  const declared = plan.declared.flatMap(({ object: { kind, metadata, spec }, source: path = [] }): Exclusive[] => {
     if (kind === "Namespace") {
       return [{ name: `the namespace ${metadata.name}`, scope: "cluster", path, fix: "Give each its own namespace." }];
     }
     if (kind !== "CustomResourceDefinition") return [];
-    return [{ name: "ownership of the CRDs", scope: "cluster", path, fix: "Set face:crds to false in all but one." }];
+    const name = `ownership of the CRDs of ${String(valueAt(spec, ["group"]))}`;
+    return [{ name, scope: "cluster", path, fix: "Set face:crds to false in all but one." }];
   });
-  const all = [...declared, ...SYSTEMS.flatMap((system) => system.exclusives(config))];
+  const all = [...declared, ...config.systems.flatMap((system) => system.exclusives?.(config) ?? [])];
   return [...new Map(all.map((exclusive) => [exclusive.name, exclusive])).values()];
 }

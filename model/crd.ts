@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { compact, isRecord, type Manifest } from "./manifest.ts";
+import { compact, isRecord, type Manifest, type Metadata, type WithSpec } from "./manifest.ts";
 
 /** A custom resource kind. Its zod schemas are the one source of its types, its CRD and its config. */
 export interface CustomKind<Spec = unknown> {
@@ -8,11 +8,12 @@ export interface CustomKind<Spec = unknown> {
   kind: string;
   plural: string;
   shortNames?: string[];
+  categories?: string[];
   spec: z.ZodType<Spec>;
   status?: z.ZodType;
   /** A limit on `metadata.name`, for the sake of the names derived from it. */
   name?: { pattern: RegExp; maxLength: number; reason: string };
-  columns: { name: string; jsonPath: string; priority?: number }[];
+  columns: { name: string; jsonPath: string; type?: "integer"; priority?: number }[];
 }
 
 export function apiVersionOf(kind: CustomKind): string {
@@ -24,9 +25,11 @@ export function isKind(object: Manifest, kind: CustomKind): boolean {
 }
 
 export function buildCrd(kind: CustomKind): Manifest {
+  const own = kind.columns.map((column) => ({ type: "string", ...column }));
   const columns = [
-    ...kind.columns.map((column) => ({ type: "string", ...column })),
+    ...own.filter(({ priority }) => !priority),
     { type: "date", name: "Age", jsonPath: ".metadata.creationTimestamp" },
+    ...own.filter(({ priority }) => priority),
   ];
   const nameRules = kind.name && [
     {
@@ -60,6 +63,7 @@ export function buildCrd(kind: CustomKind): Manifest {
         plural: kind.plural,
         singular: kind.kind.toLowerCase(),
         shortNames: kind.shortNames,
+        categories: kind.categories,
       }),
       versions: [version],
     },
@@ -89,4 +93,12 @@ function structural(node: unknown): unknown {
       "x-kubernetes-preserve-unknown-fields": isOpen || undefined,
     }),
   };
+}
+
+export function buildResource<Spec extends object>(
+  kind: CustomKind<Spec>,
+  metadata: Metadata,
+  spec: Spec,
+): WithSpec<Spec> {
+  return { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata, spec: compact(spec) };
 }

@@ -1,4 +1,5 @@
 /** Field types shared by the custom resources and the stack config. Each pattern's message is the fix. */
+import type { V1Toleration } from "@kubernetes/client-node";
 import * as z from "zod";
 
 export const ENVIRONMENTS = ["dev", "staging", "prod"] as const;
@@ -90,3 +91,12 @@ export const envVar = z
 export function passThrough<T>(): z.ZodType<T, T> {
   return z.looseObject({}) as unknown as z.ZodType<T, T>;
 }
+
+/** The size and the place of a pod that Pulumi applies itself. */
+export const placement = {
+  resources: resources.optional().describe("Overrides the requests and limits, amount by amount."),
+  nodeSelector: stringMap.optional().describe("Pins the pod to nodes with these labels."),
+  tolerations: z.array(passThrough<V1Toleration>()).optional().describe("Added to the pod's tolerations."),
+  priorityClassName: objectName.optional().describe("The pod's PriorityClass."),
+};
+export type Placement = z.output<z.ZodObject<typeof placement>>;

@@ -1,11 +1,11 @@
 /** Works out, from the Plan before and the Plan after, what an update does to the running pods. */
+import { covers } from "./covers.ts";
 import { differences } from "./differences.ts";
-import { keyOf } from "./manifest.ts";
-import { namespaceOf, type Entry, type Plan } from "./plan.ts";
-import { replicasOf, SECRETS_ANNOTATION, secretReferencesOf, templateOf } from "./pod/inspect.ts";
+import { keyOf, type Manifest } from "./manifest.ts";
+import { namespaceOf, type Plan } from "./plan.ts";
+import { replicasOf, SECRETS_ANNOTATION, templateOf } from "./pod/inspect.ts";
 import { PROGRAM_VOLUME } from "./pod/program.ts";
 import { valueAt } from "./problem.ts";
-import { SYSTEMS } from "./systems.ts";
 
 export interface Impact {
   workload: string;
@@ -27,9 +27,7 @@ const NEW_VERSION = "a new version of face-infra";
 
 export function impactOf(before: Plan, after: Plan, secrets: SecretChanges): Impact[] {
   const [was, will] = [before, after].map((plan) => new Map(plan.pods.map((own) => [keyOf(own.object), own])));
-  const services = new Set(
-    before.entries.filter(({ object }) => object.kind === "Service").map(({ object }) => nameOf(object)),
-  );
+  const services = before.entries.map(({ object }) => object).filter(({ kind }) => kind === "Service");
   const keys = new Set([...(will?.keys() ?? []), ...(was?.keys() ?? [])]);
   return [...keys].flatMap((key): Impact[] => {
     const [old, next] = [was?.get(key), will?.get(key)];
@@ -38,13 +36,18 @@ export function impactOf(before: Plan, after: Plan, secrets: SecretChanges): Imp
     if (!change || !object) return [];
     const isRecreated = valueAt(object, ["spec", "strategy", "type"]) === "Recreate";
     const goesDown = change.effect === "stops" || (change.effect === "restarts" && isRecreated);
-    const downtime = goesDown && services.has(nameOf(object));
+    const downtime = goesDown && services.some((service) => selects(service, object));
     return [{ workload: object.metadata.name, namespace: namespaceOf(object), ...change, downtime }];
   });
 }
 
-function nameOf(object: Entry["object"]): string {
-  return `${namespaceOf(object)}/${object.metadata.name}`;
+function selects(service: Manifest, workload: Manifest): boolean {
+  const selector = valueAt(service, ["spec", "selector"]);
+  return (
+    selector !== undefined &&
+    namespaceOf(service) === namespaceOf(workload) &&
+    covers(templateOf(workload)?.metadata?.labels, selector)
+  );
 }
 
 function changeOf(
@@ -58,7 +61,7 @@ function changeOf(
     return runs(old) ? { effect: "stops", causes: [next ? "replicas" : "it is removed"] } : undefined;
   if (!old) return { effect: "starts", causes: ["it is new"] };
 
-  const held = SYSTEMS.map((system) => system.withholds(old, next, plan)).find(Boolean);
+  const held = plan.systems.map((system) => system.withholds?.(old, next, plan)).find(Boolean);
   if (held) return { effect: "held", causes: [held] };
   if (!runs(old)) return { effect: "starts", causes: ["replicas"] };
   const causes = causesOfRestart(old, next, secrets);
@@ -72,7 +75,7 @@ function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges):
 
   // A controller's pods follow their Secrets, and a declared pod does through a hash in its annotations.
   const isBuilt = next.object !== next.origin.object;
-  const changed = secretReferencesOf(next.pod).filter(({ name, key, reachesContainer }) => {
+  const changed = next.secrets.filter(({ name, key, reachesContainer }) => {
     const keys = secrets.get(`${namespaceOf(next.object)}/${name}`);
     return reachesContainer && keys !== undefined && (keys === "all" || key === undefined || keys.includes(key));
   });

@@ -1,11 +1,14 @@
 /** The Plan: everything that a stack will put in the cluster, and everything that its controllers will then build. */
 import type { V1PodSpec } from "@kubernetes/client-node";
+import type { CustomKind } from "./crd.ts";
 import type { PolicyException } from "./exceptions.ts";
 import type { Environment } from "./fields.ts";
-import type { Manifest } from "./manifest.ts";
+import type { Manifest, WithSpec } from "./manifest.ts";
 import { buildSecretOutline, secretKeysOf } from "./objects.ts";
-import { podOf, secretReferencesOf } from "./pod/inspect.ts";
+import { podOf, secretReferencesOf, type SecretReference } from "./pod/inspect.ts";
 import type { Path } from "./problem.ts";
+import { readAll } from "./read.ts";
+import type { System } from "./system.ts";
 
 /** An object that Pulumi applies. */
 export interface Declared {
@@ -21,11 +24,14 @@ export interface Declared {
 export interface Built {
   object: Manifest;
   from: Manifest;
+  /** For a workload, the Secrets that its controller reads to build it, besides those that its pod names. */
+  needs?: readonly SecretReference[];
+  /** It shows the form of objects that are made on demand, under other names. */
+  pattern?: true;
 }
 
 /** Any object of a Plan, with the declared object that answers for it: itself, or the one it is built from. */
-export interface Entry {
-  object: Manifest;
+export interface Entry extends Omit<Built, "from"> {
   origin: Declared;
 }
 
@@ -44,12 +50,16 @@ export interface PlanInputs {
   exceptions: readonly PolicyException[];
   declared: readonly Declared[];
   existingSecrets: readonly ExistingSecret[];
+  /** Those whose resources are expanded, and whose rules apply. */
+  systems: readonly System[];
+  /** By namespace, the section of the config that describes it. */
+  sections?: Readonly<Record<string, Path>>;
 }
 
 export interface Plan extends PlanInputs {
   /** The declared objects, then the built ones. */
   entries: readonly Entry[];
-  pods: readonly (Entry & { pod: V1PodSpec })[];
+  pods: readonly (Entry & { pod: V1PodSpec; secrets: readonly SecretReference[] })[];
   /** Each holds only the keys that pods use. */
   existingSecrets: readonly Required<ExistingSecret>[];
   /** Undefined when no such Secret is known to exist. */
@@ -60,23 +70,23 @@ export function namespaceOf(object: Manifest): string {
   return object.metadata.namespace ?? "default";
 }
 
-export function buildPlan(inputs: PlanInputs, expand: (objects: readonly Manifest[]) => Built[]): Plan {
+export function buildPlan(inputs: PlanInputs): Plan {
   const origins = new Map(inputs.declared.map((declared) => [declared.object, declared]));
   const outlines = inputs.existingSecrets.map(({ name, namespace }) => buildSecretOutline(name, namespace, []));
+  const objects = [...origins.keys(), ...outlines];
   const entries: Entry[] = [
     ...inputs.declared.map((origin) => ({ object: origin.object, origin })),
-    ...expand([...origins.keys(), ...outlines]).map(({ object, from }) => ({
-      object,
-      origin: origins.get(from) ?? { object: from },
-    })),
+    ...inputs.systems
+      .flatMap((system) => system.expand(objects))
+      .map(({ from, ...built }) => ({ ...built, origin: origins.get(from) ?? { object: from } })),
   ];
   const pods = entries.flatMap((entry) => {
     const pod = podOf(entry.object);
-    return pod ? [{ ...entry, pod }] : [];
+    return pod ? [{ ...entry, pod, secrets: [...secretReferencesOf(pod), ...(entry.needs ?? [])] }] : [];
   });
 
-  const references = pods.flatMap(({ object, pod }) =>
-    secretReferencesOf(pod).map((reference) => ({ id: `${namespaceOf(object)}/${reference.name}`, ...reference })),
+  const references = pods.flatMap(({ object, secrets }) =>
+    secrets.map((reference) => ({ id: `${namespaceOf(object)}/${reference.name}`, ...reference })),
   );
   const existingSecrets = inputs.existingSecrets.map(({ namespace, name, keys, absent = false }) => {
     const required = references.filter(({ id, optional }) => id === `${namespace}/${name}` && !optional);
@@ -91,4 +101,9 @@ export function buildPlan(inputs: PlanInputs, expand: (objects: readonly Manifes
   for (const { namespace, name, keys, absent } of existingSecrets)
     if (!absent) secrets.set(`${namespace}/${name}`, keys);
   return { ...inputs, entries, pods, existingSecrets, keysOfSecret: (space, name) => secrets.get(`${space}/${name}`) };
+}
+
+/** The valid custom resources of a kind that the Plan declares. */
+export function resourcesOf<Spec>(plan: Plan, kind: CustomKind<Spec>): (WithSpec<Spec> & { origin: Declared })[] {
+  return plan.declared.flatMap((origin) => readAll([origin.object], kind).map((resource) => ({ ...resource, origin })));
 }

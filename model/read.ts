@@ -1,6 +1,6 @@
-/** Finds FACE's custom resources among objects that anyone may have written. */
-import { isKind, type CustomKind } from "../crd.ts";
-import type { Manifest, WithSpec } from "../manifest.ts";
+/** Finds custom resources among objects that anyone may have written. */
+import { isKind, type CustomKind } from "./crd.ts";
+import type { Manifest, WithSpec } from "./manifest.ts";
 import type * as z from "zod";
 
 const parsed = new WeakMap<Manifest, z.ZodSafeParseResult<unknown>>();

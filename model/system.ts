@@ -1,11 +1,13 @@
 import type * as z from "zod";
+import type { BaseConfig } from "./config/base.ts";
+import type { CustomKind } from "./crd.ts";
 import type { Manifest } from "./manifest.ts";
 import type { Built, Declared, Entry, Plan } from "./plan.ts";
-import type { Path, Problem } from "./problem.ts";
-import type { Rule } from "./rule.ts";
+import { valueAt, type Path, type Problem } from "./problem.ts";
+import type { Rule, Violation } from "./rule.ts";
 
-/** Gives the bundled text of one of this project's in-cluster programs. */
-export type Bundler = (program: "operator" | "services/ambassador") => string;
+/** Gives the bundled text of the in-cluster program whose `main.ts` is in this folder of the project. */
+export type Bundler = (program: `operator/${string}` | `services/${string}`) => string;
 
 /** A top-level config key that holds one value of a Secret. */
 export interface SecretSetting {
@@ -24,25 +26,48 @@ export interface Exclusive {
 }
 
 /** One thing that this program can deploy. Whatever reads Plans works for every system without naming it. */
-export interface System<Config> {
+export interface System<Config extends BaseConfig = BaseConfig> {
   /** Its top-level config keys. */
   settings: z.ZodRawShape;
-  secretSettings: Readonly<Record<string, SecretSetting>>;
-  /** Finds the problems that span several keys. A key that is invalid in itself is left out of `config`. */
-  crossCheck: (config: Partial<Config>) => Problem[];
-  /** What Pulumi applies. */
-  declare: (config: Config, bundle: Bundler) => Declared[];
-  /** What its controllers will build from `objects`, which may be hand-written. */
-  expand: (objects: readonly Manifest[]) => Built[];
-  /** What no other stack may use as well, besides its namespaces and CRDs. */
-  exclusives: (config: Config) => Exclusive[];
-  /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
-  withholds: (before: Entry, after: Entry, plan: Plan) => string | undefined;
-  /** A request that succeeds only when the system works from end to end; undefined while it is scaled to zero. */
-  smokeTest: (config: Config) => { service: string; port: number; path: string } | undefined;
-  /** The places where the config sets one of the release's images apart from `face:images`. */
-  imageOverrides: (config: Config) => Path[];
-  /** Its keys in `face:images`. */
-  images: readonly string[];
+  secretSettings?: Readonly<Record<string, SecretSetting>>;
+  /** Its keys in `face:images`. Those that have a value, given or by default, are its part of the release. */
+  images: z.ZodRawShape;
+  /** The part of the config that has its `namespace` and its `existingSecrets`; empty for the top level. */
+  section: Path;
+  /** Its custom resources. */
+  kinds: readonly CustomKind[];
   rules: readonly Rule[];
+  /** Finds the problems that span several keys. A key that is invalid in itself is left out of `config`. */
+  crossCheck(config: Partial<Config>): Problem[];
+  /** What Pulumi applies, in an order that `kubectl apply` can follow too. */
+  declare(config: Config, bundle: Bundler): Declared[];
+  /** What its controllers will build from `objects`, which may be hand-written. */
+  expand(objects: readonly Manifest[]): Built[];
+  /** The places where the config sets one of the release's images apart from `face:images`. */
+  imageOverrides(config: Config): Path[];
+  /** A GET that succeeds only when the system works from end to end; undefined while it is scaled to zero. */
+  smokeTest(config: Config): { service: string; port: number; path: string } | undefined;
+  /** What no other stack may use as well, besides its namespaces and CRDs. */
+  exclusives?(config: Config): Exclusive[];
+  /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
+  withholds?(before: Entry, after: Entry, plan: Plan): string | undefined;
+  /** Another way to get a Secret than to create it by hand, such as `run facectl mesh-ca`. */
+  supplies?(secret: string): string | undefined;
+  /** Why a workload of this system is fit only for development, if it is. */
+  devOnly?(workload: Manifest): Omit<Violation, "origin"> | undefined;
+}
+
+/** Where a system lives, and the Secrets that someone else puts there. */
+export interface Home {
+  namespace: string;
+  existingSecrets: readonly string[];
+}
+
+export function homeOf(system: System, config: BaseConfig): Home {
+  return valueAt(config, system.section) as Home;
+}
+
+/** A system's part of a release. */
+export function imagesOf<Image>(system: System, images: Readonly<Record<string, Image>>): Record<string, Image> {
+  return Object.fromEntries(Object.entries(images).filter(([key]) => Object.hasOwn(system.images, key)));
 }

@@ -1,5 +1,5 @@
 import { PolicyPack } from "@pulumi/policy";
-import { RULES } from "../model/systems.ts";
+import { loadSystems } from "../model/systems.ts";
 import { buildPolicies } from "./policies.ts";
 
-new PolicyPack("face", { policies: buildPolicies(RULES) });
+new PolicyPack("face", { policies: buildPolicies(await loadSystems()) });

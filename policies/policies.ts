@@ -5,12 +5,14 @@
 import type { StackValidationArgs, StackValidationPolicy } from "@pulumi/policy";
 import { advisoryNameOf, EXCEPTIONS_ID, INHERITED_VARIABLE, judge, type Judgement } from "../model/judge.ts";
 import { idOf } from "../model/manifest.ts";
-import type { Declared } from "../model/plan.ts";
+import { buildPlan, type Declared } from "../model/plan.ts";
 import type { Rule } from "../model/rule.ts";
-import { planObjects } from "../model/systems.ts";
+import { requiredSecretsExist } from "../model/rules/completeness.ts";
+import { rulesOf } from "../model/rules/shared.ts";
+import type { System } from "../model/system.ts";
 import { readResources } from "./resources.ts";
 
-const SECRETS_RULE = "required-secrets-exist";
+const SECRETS_RULE = requiredSecretsExist.id;
 
 type Verdict = Judgement & { unseen: Declared[] };
 
@@ -20,7 +22,8 @@ const SECRETS_CONFIG: StackValidationPolicy["configSchema"] = {
   },
 };
 
-export function buildPolicies(rules: readonly Rule[], now: () => Date = () => new Date()): StackValidationPolicy[] {
+export function buildPolicies(systems: readonly System[], now: () => Date = () => new Date()): StackValidationPolicy[] {
+  const rules = rulesOf(systems);
   // CrossGuard hands each policy its own copy of the resources, in the order below. The first judges for all.
   let verdict: Verdict | undefined;
   const verdictOn = (args: StackValidationArgs): Verdict => {
@@ -29,7 +32,10 @@ export function buildPolicies(rules: readonly Rule[], now: () => Date = () => ne
       args.resources,
       args.getConfig<{ existingSecrets?: string[] }>().existingSecrets,
     );
-    return (verdict = { ...judge(planObjects(inputs), rules, now(), process.env[INHERITED_VARIABLE]), unseen });
+    return (verdict = {
+      ...judge(buildPlan({ ...inputs, systems }), rules, now(), process.env[INHERITED_VARIABLE]),
+      unseen,
+    });
   };
 
   const reporting = (rule: Rule, level: "mandatory" | "advisory"): StackValidationPolicy => ({

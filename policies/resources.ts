@@ -8,7 +8,7 @@ import { inputsFromRecords } from "../model/record.ts";
 export type Resource = Pick<PolicyResource, "type" | "props" | "urn" | "name"> & { opts: { protect: boolean } };
 
 export interface ReadResources {
-  inputs: PlanInputs;
+  inputs: Omit<PlanInputs, "systems">;
   /** Hand-written Secrets whose keys this preview cannot see. They are trusted to have what pods need. */
   unseen: Declared[];
 }

@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isSeq, parseDocument } from "yaml";
-import { SECRET_SETTINGS } from "../model/config/parse.ts";
 import { SECRETS } from "../model/face/contract.ts";
+import { FACE_SECRET_SETTINGS } from "../model/face/secrets.ts";
 
 export const CHECKOUT = dirname(import.meta.dirname);
 export const FACECTL = join(CHECKOUT, "cli", "facectl.ts");
@@ -32,7 +32,10 @@ export function copyStack(directory: string, stack: string): boolean {
   const fresh = parseDocument(source);
   if (fresh.errors.length > 0)
     throw new Error(`${file} is not valid YAML. To see where: npm run facectl check ${stack}`);
-  for (const path of [["encryptionsalt"], ...[...SECRET_SETTINGS.keys()].map((key) => ["config", `face:${key}`])]) {
+  for (const path of [
+    ["encryptionsalt"],
+    ...Object.keys(FACE_SECRET_SETTINGS).map((key) => ["config", `face:${key}`]),
+  ]) {
     if (old.hasIn(path)) fresh.setIn(path, old.getIn(path, true));
   }
   const existing = fresh.getIn(["config", "face:existingSecrets"]);

@@ -6,7 +6,8 @@ import { messageOf } from "../../lib/process/log.ts";
 import type { JournalEntry } from "../../model/journal.ts";
 import type { Plan } from "../../model/plan.ts";
 import { describeRelease } from "../../model/release.ts";
-import { planStack, SYSTEMS } from "../../model/systems.ts";
+import { planStack } from "../../model/stack.ts";
+import { homeOf } from "../../model/system.ts";
 import type { Engine } from "../engine.ts";
 import type { Report } from "../preview/report.ts";
 import { errorsOf } from "../preview/steps.ts";
@@ -144,10 +145,13 @@ function describeIntent({ action, from, overrides = [] }: Deployment["intent"]):
 }
 
 async function verify({ interrupted }: Session, installation: Installation, { config }: Target): Promise<Outcome> {
-  const tests = SYSTEMS.flatMap((system) => system.smokeTest(config) ?? []);
-  for (const { service, port, path } of tests) {
+  const tests = config.systems.flatMap((system) => {
+    const test = system.smokeTest(config);
+    return test ? { ...test, namespace: homeOf(system, config).namespace } : [];
+  });
+  for (const { namespace, service, port, path } of tests) {
     for (let attempt = 1; ; attempt++) {
-      const error = await installation.request(service, port, path).then(() => undefined, messageOf);
+      const error = await installation.request(namespace, service, port, path).then(() => undefined, messageOf);
       if (error === undefined) break;
       if (interrupted.aborted) return { outcome: "interrupted" };
       if (attempt === VERIFY_ATTEMPTS)

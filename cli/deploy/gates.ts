@@ -4,7 +4,8 @@ import { findRollbackOf } from "../../model/journal.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { isRecordObject } from "../../model/record.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/release.ts";
-import { planStack } from "../../model/systems.ts";
+import { requiredSecretsExist } from "../../model/rules/completeness.ts";
+import { planStack } from "../../model/stack.ts";
 import { Engine, type Run } from "../engine.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
@@ -69,7 +70,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   session.say(`Gates from ${from} to ${target.name}:`);
   if (!decide("order", checkOrder(from, target))) return { gates };
 
-  const source = await Installation.connect(requireConfig(session.directory, from));
+  const source = await Installation.connect(await requireConfig(session.directory, from));
   const deployed = await source.deployed();
   decide("last-update", await checkLastUpdate(await Engine.open(session.directory, from), from, deployed));
   const workloads = deployed
@@ -103,7 +104,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   target.setRelease(withDigestsOf(target.config.images, pinned));
   const run = await target.preview(engine, { signal: session.interrupted });
   if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
-  const report = buildReport(target.name, run);
+  const report = await buildReport(target.name, run);
   decide("secrets", checkSecrets(report));
   decide("policies", checkPolicies(report));
   decide("only-release", checkOnlyRelease(run, target.config.images));
@@ -154,11 +155,9 @@ function checkSoak(
   return [ranMs >= minutes * 60_000, `it has run in ${from} for ${describeAge(ranMs)}${needed}`];
 }
 
-const SECRETS_RULE = "required-secrets-exist";
-
 function checkSecrets({ stack, findings, unreachable, errors }: Report): Verdict {
   if (unreachable ?? errors.length > 0) return [false, "they could not be checked"];
-  const missing = findings.filter(({ rule, level }) => rule === SECRETS_RULE && level === "mandatory");
+  const missing = findings.filter(({ rule, level }) => rule === requiredSecretsExist.id && level === "mandatory");
   return [
     missing.length === 0,
     missing.map(({ message }) => message).join(" ") || `${stack} has every Secret and key that it needs`,

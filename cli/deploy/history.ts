@@ -10,7 +10,7 @@ import { formatTable } from "./table.ts";
 type Row = Omit<JournalEntry, "action" | "by"> & { action: string; by?: string; rolledBack: boolean };
 
 export async function history({ cwd, stack, json }: CommonOptions & { stack: string }): Promise<ExitCode> {
-  const deployed = await (await Installation.connect(requireConfig(cwd, stack))).deployed();
+  const deployed = await (await Installation.connect(await requireConfig(cwd, stack))).deployed();
   const rows = deployed ? rowsOf(deployed) : [];
   const table = rows.map(({ at, by = "", action, from, release, outcome, rolledBack, overrides = [] }) => [
     at.replace(/\.\d+Z$/, "Z"),

@@ -1,23 +1,18 @@
 /** A stack's installation as it is in its cluster now. */
-import {
-  hasStatus,
-  pathOf,
-  type Collection,
-  type KubeClient,
-  type KubeObject,
-  type ResourceType,
-} from "../../lib/kube/client.ts";
+import { hasStatus, pathOf, type Collection, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import { connectTo } from "../../lib/kube/kubeconfig.ts";
 import { CONFIG_MAPS, PODS, SERVICES } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { checkClusterId } from "../../model/config/base.ts";
 import { JOURNAL_ANNOTATION, readJournal, withEntry, type Journal, type JournalEntry } from "../../model/journal.ts";
+import { namespaceOf } from "../../model/plan.ts";
 import { formatProblem } from "../../model/problem.ts";
-import { readRecord, RECORD_NAME, type RecordData } from "../../model/record.ts";
-import type { StackConfig } from "../../model/systems.ts";
+import { readRecord, RECORD_NAME, releaseIn, type DeployedRelease } from "../../model/record.ts";
+import type { StackConfig } from "../../model/stack.ts";
+import { homeOf } from "../../model/system.ts";
 import { EXIT, Failure } from "../failure.ts";
 
-export interface Deployed extends RecordData {
+export interface Deployed extends DeployedRelease {
   journal: Journal;
 }
 
@@ -25,10 +20,13 @@ const WRITE_ATTEMPTS = 5;
 
 export class Installation {
   readonly config: StackConfig;
+  /** One for each system. */
+  readonly namespaces: readonly string[];
   readonly #client: KubeClient;
 
   private constructor(config: StackConfig, client: KubeClient) {
     this.config = config;
+    this.namespaces = config.systems.map((system) => homeOf(system, config).namespace);
     this.#client = client;
   }
 
@@ -44,26 +42,27 @@ export class Installation {
 
   /** Undefined until a first update has succeeded. */
   async deployed(): Promise<Deployed | undefined> {
-    const record = await this.get(CONFIG_MAPS, RECORD_NAME);
-    if (!record) return undefined;
-    const data = readRecord(record);
-    if (!data)
-      throw new Failure(
-        EXIT.couldNotRun,
-        `ConfigMap ${RECORD_NAME} cannot be read. Restore it with pulumi up --refresh.`,
-      );
-    return { ...data, journal: journalOf(record) };
+    const records = await this.#records();
+    if (records.length === 0) return undefined;
+    const data = records.map((record) => {
+      const own = readRecord(record);
+      if (own) return own;
+      const what = `ConfigMap ${RECORD_NAME} in ${namespaceOf(record)} cannot be read`;
+      throw new Failure(EXIT.couldNotRun, `${what}. Restore it with pulumi up --refresh.`);
+    });
+    return { ...releaseIn(data), journal: journalOf(records) };
   }
 
-  /** Adds or replaces an entry of the history. Without a record there is nowhere to keep it. */
+  /** Adds or replaces an entry of the history. Every record has a copy, so it outlives the removal of a system. */
   async note(entry: JournalEntry): Promise<void> {
     for (let attempt = 1; ; attempt++) {
-      const record = await this.get(CONFIG_MAPS, RECORD_NAME);
-      if (!record) return;
-      const journal = JSON.stringify(withEntry(journalOf(record), entry));
-      const fields = { "/metadata/annotations": { ...record.metadata.annotations, [JOURNAL_ANNOTATION]: journal } };
+      const records = await this.#records();
+      const journal = JSON.stringify(withEntry(journalOf(records), entry));
       try {
-        await this.#client.replaceFields(this.#in(CONFIG_MAPS), record, fields);
+        for (const record of records) {
+          const fields = { "/metadata/annotations": { ...record.metadata.annotations, [JOURNAL_ANNOTATION]: journal } };
+          await this.#client.replaceFields({ ...CONFIG_MAPS, namespace: namespaceOf(record) }, record, fields);
+        }
         return;
       } catch (error) {
         if (!hasStatus(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
@@ -71,38 +70,41 @@ export class Installation {
     }
   }
 
-  get(type: ResourceType, name: string): Promise<KubeObject | undefined> {
-    return this.#client.get(this.#in(type), name);
+  get(collection: Collection, name: string): Promise<KubeObject | undefined> {
+    return this.#client.get(collection, name);
   }
 
   /** A kind whose CRD is not installed yet has no objects. */
-  async list<T extends KubeObject>(type: ResourceType): Promise<T[]> {
+  async list<T extends KubeObject>(collection: Collection): Promise<T[]> {
     try {
-      return (await this.#client.list<T>(this.#in(type))).items;
+      return (await this.#client.list<T>(collection)).items;
     } catch (error) {
       if (hasStatus(error, 404)) return [];
       throw error;
     }
   }
 
-  lastLogLines(pod: string, container: string, previous: boolean): Promise<string[]> {
-    return this.#read(pathOf(this.#in(PODS), `${pod}/log`, { container, previous, tailLines: 15, limitBytes: 8192 }));
+  lastLogLines(pod: KubeObject, container: string, previous: boolean): Promise<string[]> {
+    const query = { container, previous, tailLines: 15, limitBytes: 8192 };
+    return this.#read(pathOf({ ...PODS, namespace: namespaceOf(pod) }, `${pod.metadata.name}/log`, query));
   }
 
   /** Sends a GET through the API server, so that it works without an edge. It throws unless the answer is a 2xx. */
-  async request(service: string, port: number, path: string): Promise<void> {
-    await this.#read(pathOf(this.#in(SERVICES), `${service}:${port}/proxy${path}`));
+  async request(namespace: string, service: string, port: number, path: string): Promise<void> {
+    await this.#read(pathOf({ ...SERVICES, namespace }, `${service}:${port}/proxy${path}`));
   }
 
   #read(path: string): Promise<string[]> {
     return Array.fromAsync(this.#client.lines(path, AbortSignal.timeout(10_000)));
   }
 
-  #in(type: ResourceType): Collection {
-    return { ...type, namespace: this.config.namespace };
+  async #records(): Promise<KubeObject[]> {
+    const found = this.namespaces.map((namespace) => this.get({ ...CONFIG_MAPS, namespace }, RECORD_NAME));
+    return (await Promise.all(found)).filter((record) => record !== undefined);
   }
 }
 
-function journalOf(record: KubeObject): Journal {
-  return readJournal(record.metadata.annotations?.[JOURNAL_ANNOTATION]);
+/** The record of a system that was added later has no copy yet. */
+function journalOf(records: readonly KubeObject[]): Journal {
+  return readJournal(records.map(({ metadata }) => metadata.annotations?.[JOURNAL_ANNOTATION]).find(Boolean));
 }

@@ -1,7 +1,6 @@
 /** `facectl promote`: moves the release that one stack has deployed into the files, or the clusters, of the next. */
 import { formatPath } from "../../model/problem.ts";
 import { describeRelease, type Release } from "../../model/release.ts";
-import { SYSTEMS } from "../../model/systems.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { findStackFile } from "../stacks.ts";
@@ -47,8 +46,8 @@ async function promoteOne(
   done: readonly Promotion[],
   options: PromoteOptions,
 ): Promise<Promotion> {
-  const target = new Target(session.directory, stack);
-  const elsewhere = SYSTEMS.flatMap((system) => system.imageOverrides(target.config)).map(formatPath);
+  const target = await Target.open(session.directory, stack);
+  const elsewhere = target.config.systems.flatMap((system) => system.imageOverrides(target.config)).map(formatPath);
   if (elsewhere.length > 0) {
     const message = `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`;
     throw new Failure(EXIT.finding, message);

@@ -3,9 +3,12 @@ import { SECRETS } from "../../lib/kube/types.ts";
 import { findLastGood, findRollbackOf } from "../../model/journal.ts";
 import { blocks, findingId, INHERITED_VARIABLE, judge } from "../../model/judge.ts";
 import { secretKeysOf } from "../../model/objects.ts";
+import { buildPlan } from "../../model/plan.ts";
 import { inputsFromRecords } from "../../model/record.ts";
 import { describeRelease, isSameRelease, type Release } from "../../model/release.ts";
-import { planObjects, planStack, RULES } from "../../model/systems.ts";
+import { rulesOf } from "../../model/rules/shared.ts";
+import { planStack } from "../../model/stack.ts";
+import { homeOf } from "../../model/system.ts";
 import { Engine } from "../engine.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
@@ -27,7 +30,7 @@ export function rollback(options: CommonOptions & { stack: string }): Promise<Ex
 }
 
 export async function runRollback(session: Session, stack: string): Promise<DeployResult> {
-  const target = new Target(session.directory, stack);
+  const target = await Target.open(session.directory, stack);
   const installation = await Installation.connect(target.config);
   const deployed = await installation.deployed();
   if (!deployed)
@@ -52,7 +55,7 @@ export async function runRollback(session: Session, stack: string): Promise<Depl
   const engine = await Engine.open(session.directory, stack, { [INHERITED_VARIABLE]: JSON.stringify(inherited) });
   // After a failed update the state may not say what the cluster has.
   const refresh = true;
-  const report = buildReport(stack, await target.preview(engine, { refresh, signal: session.interrupted }));
+  const report = await buildReport(stack, await target.preview(engine, { refresh, signal: session.interrupted }));
   session.print(`\n${formatReport(report, "text")}\n`);
   if (report.verdict === "failed") return { ok: false, stack, report };
 
@@ -92,14 +95,17 @@ async function findInherited(engine: Engine, installation: Installation): Promis
     return object ? [{ object, protect: resource.protect }] : [];
   });
   const recorded = inputsFromRecords(declared.map(({ object }) => object));
+  const { config } = installation;
+  const homes = config.systems.map((system) => homeOf(system, config));
   const existingSecrets = await Promise.all(
     recorded.existingSecrets.map(async (secret) => {
-      if (!installation.config.existingSecrets.includes(secret.name)) return secret;
-      const live = await installation.get(SECRETS, secret.name);
+      const { namespace, name } = secret;
+      if (!homes.some((home) => home.namespace === namespace && home.existingSecrets.includes(name))) return secret;
+      const live = await installation.get({ ...SECRETS, namespace }, name);
       return { ...secret, keys: live && secretKeysOf(live), absent: !live };
     }),
   );
   // An exception that someone has since removed from the file must not hide its finding here.
-  const plan = planObjects({ ...recorded, exceptions: [], declared, existingSecrets });
-  return judge(plan, RULES, new Date()).findings.filter(blocks).map(findingId);
+  const plan = buildPlan({ ...recorded, systems: config.systems, exceptions: [], declared, existingSecrets });
+  return judge(plan, rulesOf(config.systems), new Date()).findings.filter(blocks).map(findingId);
 }

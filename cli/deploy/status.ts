@@ -2,7 +2,7 @@
 import { messageOf } from "../../lib/process/log.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { describeRelease, isSameRelease, type Release } from "../../model/release.ts";
-import { planStack } from "../../model/systems.ts";
+import { planStack } from "../../model/stack.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { listStackFiles, loadStack, requireConfig } from "../stacks.ts";
 import { describeAge } from "./age.ts";
@@ -24,8 +24,9 @@ interface StackStatus {
 }
 
 export async function status(names: readonly string[], { cwd, json }: CommonOptions): Promise<ExitCode> {
-  const chosen =
-    names.length > 0 ? names : [...listStackFiles(cwd).keys()].filter((name) => !loadStack(cwd, name).hasBlanks);
+  const all =
+    names.length > 0 ? [] : await Promise.all([...listStackFiles(cwd).keys()].map((name) => loadStack(cwd, name)));
+  const chosen = [...names, ...all.filter(({ hasBlanks }) => !hasBlanks).map(({ name }) => name)];
   if (chosen.length === 0)
     throw new Failure(EXIT.couldNotRun, `There is no stack without blanks in ${cwd}. Use --cwd.`);
   const stacks = await Promise.all(
@@ -42,7 +43,7 @@ export async function status(names: readonly string[], { cwd, json }: CommonOpti
 }
 
 async function readStatus(directory: string, stack: string): Promise<StackStatus> {
-  const config = requireConfig(directory, stack);
+  const config = await requireConfig(directory, stack);
   const installation = await Installation.connect(config);
   const plan = planStack(config, { bundle: bundleOwnProgram });
   const [deployed, workloads] = await Promise.all([installation.deployed(), readWorkloads(installation, plan)]);

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { withRelease } from "../../model/config/edit.ts";
 import { formatProblem } from "../../model/problem.ts";
 import type { Release } from "../../model/release.ts";
-import type { StackConfig } from "../../model/systems.ts";
+import type { StackConfig } from "../../model/stack.ts";
 import type { Engine, Run } from "../engine.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { findStackFile, requireConfig } from "../stacks.ts";
@@ -19,12 +19,16 @@ export class Target {
   readonly #original: Buffer;
   #wanted: Buffer;
 
-  constructor(directory: string, name: string) {
+  private constructor(directory: string, name: string, config: StackConfig) {
     this.name = name;
     this.file = findStackFile(directory, name);
-    this.config = requireConfig(directory, name);
+    this.config = config;
     this.#path = join(directory, this.file);
     this.#original = this.#wanted = readFileSync(this.#path);
+  }
+
+  static async open(directory: string, name: string): Promise<Target> {
+    return new Target(directory, name, await requireConfig(directory, name));
   }
 
   get isEdited(): boolean {
@@ -36,10 +40,12 @@ export class Target {
     const text = this.#original.toString();
     if (!Buffer.from(text).equals(this.#original))
       throw new Failure(EXIT.finding, `${this.file} is not UTF-8. Save it as UTF-8.`);
-    const edit = withRelease(text, release);
+    // An image that has its default is not in the file, and one of a system that is gone has no place there.
+    const changed = Object.entries(release).filter(([key, image]) => (this.config.images[key] ?? image) !== image);
+    const edit = withRelease(text, Object.fromEntries(changed));
     if ("problem" in edit) throw new Failure(EXIT.finding, `${this.file}: ${formatProblem(edit.problem)}`);
     this.#wanted = Buffer.from(edit.text);
-    this.config = { ...this.config, images: { ...this.config.images, ...release } };
+    this.config = { ...this.config, images: { ...this.config.images, ...Object.fromEntries(changed) } };
   }
 
   /** Previews from a copy, so that the stack's own file is untouched whatever happens. */

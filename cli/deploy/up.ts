@@ -31,7 +31,7 @@ export function up(options: UpOptions): Promise<ExitCode> {
 
 async function runUp(session: Session, options: UpOptions): Promise<DeployResult> {
   const { stack, refresh } = options;
-  const target = new Target(session.directory, stack);
+  const target = await Target.open(session.directory, stack);
   const { images, promotion } = target.config;
   const [installation, engine] = await Promise.all([
     Installation.connect(target.config),
@@ -48,7 +48,7 @@ async function runUp(session: Session, options: UpOptions): Promise<DeployResult
 
   const previewed = refresh ? undefined : passage?.preview?.report;
   const report =
-    previewed ?? buildReport(stack, await target.preview(engine, { refresh, signal: session.interrupted }));
+    previewed ?? (await buildReport(stack, await target.preview(engine, { refresh, signal: session.interrupted })));
   session.print(`${formatReport(report, "text")}\n`);
   if (report.verdict === "failed" || (passage && !isOpen(passage))) return { ...result, report };
 

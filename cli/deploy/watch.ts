@@ -72,13 +72,14 @@ export class RolloutWatch {
 
 /** The end of the log of the container that keeps failing, if there is one. */
 export async function lastWordsOf(installation: Installation, { pods }: WorkloadState): Promise<string[]> {
-  for (const { metadata, status } of pods.filter((pod) => !pod.metadata.deletionTimestamp)) {
+  for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+    const { status } = pod;
     const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
     const failing = containers.find(({ ready, restartCount }) => !ready && restartCount > 0);
     if (!failing) continue;
     // The kubelet may have just replaced, or removed, the run that is asked for.
     for (const previous of [false, true]) {
-      const lines = await installation.lastLogLines(metadata.name, failing.name, previous).catch(() => []);
+      const lines = await installation.lastLogLines(pod, failing.name, previous).catch(() => []);
       if (lines.some((line) => line && !line.startsWith("unable to retrieve"))) return lines;
     }
   }

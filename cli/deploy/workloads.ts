@@ -4,10 +4,11 @@ import { isHandEdited } from "../../lib/kube/hand-edits.ts";
 import { readRollout, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS, PODS } from "../../lib/kube/types.ts";
 import { covers } from "../../model/covers.ts";
+import { apiVersionOf, isKind } from "../../model/crd.ts";
 import { idOf } from "../../model/manifest.ts";
-import { INSTANCE_LABEL } from "../../model/objects.ts";
-import type { Plan } from "../../model/plan.ts";
+import { namespaceOf, type Plan } from "../../model/plan.ts";
 import { parseImage } from "../../model/pod/image.ts";
+import { valueAt } from "../../model/problem.ts";
 import { isSameImage, type Release } from "../../model/release.ts";
 import type { Cause, Condition } from "../../model/status.ts";
 import type { Installation } from "./installation.ts";
@@ -42,26 +43,32 @@ export async function readWorkloads(
   plan: Plan,
   now = new Date(),
 ): Promise<WorkloadState[]> {
-  const origins = plan.pods.map(({ origin }) => origin.object).filter(({ kind }) => kind !== "Deployment");
-  const types = new Map(
-    origins.map(({ apiVersion, kind }) => [kind, { apiVersion, plural: `${kind.toLowerCase()}s` }]),
+  const byNamespace = Map.groupBy(
+    plan.pods.filter(({ pattern }) => !pattern),
+    ({ object }) => namespaceOf(object),
   );
-  const [pods, deployments, ...resources] = await Promise.all([
-    installation.list<LivePod>(PODS),
-    installation.list<LiveDeployment>(DEPLOYMENTS),
-    ...[...types.values()].map((type) => installation.list<Operated>(type)),
-  ]);
-  const live = new Map([...deployments, ...resources.flat()].map((object) => [idOf(object), object]));
-  const podsByWorkload = Map.groupBy(pods, ({ metadata }) => metadata.labels?.[INSTANCE_LABEL]);
+  const kinds = plan.systems.flatMap((system) => system.kinds);
+  const read = [...byNamespace].map(async ([namespace, workloads]) => {
+    const owners = kinds.filter((kind) => workloads.some(({ origin }) => isKind(origin.object, kind)));
+    const [pods, ...objects] = await Promise.all([
+      installation.list<LivePod>({ ...PODS, namespace }),
+      installation.list({ ...DEPLOYMENTS, namespace }),
+      ...owners.map((kind) => installation.list({ apiVersion: apiVersionOf(kind), plural: kind.plural, namespace })),
+    ]);
+    return statesOf(workloads, objects.flat(), pods, now);
+  });
+  return (await Promise.all(read)).flat();
+}
 
-  return plan.pods.map(({ object, origin, pod }) => {
+function statesOf(workloads: Plan["pods"], objects: KubeObject[], pods: LivePod[], now: Date): WorkloadState[] {
+  const live = new Map(objects.map((object) => [idOf(object), object]));
+  return workloads.map(({ object, origin, pod }) => {
     const { name } = object.metadata;
-    const [deployment, declared] = [
-      live.get(idOf(object)) as LiveDeployment | undefined,
-      live.get(idOf(origin.object)),
-    ];
+    const deployment = live.get(idOf(object)) as LiveDeployment | undefined;
+    const declared = live.get(idOf(origin.object));
     const operated = declared === deployment ? undefined : (declared as Operated | undefined);
-    const own = podsByWorkload.get(name) ?? [];
+    const selector = valueAt(object, ["spec", "selector", "matchLabels"]);
+    const own = pods.filter(({ metadata }) => covers(metadata.labels, selector));
     const told = operated && standingOf(operated);
     return {
       name,
@@ -77,7 +84,8 @@ export async function readWorkloads(
   });
 }
 
-function standingOf({ metadata, status }: Operated): Standing {
+/** Undefined where the Deployment says more: a resource without a `Ready` condition speaks for several workloads. */
+function standingOf({ metadata, status }: Operated): Standing | undefined {
   const find = (type: string): Condition | undefined =>
     status?.conditions?.find((condition) => condition.type === type);
   const paused = find("Paused");
@@ -89,7 +97,11 @@ function standingOf({ metadata, status }: Operated): Standing {
       message: "The operator has not seen this generation yet.",
     };
   }
-  return { phase: status.phase, reason: find("Ready")?.reason, message: find("Ready")?.message };
+  const [ready, degraded] = [find("Ready"), find("Degraded")];
+  if (ready) return { phase: status.phase, reason: ready.reason, message: ready.message };
+  return degraded?.status === "True"
+    ? { phase: "Degraded", reason: degraded.reason, message: degraded.message }
+    : undefined;
 }
 
 function standingOfRollout(deployment: LiveDeployment | undefined, pods: LivePod[], now: Date): Standing {

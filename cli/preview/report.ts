@@ -28,7 +28,7 @@ export interface Report {
   changes: Change[];
 }
 
-export function buildReport(stack: string, { ok, events }: Run): Report {
+export async function buildReport(stack: string, { ok, events }: Run): Promise<Report> {
   const steps = stepsOf(events);
   const errors = errorsOf(events);
   const said = events.flatMap(({ policyEvent }) => (policyEvent ? [toFinding(policyEvent)] : []));
@@ -38,7 +38,7 @@ export function buildReport(stack: string, { ok, events }: Run): Report {
       .map(({ operation, resource, fields, retained }) => ({ operation, resource, fields, retained }))
       .sort((a, b) => a.resource.localeCompare(b.resource));
   // After an error the steps are only a part of the stack, and would mislead.
-  const impact = errors.length > 0 ? [] : impactOf(...plansOf(steps), secretChangesOf(steps));
+  const impact = errors.length > 0 ? [] : impactOf(...(await plansOf(steps)), secretChangesOf(steps));
   const warnings = events.flatMap(({ diagnosticEvent }) => diagnosticEvent?.message.trim() ?? []);
   return {
     stack,

@@ -2,10 +2,10 @@
 import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
 import type { SecretChanges } from "../../model/impact.ts";
 import { idOf, type Manifest } from "../../model/manifest.ts";
-import { namespaceOf, type Declared, type Plan } from "../../model/plan.ts";
+import { buildPlan, namespaceOf, type Declared, type Plan } from "../../model/plan.ts";
 import { toManifest } from "../../model/pulumi-resource.ts";
 import { inputsFromRecords } from "../../model/record.ts";
-import { planObjects } from "../../model/systems.ts";
+import { loadSystems } from "../../model/systems.ts";
 
 const OPERATIONS = ["same", "create", "update", "replace", "delete"] as const;
 
@@ -44,14 +44,16 @@ function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEven
   return { operation, urn, resource, before, after, fields, retained: old?.retainOnDelete ?? false };
 }
 
-export function planOf(declared: readonly Declared[]): Plan {
-  return planObjects({ ...inputsFromRecords(declared.map(({ object }) => object)), declared });
+/** The Plan of objects that come from the engine, which may hold any system. */
+export async function planOf(declared: readonly Declared[]): Promise<Plan> {
+  const recorded = inputsFromRecords(declared.map(({ object }) => object));
+  return buildPlan({ ...recorded, declared, systems: await loadSystems() });
 }
 
-export function plansOf(steps: readonly Step[]): [before: Plan, after: Plan] {
-  const side = (name: "before" | "after"): Plan =>
+export function plansOf(steps: readonly Step[]): Promise<[before: Plan, after: Plan]> {
+  const side = (name: "before" | "after"): Promise<Plan> =>
     planOf(steps.flatMap((step) => (step[name] ? [{ object: step[name] }] : [])));
-  return [side("before"), side("after")];
+  return Promise.all([side("before"), side("after")]);
 }
 
 export function secretChangesOf(steps: readonly Step[]): SecretChanges {

@@ -1,11 +1,11 @@
 import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
-import { meshPortOf } from "../model/face/ambassador.ts";
-import { NAMES, PORTS } from "../model/face/contract.ts";
-import { buildControlPlane } from "../model/face/declare.ts";
-import { controlPlaneSpec } from "../model/face/specs.ts";
-import { UNKNOWN } from "../model/manifest.ts";
-import { registerOperated, type OperatedOptions } from "./operated.ts";
+import { meshPortOf } from "../../model/face/ambassador.ts";
+import { NAMES, PORTS } from "../../model/face/contract.ts";
+import { buildControlPlane } from "../../model/face/declare.ts";
+import { controlPlaneSpec } from "../../model/face/specs.ts";
+import { UNKNOWN } from "../../model/manifest.ts";
+import { registerBackend, type OperatedOptions } from "./backend.ts";
 
 export interface FaceControlPlaneArgs extends OperatedOptions {
   namespace: string;
@@ -25,7 +25,7 @@ export class FaceControlPlane extends pulumi.ComponentResource {
     super("face:index:FaceControlPlane", name, {}, opts);
     const { namespace, name: resourceName = NAMES.controlPlane } = args;
     const spec = controlPlaneSpec.parse({ ...args.spec, image: UNKNOWN });
-    registerOperated(
+    registerBackend(
       { parent: this, name },
       buildControlPlane({ name: resourceName, namespace, spec, escrowedKey: args.escrowedKey }),
       spec.replicas === 0,

@@ -1,15 +1,16 @@
 import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
-import { meshPortOf } from "../model/face/ambassador.ts";
-import { rolloutSecondsOf } from "../model/face/backend.ts";
-import { NAMES, PORTS, runnerName } from "../model/face/contract.ts";
-import { buildResource, FACE_INSTANCE, type ControlPlane } from "../model/face/kinds.ts";
-import { faceInstanceSpec, type FaceInstanceSpec } from "../model/face/specs.ts";
-import { buildStaticRunner } from "../model/face/static-runner.ts";
-import type { Surroundings } from "../model/face/workload.ts";
-import { UNKNOWN } from "../model/manifest.ts";
-import { registerOperated, type OperatedOptions } from "./operated.ts";
-import { registerWorkload, withImage, type WorkloadOptions } from "./register.ts";
+import { meshPortOf } from "../../model/face/ambassador.ts";
+import { rolloutSecondsOf } from "../../model/face/backend.ts";
+import { NAMES, PORTS, runnerName } from "../../model/face/contract.ts";
+import { buildResource } from "../../model/crd.ts";
+import { FACE_INSTANCE, type ControlPlane } from "../../model/face/kinds.ts";
+import { faceInstanceSpec, type FaceInstanceSpec } from "../../model/face/specs.ts";
+import { buildStaticRunner } from "../../model/face/static-runner.ts";
+import type { Surroundings } from "../../model/face/workload.ts";
+import { UNKNOWN } from "../../model/manifest.ts";
+import { registerBackend, type OperatedOptions } from "./backend.ts";
+import { registerWorkload, withImage, type WorkloadOptions } from "../register.ts";
 
 type RunnerSpec = Omit<z.input<typeof faceInstanceSpec>, "image" | "revision">;
 
@@ -49,7 +50,7 @@ export class FaceRunners extends pulumi.ComponentResource {
     };
     for (const [instance, runner] of Object.entries(instances)) {
       const spec = complete(runnerName(instance), runner.spec);
-      registerOperated(owner, buildResource(FACE_INSTANCE, { name: instance, namespace }, spec), spec.suspend, runner);
+      registerBackend(owner, buildResource(FACE_INSTANCE, { name: instance, namespace }, spec), spec.suspend, runner);
     }
     if (staticRunner) {
       const { controlPlane, surroundings, secretsHash } = staticRunner;

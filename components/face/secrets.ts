@@ -1,10 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
-import { DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, NAMES, SECRETS } from "../model/face/contract.ts";
-import { chooseSecretSources, type FaceSecretSetting, type ValueSource } from "../model/face/secrets.ts";
-import { buildSecretOutline } from "../model/objects.ts";
-import type { Cluster } from "./cluster.ts";
-import { register } from "./register.ts";
+import { DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, NAMES, SECRETS } from "../../model/face/contract.ts";
+import { chooseSecretSources, type FaceSecretSetting, type ValueSource } from "../../model/face/secrets.ts";
+import type { Cluster } from "../cluster.ts";
+import { generatePassword, registerSecret } from "../secret.ts";
 
 /** On the envelope key's Secret. It is written with the keys, so it is right even after a failed update. */
 export const GENERATION_ANNOTATION = "runink.org/key-generation";
@@ -47,18 +46,11 @@ export class FaceSecrets extends pulumi.ComponentResource {
       ),
     });
 
-    // A generator's name, type and arguments must never change: any change makes a new value.
+    const owner = { parent: this, name };
     const valueOf = (source: ValueSource): pulumi.Input<string> => {
       if (source.from === "literal") return source.value;
       if (source.from === "setting") return values[source.setting] ?? "";
-      // A password can give way to one from the config, so its generator is never protected. Its Secret is.
-      if (source.from === "password") {
-        return new random.RandomPassword(
-          `${name}/${source.id}`,
-          { length: 40, special: false },
-          { parent: this, protect: false },
-        ).result;
-      }
+      if (source.from === "password") return generatePassword(owner, source.id);
       const keys = source.generations.map(
         (generation) =>
           new random.RandomBytes(`${name}/envelope-key-${generation}`, { length: ENVELOPE_KEY_BYTES }, { parent: this })
@@ -69,17 +61,11 @@ export class FaceSecrets extends pulumi.ComponentResource {
     for (const [secret, keys] of Object.entries(sources)) {
       const own = Object.entries(keys).map(([key, source]) => [key, pulumi.secret(valueOf(source))] as const);
       this.values[secret] = Object.fromEntries(own);
-      const data = Object.fromEntries(own.map(([key, value]) => [key, value.apply(toBase64)]));
-      const object = { ...buildSecretOutline(secret, namespace, []), data };
       const generation = secret === SECRETS.envelope.name && { [GENERATION_ANNOTATION]: String(keyGeneration) };
       const annotations = { ...args.annotations, ...generation };
-      register({ parent: this, name }, object, { provider: cluster.createOnlyProvider, annotations });
+      registerSecret(owner, { name: secret, namespace, values: this.values[secret] }, { cluster, annotations });
     }
     this.names = pulumi.output(Object.keys(sources));
     this.registerOutputs({ names: this.names });
   }
-}
-
-function toBase64(text: string): string {
-  return Buffer.from(text).toString("base64");
 }

@@ -1,40 +1,38 @@
 /** Creates an installation's workloads in FACE's order: the store and the operator, the control plane, then the rest. */
 import type * as pulumi from "@pulumi/pulumi";
-import { bundleOwnProgram } from "../lib/programs.ts";
-import { NAMES, runnerName } from "../model/face/contract.ts";
-import { buildClientInstance, buildControlPlane, surroundingsOf } from "../model/face/declare.ts";
-import type { Parts } from "../model/face/parts.ts";
-import type { WorkloadSpec } from "../model/face/specs.ts";
-import { UNKNOWN } from "../model/manifest.ts";
-import type { StackConfig } from "../model/systems.ts";
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import type { FaceConfig } from "../../model/face/config.ts";
+import { NAMES, runnerName } from "../../model/face/contract.ts";
+import { buildClientInstance, buildControlPlane, surroundingsOf } from "../../model/face/declare.ts";
+import type { Parts } from "../../model/face/parts.ts";
+import type { WorkloadSpec } from "../../model/face/specs.ts";
+import { UNKNOWN } from "../../model/manifest.ts";
+import type { Site } from "../installation.ts";
 import { FaceControlPlane } from "./control-plane.ts";
 import { FaceEdge } from "./edge.ts";
 import { FaceMonitoring } from "./monitoring.ts";
 import { FaceObjectStore } from "./object-store.ts";
-import type { OperatedOptions } from "./operated.ts";
+import type { OperatedOptions } from "./backend.ts";
 import { FaceOperator } from "./operator.ts";
-import { register, type Owner } from "./register.ts";
-import type { Revisions } from "./revisions.ts";
+import { register, type Owner } from "../register.ts";
+import type { Revisions } from "../revisions.ts";
 import { FaceRunners } from "./runners.ts";
 import { FaceSleeve } from "./sleeve.ts";
 
-export interface Images {
-  backend: pulumi.Input<string>;
-  frontend: pulumi.Input<string>;
-}
+export type Images = Record<"backend" | "frontend", pulumi.Input<string>>;
 
 export interface WorkloadInputs {
-  config: StackConfig;
+  config: FaceConfig;
   parts: Parts;
   images: Images;
   revisions: Revisions;
   provider: pulumi.ProviderResource;
-  /** What must exist before any workload. */
-  dependsOn: pulumi.Resource[];
+  /** The options of a workload that comes after what all of them need, and after `earlier`. */
+  after: Site["after"];
 }
 
 export interface Workloads {
-  all: pulumi.Resource[];
+  all: (pulumi.Resource | undefined)[];
   url: pulumi.Output<string>;
   controlPlaneEndpoint: pulumi.Output<string>;
   runnerEndpoints: pulumi.Output<string[]>;
@@ -42,15 +40,10 @@ export interface Workloads {
 
 export function createWorkloads(
   owner: Owner,
-  { config, parts, images, revisions, provider, dependsOn }: WorkloadInputs,
+  { config, parts, images, revisions, provider, after }: WorkloadInputs,
 ): Workloads {
-  const { name, parent } = owner;
+  const { name } = owner;
   const { namespace, readyTimeoutSeconds: timeoutSeconds } = config;
-  const after = (...earlier: (pulumi.Resource | undefined)[]): pulumi.ComponentResourceOptions => ({
-    parent,
-    providers: [provider],
-    dependsOn: [...dependsOn, ...earlier.filter((resource) => resource !== undefined)],
-  });
   const imageOf = ({ image }: WorkloadSpec): pulumi.Input<string> => (image === UNKNOWN ? images.backend : image);
   const operated = <Spec extends WorkloadSpec>(workload: string, spec: Spec): OperatedOptions & { spec: Spec } => ({
     spec,
@@ -69,7 +62,7 @@ export function createWorkloads(
   const operator = parts.operator && new FaceOperator(name, { ...parts.operator, timeoutSeconds }, after());
   const client =
     parts.clientInstance &&
-    register(owner, buildClientInstance(namespace, parts.clientInstance), { dependsOn, provider });
+    register(owner, buildClientInstance(namespace, parts.clientInstance), { dependsOn: after().dependsOn, provider });
 
   const { name: controlPlaneName, spec } = parts.controlPlane;
   const controlPlaneArgs = { ...parts.controlPlane, namespace, ...operated(controlPlaneName, spec) };
@@ -97,9 +90,7 @@ export function createWorkloads(
     config.monitoring && new FaceMonitoring(name, { ...config.monitoring, namespace }, after(operator));
 
   return {
-    all: [store, operator, client, controlPlane, runners, sleeve, edge, monitoring].filter(
-      (resource) => resource !== undefined,
-    ),
+    all: [store, operator, client, controlPlane, runners, sleeve, edge, monitoring],
     url: (edge ?? sleeve).url,
     controlPlaneEndpoint: controlPlane.endpoint,
     runnerEndpoints: runners.endpoints,

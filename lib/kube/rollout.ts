@@ -115,7 +115,7 @@ function findUnschedulable(pod: LivePod): Cause | undefined {
   };
 }
 
-function findDeploymentFailure({ status, metadata }: LiveDeployment): Cause | undefined {
+function findDeploymentFailure({ status, metadata, spec }: LiveDeployment): Cause | undefined {
   const conditions = status?.conditions ?? [];
   const refusal = conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True");
   if (refusal) {
@@ -123,6 +123,7 @@ function findDeploymentFailure({ status, metadata }: LiveDeployment): Cause | un
     return { reason: "PodRefused", message };
   }
   if (!conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded")) return undefined;
-  const describe = `kubectl describe pod -n ${metadata.namespace ?? ""} -l app.kubernetes.io/instance=${metadata.name}`;
+  const selector = Object.entries(spec.selector.matchLabels ?? {}).map(([label, value]) => `${label}=${value}`);
+  const describe = `kubectl describe pod -n ${metadata.namespace ?? ""} -l ${selector.join()}`;
   return { reason: "RolloutTimedOut", message: `The pod did not become ready in time. See why with: ${describe}` };
 }

@@ -5,6 +5,7 @@ import * as field from "../fields.ts";
 import { PULL_POLICIES } from "../pod/image.ts";
 import { DEFAULT_NODE_IMAGE } from "../pod/program.ts";
 import type { Problem } from "../problem.ts";
+import type { Release } from "../release.ts";
 import type { Rule } from "../rule.ts";
 import { quote, suggest } from "./wording.ts";
 
@@ -23,17 +24,21 @@ const cluster = z.object({
 });
 export type ClusterConfig = z.output<typeof cluster>;
 
+/** Each system has this key, beside its `namespace`. */
+export const existingSecrets = z
+  .array(field.objectName)
+  .default([])
+  .describe("Secrets that someone else puts in the namespace.");
+
 export const baseSettings = {
   environment: z.enum(field.ENVIRONMENTS).describe("Sets how strict the rules are, and whether keys are protected."),
   cluster: cluster.describe("The cluster to deploy to."),
-  namespace: field.dnsLabel.describe("The installation's namespace."),
   crds: z.boolean().default(true).describe("Whether this stack owns the CRDs. One stack in each cluster does."),
   nodeImage: field.image
     .default(DEFAULT_NODE_IMAGE)
-    .describe("The Node image, 22.18 or later, that runs the operator."),
+    .describe("The Node image, 22.18 or later, that runs this project's own programs."),
   imagePullPolicy: z.enum(PULL_POLICIES).optional().describe("For every pod. If unset: Always, but not for a digest."),
   imagePullSecrets: z.array(field.objectName).default([]).describe("Registry Secrets, for every pod."),
-  existingSecrets: z.array(field.objectName).default([]).describe("Secrets that someone else puts in the namespace."),
   policyExceptions: z.array(policyException).default([]).describe("Findings that are accepted for a time."),
   promotion: z
     .object({
@@ -55,6 +60,8 @@ export const baseSettings = {
 export type BaseConfig = z.output<z.ZodObject<typeof baseSettings>> & {
   /** The secret settings that have a value. The values themselves never enter the model. */
   givenSecrets: readonly string[];
+  /** The release. */
+  images: Release;
 };
 
 export function checkClusterId({ context, id }: ClusterConfig, found: string | undefined): Problem | undefined {

@@ -1,4 +1,4 @@
-import { isScalar, parseDocument } from "yaml";
+import { isAlias, isScalar, parseDocument } from "yaml";
 import { formatPath, PROJECT, type Problem } from "../problem.ts";
 import type { Release } from "../release.ts";
 import { withLineFeeds } from "./stack-file.ts";
@@ -11,6 +11,9 @@ export function withRelease(text: string, release: Release): { text: string } | 
     const spellings = [`${PROJECT}:images`, "images", `${PROJECT}:config:images`];
     const node = spellings.map((name) => document.getIn(["config", name, key], true)).find(Boolean);
     if (isScalar(node) && node.value === image) continue;
+    if (node === undefined && !isAlias(document.getIn(["config", spellings[0]], true))) {
+      return { problem: { path: ["images", key], what: "the file does not set it", fix: `Set it to ${image}.` } };
+    }
     const [start = 0, end = 0] = (isScalar(node) && node.range) || [];
     const at = isScalar(node) && !node.anchor ? text.slice(start, end).lastIndexOf(String(node.value)) : -1;
     if (at < 0 || !isScalar(node)) {

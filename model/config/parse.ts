@@ -1,21 +1,29 @@
 /** Turns a stack's raw config into a `StackConfig`, or into every problem that it has. */
 import * as z from "zod";
-import { formatPath, formatProblem, type Path, type Problem } from "../problem.ts";
-import type { SecretSetting } from "../system.ts";
-import { RULES, SYSTEMS, type StackConfig } from "../systems.ts";
+import { formatPath, formatProblem, valueAt, type Path, type Problem } from "../problem.ts";
+import { rulesOf } from "../rules/shared.ts";
+import type { StackConfig } from "../stack.ts";
+import type { Home, SecretSetting, System } from "../system.ts";
+import { loadSystems, switchedOnIn, SYSTEM_NAMES, switchOf } from "../systems.ts";
 import { decodeTopLevel, readAsTyped } from "./as-typed.ts";
 import { baseSettings, crossCheckBase } from "./base.ts";
 import { describeIssue, nearest, suggest } from "./wording.ts";
 
-export const SETTINGS: z.ZodRawShape = Object.assign(
-  {},
-  baseSettings,
-  ...SYSTEMS.map((s) => s.settings),
-) as z.ZodRawShape;
+/** The top-level keys of a stack that holds `systems`. */
+export function settingsOf(systems: readonly System[]): z.ZodRawShape {
+  const merge = (shapes: z.ZodRawShape[]): z.ZodRawShape => Object.assign({}, ...shapes) as z.ZodRawShape;
+  const images = z.object(merge(systems.map((system) => system.images)));
+  const release = images.safeParse({}).success ? images.prefault({}) : images;
+  return merge([
+    baseSettings,
+    { images: release.describe("The release.") },
+    ...systems.map((system) => system.settings),
+  ]);
+}
 
-export const SECRET_SETTINGS: ReadonlyMap<string, SecretSetting> = new Map(
-  SYSTEMS.flatMap((system) => Object.entries(system.secretSettings)),
-);
+export function secretSettingsOf(systems: readonly System[]): ReadonlyMap<string, SecretSetting> {
+  return new Map(systems.flatMap((system) => Object.entries(system.secretSettings ?? {})));
+}
 
 /** Stands for a top-level value that is encrypted, in whole or in part. */
 export const ENCRYPTED = Symbol("encrypted");
@@ -25,24 +33,66 @@ export type RawConfig = Readonly<Record<string, unknown>>;
 
 export type Parsed = { ok: true; config: StackConfig } | { ok: false; problems: Problem[] };
 
-export function parseConfig(raw: RawConfig): Parsed {
-  const problems: Problem[] = [];
-  const givenSecrets = Object.keys(raw).filter((key) => SECRET_SETTINGS.has(key) && (raw[key] ?? "") !== "");
-  const config: Record<string, unknown> = { givenSecrets };
+/** Parses the config of a whole stack, and loads only the systems that it switches on. */
+export async function parseStack(raw: RawConfig): Promise<Parsed> {
+  const names = switchedOnIn(raw);
+  const parsed = parseConfig(raw, await loadSystems(names));
+  if (parsed.ok) return parsed;
 
-  for (const [key, schema] of Object.entries(SETTINGS)) {
+  // A key that seems unknown may belong to a system that is off.
+  const problems = [...parsed.problems];
+  for (const name of SYSTEM_NAMES.filter((other) => !names.includes(other))) {
+    const [{ settings, secretSettings, images }] = (await loadSystems([name])) as [System];
+    for (const [index, { path }] of problems.entries()) {
+      const keys = path[0] === "images" ? images : { ...settings, ...secretSettings };
+      if (!Object.hasOwn(keys, path[path[0] === "images" ? 1 : 0] ?? "")) continue;
+      problems[index] = {
+        path,
+        what: `it has no effect without ${formatPath([switchOf(name)])}`,
+        fix: "Set that too, or remove this.",
+      };
+    }
+  }
+  return { ok: false, problems };
+}
+
+export function parseConfig(raw: RawConfig, systems: readonly System[]): Parsed {
+  const [settings, secretSettings] = [settingsOf(systems), secretSettingsOf(systems)];
+  const problems: Problem[] = [];
+  const givenSecrets = Object.keys(raw).filter((key) => secretSettings.has(key) && (raw[key] ?? "") !== "");
+  const config: Record<string, unknown> = { givenSecrets, systems };
+
+  for (const [key, schema] of Object.entries(settings)) {
     const setting = parseSetting(key, raw[key], schema);
     problems.push(...setting.problems);
     if (setting.value !== undefined) config[key] = setting.value;
   }
-  problems.push(...givenSecrets.flatMap((key) => checkSecretSetting(key, raw[key])));
-  const keys = [...Object.keys(SETTINGS), ...SECRET_SETTINGS.keys()];
+  problems.push(...givenSecrets.flatMap((key) => checkSecretSetting(key, raw[key], secretSettings.get(key))));
+  const keys = [...Object.keys(settings), ...secretSettings.keys()];
+  const known = [...new Set([...keys, ...SYSTEM_NAMES.map(switchOf)])];
   for (const key of Object.keys(raw).filter((name) => !keys.includes(name))) {
-    const fix = nearest(key, keys) ? suggest(key, keys) : "Remove it; docs/configuration.md lists the keys.";
+    const fix = nearest(key, known) ? suggest(key, known) : "Remove it; docs/configuration.md lists the keys.";
     problems.push({ path: [key], what: "there is no such key", fix });
   }
-  problems.push(...crossCheckBase(config, RULES), ...SYSTEMS.flatMap((system) => system.crossCheck(config)));
+  problems.push(
+    ...crossCheckBase(config, rulesOf(systems)),
+    ...checkNamespacesDiffer(config, systems),
+    ...systems.flatMap((system) => system.crossCheck(config)),
+  );
   return problems.length > 0 ? { ok: false, problems } : { ok: true, config: config as StackConfig };
+}
+
+function checkNamespacesDiffer(config: object, systems: readonly System[]): Problem[] {
+  const homes = systems.map(({ section }) => ({
+    path: [...section, "namespace"],
+    name: (valueAt(config, section) as Partial<Home> | undefined)?.namespace,
+  }));
+  return homes.flatMap(({ path, name }, index) => {
+    const taken = homes.slice(0, index).find((earlier) => name !== undefined && earlier.name === name);
+    return taken
+      ? [{ path, what: `it is the same as ${formatPath(taken.path)}`, fix: "Give each system its own." }]
+      : [];
+  });
 }
 
 export function formatProblems(problems: readonly Problem[]): string {
@@ -50,9 +100,9 @@ export function formatProblems(problems: readonly Problem[]): string {
   return [`The config has ${count}:`, ...problems.map((problem) => `  - ${formatProblem(problem)}`)].join("\n");
 }
 
-function checkSecretSetting(key: string, value: unknown): Problem[] {
+function checkSecretSetting(key: string, value: unknown, setting?: SecretSetting): Problem[] {
   if (value === ENCRYPTED) return [];
-  if (!SECRET_SETTINGS.get(key)?.mayBePlain) {
+  if (!setting?.mayBePlain) {
     const fix = `Store a new value with: pulumi config set --secret ${formatPath([key])}`;
     return [{ path: [key], what: "this secret is not encrypted", fix }];
   }

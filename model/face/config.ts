@@ -1,7 +1,7 @@
 /** FACE's part of the stack config. Its sections take the fields of the custom resources, so a spec pastes in. */
 import type { V1NetworkPolicyEgressRule, V1NetworkPolicyPeer, V1NetworkPolicySpec } from "@kubernetes/client-node";
 import * as z from "zod";
-import type { BaseConfig } from "../config/base.ts";
+import { existingSecrets, type BaseConfig } from "../config/base.ts";
 import * as field from "../fields.ts";
 import type { Problem } from "../problem.ts";
 import {
@@ -19,6 +19,7 @@ import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "
 export const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.09";
 
 const { shape } = controlPlaneSpec;
+const { placement } = field;
 
 const controlPlane = controlPlaneSpec.omit({ revision: true }).extend({
   name: field.serviceName.default(NAMES.controlPlane).describe("Also names its Deployment, Service and admin Secret."),
@@ -37,14 +38,6 @@ const runnerKey = z
   .string()
   .max(MAX_INSTANCE_NAME, `Use at most ${MAX_INSTANCE_NAME} characters: ${runnerName("<name>")} names a Service.`)
   .regex(field.LABEL_PATTERN, "Use lower-case letters, digits and dashes.");
-
-const placement = {
-  resources: field.resources.optional().describe("Overrides the requests and limits, amount by amount."),
-  nodeSelector: shape.nodeSelector,
-  tolerations: shape.tolerations,
-  priorityClassName: shape.priorityClassName,
-};
-export type Placement = z.output<z.ZodObject<typeof placement>>;
 
 const sleeve = z.object({
   replicas: z.int().min(0).max(100).default(1).describe("The pod count."),
@@ -120,14 +113,15 @@ const operator = z.object({
   ...placement,
 });
 
-export const images = z.object({
+export const images = {
   backend: field.image.describe("The image of the control plane and the runners."),
   frontend: field.image.describe("The image of the sleeve."),
-});
+};
 
 export const faceSettings = {
-  tenant: tenant.describe("The tenant that this installation serves."),
-  images: images.describe("The release."),
+  tenant: tenant.describe("The tenant that this installation serves. It switches FACE on."),
+  namespace: field.dnsLabel.describe("FACE's namespace."),
+  existingSecrets,
   inferenceUrl: field.httpUrl
     .refine((url) => !/\/v1\/?$/.test(url), "Leave out /v1: FACE adds it.")
     .optional()
@@ -152,7 +146,8 @@ export const faceSettings = {
     .describe("Deploys a ClientInstance, from the fields of its spec."),
 };
 
-export type FaceConfig = BaseConfig & z.output<z.ZodObject<typeof faceSettings>>;
+export type FaceConfig = BaseConfig &
+  z.output<z.ZodObject<typeof faceSettings & { images: z.ZodObject<typeof images> }>>;
 
 export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   const { controlPlane, objectStore, runners = {} } = config;

@@ -1,5 +1,5 @@
 /** What Pulumi applies for FACE, in an order that `kubectl apply` can follow too. */
-import { buildCrd } from "../crd.ts";
+import { buildCrd, buildResource } from "../crd.ts";
 import type { Manifest } from "../manifest.ts";
 import { buildNamespace, buildSecretOutline } from "../objects.ts";
 import type { Declared } from "../plan.ts";
@@ -46,7 +46,7 @@ export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
     ...from(["clientInstance"], [...surroundings.clientInstances]),
     ...from(["controlPlane"], controlPlane),
     ...Object.entries(parts.runners).flatMap(([name, spec]) =>
-      from(["runners", name], kinds.buildResource(kinds.FACE_INSTANCE, { name, namespace }, spec)),
+      from(["runners", name], buildResource(kinds.FACE_INSTANCE, { name, namespace }, spec)),
     ),
     ...from(["staticRunner"], parts.staticRunner && buildStaticRunner(parts.staticRunner, controlPlane, surroundings)),
     ...from(["sleeve"], buildSleeve(parts.sleeve, bundle)),
@@ -66,11 +66,11 @@ export function buildControlPlane({
     [kinds.CREATE_SECRETS_ANNOTATION]: "false",
     ...(escrowedKey && { [kinds.ESCROW_ANNOTATION]: escrowedKey }),
   };
-  return kinds.buildResource(kinds.CONTROL_PLANE, { name, namespace, annotations }, spec);
+  return buildResource(kinds.CONTROL_PLANE, { name, namespace, annotations }, spec);
 }
 
 export function buildClientInstance(namespace: string, spec: ClientInstanceSpec): kinds.ClientInstance {
-  return kinds.buildResource(kinds.CLIENT_INSTANCE, { name: APP, namespace }, spec);
+  return buildResource(kinds.CLIENT_INSTANCE, { name: APP, namespace }, spec);
 }
 
 /** The namespace as the config describes it, for the static runner. */

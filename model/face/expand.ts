@@ -8,7 +8,7 @@ import { buildBackend, listBackend, type BackendObjects } from "./backend.ts";
 import { adminSecretName, SECRETS } from "./contract.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, CREATE_SECRETS_ANNOTATION, FACE_INSTANCE } from "./kinds.ts";
 import { isOperator, settingsOfOperator } from "./operator.ts";
-import { readAll } from "./read.ts";
+import { readAll } from "../read.ts";
 import { resolveControlPlane, resolveRunner, tenantOf, type Surroundings, type Workload } from "./workload.ts";
 
 export function expandFace(objects: readonly Manifest[]): Built[] {

@@ -1,8 +1,8 @@
 /** FACE's three custom resource kinds. */
 import * as z from "zod";
-import { apiVersionOf, type CustomKind } from "../crd.ts";
+import type { CustomKind } from "../crd.ts";
 import { LABEL_PATTERN, NAME_PATTERN } from "../fields.ts";
-import { compact, type Metadata, type WithSpec } from "../manifest.ts";
+import type { WithSpec } from "../manifest.ts";
 import { conditions } from "../status.ts";
 import { runnerName } from "./contract.ts";
 import * as specs from "./specs.ts";
@@ -96,11 +96,3 @@ export const CLIENT_INSTANCE: CustomKind<specs.ClientInstanceSpec> = {
 };
 
 export const FACE_KINDS: readonly CustomKind[] = [CONTROL_PLANE, FACE_INSTANCE, CLIENT_INSTANCE];
-
-export function buildResource<Spec extends object>(
-  kind: CustomKind<Spec>,
-  metadata: Metadata,
-  spec: Spec,
-): WithSpec<Spec> {
-  return { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata, spec: compact(spec) };
-}

@@ -4,12 +4,12 @@ import { isIP } from "node:net";
 import { isInCluster } from "../endpoint.ts";
 import { compact, type Manifest } from "../manifest.ts";
 import { APP_LABEL } from "../objects.ts";
+import { OPERATOR_PORT } from "../operator.ts";
 import { literalOf } from "../pod/env.ts";
 import { meshPortOf } from "./ambassador.ts";
 import type { NetworkPoliciesConfig } from "./config.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PORTS, ROLE_LABEL } from "./contract.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
-import { OPERATOR_PORT } from "./operator.ts";
 import type { Parts } from "./parts.ts";
 import type { WorkloadSpec } from "./specs.ts";
 

@@ -1,27 +1,18 @@
 /** The operator's own objects, and the access of the pods that it builds. */
 import type { V1EnvVar, V1PolicyRule } from "@kubernetes/client-node";
 import type { Manifest } from "../manifest.ts";
-import { APP_LABEL, buildAccess, buildDeployment } from "../objects.ts";
-import { fromField, literalOf, literals } from "../pod/env.ts";
-import { confined, runAs, sized } from "../pod/hardening.ts";
-import { imageFields, PULL_POLICIES, pullSecretRefs, type Pulling } from "../pod/image.ts";
+import { APP_LABEL, buildAccess } from "../objects.ts";
+import { buildOperatorObjects, type OperatorPodOptions } from "../operator.ts";
+import { literalOf, literals } from "../pod/env.ts";
+import { PULL_POLICIES } from "../pod/image.ts";
 import { podOf } from "../pod/inspect.ts";
-import { deliverProgram } from "../pod/program.ts";
-import { overrideResources } from "../pod/resources.ts";
 import type { Bundler } from "../system.ts";
 import { AMBASSADOR, buildAmbassadorSource } from "./ambassador.ts";
-import type { Placement } from "./config.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PULL_POLICY_VARIABLE } from "./contract.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "./kinds.ts";
 import type { OperatorSettings } from "./workload.ts";
 
-export const OPERATOR_PORT = 8080;
-
-export interface OperatorOptions extends Placement, Pulling {
-  namespace: string;
-  /** A stock Node image, or, with `prebuilt`, one made from the Dockerfile. */
-  image: string;
-  prebuilt?: boolean;
+export interface OperatorOptions extends OperatorPodOptions {
   /** The default for resources whose `env` names none. */
   inferenceUrl?: string;
   /** Gives it this project's ambassador, to run on this Node image. */
@@ -50,44 +41,20 @@ const OPERATOR_RULES: V1PolicyRule[] = [
 ];
 
 export function buildOperator(options: OperatorOptions, bundle: Bundler): Manifest[] {
-  const { namespace, nodeSelector, tolerations, priorityClassName } = options;
-  const name = NAMES.operator;
-  const program = options.prebuilt ? undefined : deliverProgram(name, namespace, bundle("operator"));
-  const container = {
-    name: "operator",
-    ...imageFields(options.image, options),
-    ...program?.container,
-    env: [
-      fromField("POD_NAMESPACE", "metadata.namespace"),
-      ...literals({ [INFERENCE_URL_VARIABLE]: options.inferenceUrl, [PULL_POLICY_VARIABLE]: options.imagePullPolicy }),
-    ],
-    ports: [{ name: "metrics", containerPort: OPERATOR_PORT, protocol: "TCP" }],
-    readinessProbe: { httpGet: { path: "/readyz", port: OPERATOR_PORT }, periodSeconds: 2, timeoutSeconds: 5 },
-    livenessProbe: { httpGet: { path: "/healthz", port: OPERATOR_PORT }, periodSeconds: 20, timeoutSeconds: 5 },
-    resources: overrideResources(sized(["20m", "96Mi"], ["1", "256Mi"]), options.resources),
-    securityContext: confined({ readOnlyRootFilesystem: true }),
-  };
-  const pod = {
-    serviceAccountName: name,
-    automountServiceAccountToken: true,
-    securityContext: runAs(1000),
-    containers: [container],
-    volumes: program && [program.volume],
-    imagePullSecrets: pullSecretRefs(options),
-    nodeSelector,
-    tolerations,
-    priorityClassName,
-  };
+  const { namespace, ambassadorNodeImage } = options;
+  const env = literals({
+    [INFERENCE_URL_VARIABLE]: options.inferenceUrl,
+    [PULL_POLICY_VARIABLE]: options.imagePullPolicy,
+  });
   return [
     ...buildAccess(NAMES.backend, namespace, [
       { apiGroups: [CLIENT_INSTANCE.group], resources: [CLIENT_INSTANCE.plural], verbs: ["list"] },
     ]),
-    ...buildAccess(name, namespace, OPERATOR_RULES),
-    ...(program ? [program.configMap] : []),
-    ...(options.ambassadorNodeImage
-      ? [buildAmbassadorSource(namespace, bundle(AMBASSADOR), options.ambassadorNodeImage)]
-      : []),
-    buildDeployment({ app: name, name, namespace }, pod, { replicas: 1, strategy: { type: "Recreate" } }),
+    ...(ambassadorNodeImage ? [buildAmbassadorSource(namespace, bundle(AMBASSADOR), ambassadorNodeImage)] : []),
+    ...buildOperatorObjects(
+      { ...options, name: NAMES.operator, program: "operator/face", rules: OPERATOR_RULES, env },
+      bundle,
+    ),
   ];
 }
 

@@ -1,3 +1,4 @@
+import type { Placement } from "../fields.ts";
 import type { Manifest } from "../manifest.ts";
 import { buildDeployment, buildService, selectorOf } from "../objects.ts";
 import { literals } from "../pod/env.ts";
@@ -6,7 +7,6 @@ import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { Bundler } from "../system.ts";
 import { AMBASSADOR, buildAmbassador, deliverAmbassador, NO_SIDECAR } from "./ambassador.ts";
-import type { Placement } from "./config.ts";
 import { NAMES, PORTS } from "./contract.ts";
 
 /** The `nonroot` user of distroless images. */

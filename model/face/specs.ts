@@ -2,7 +2,6 @@
  * The specs of FACE's custom resources. A field that the vendor's CRDs lack has no schema default, so the program
  * writes it only when it is asked to.
  */
-import type { V1Toleration } from "@kubernetes/client-node";
 import * as z from "zod";
 import * as field from "../fields.ts";
 import { APP, DEFAULT_OBJECT_STORE, NAMES } from "./contract.ts";
@@ -68,9 +67,7 @@ const workloadFields = {
   env: z.array(field.envVar).max(500).optional().describe("More variables. One overrides the operator's of that name."),
   probes: probes.prefault({}).describe("Tunes the backend's probes."),
   ambassador: ambassador.optional().describe("The mTLS sidecar."),
-  nodeSelector: field.stringMap.optional().describe("Pins the pod to nodes with these labels."),
-  tolerations: z.array(field.passThrough<V1Toleration>()).optional().describe("Added to the pod's tolerations."),
-  priorityClassName: field.objectName.optional().describe("The pod's PriorityClass."),
+  ...field.placement,
   podAnnotations: field.stringMap.optional().describe("Annotations on the pod. A change restarts it."),
   resources: field.resources.optional().describe("Overrides the backend's requests and limits, amount by amount."),
   storage: storage.optional().describe("Keeps /raft and /connections on a volume claim instead of host paths."),

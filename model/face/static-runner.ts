@@ -1,8 +1,9 @@
+import { buildResource } from "../crd.ts";
 import type { Manifest } from "../manifest.ts";
 import { needsOwnAmbassador } from "./ambassador.ts";
 import { buildBackend, listBackend } from "./backend.ts";
 import { NAMES } from "./contract.ts";
-import { buildResource, FACE_INSTANCE, type ControlPlane } from "./kinds.ts";
+import { FACE_INSTANCE, type ControlPlane } from "./kinds.ts";
 import type { FaceInstanceSpec } from "./specs.ts";
 import { resolveRunner, type Surroundings } from "./workload.ts";
 

@@ -1,21 +1,23 @@
 import { isInCluster, qualifyEndpoint } from "../endpoint.ts";
+import { APP_LABEL } from "../objects.ts";
 import { namespaceOf, type Entry, type Plan } from "../plan.ts";
 import { podOf } from "../pod/inspect.ts";
 import { valueAt } from "../problem.ts";
 import type { Exclusive, System } from "../system.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
-import { NAMES, PORTS } from "./contract.ts";
+import { NAMES, PORTS, SECRETS } from "./contract.ts";
 import { dataLocationOf, describeUnacknowledged } from "./data-location.ts";
 import { declareFace } from "./declare.ts";
 import { expandFace } from "./expand.ts";
-import { CONTROL_PLANE, FACE_INSTANCE } from "./kinds.ts";
+import { CONTROL_PLANE, FACE_INSTANCE, FACE_KINDS } from "./kinds.ts";
+import { BUNDLED_STORE_APP } from "./object-store.ts";
 import { partsOf } from "./parts.ts";
-import { readAll } from "./read.ts";
+import { readAll } from "../read.ts";
 import { DATA_RULES } from "./rules/data.ts";
 import { ENV_RULES } from "./rules/env.ts";
 import { RELEASE_RULES } from "./rules/release.ts";
 import { WIRING_RULES } from "./rules/wiring.ts";
-import { crossCheckSecrets, FACE_SECRET_SETTINGS } from "./secrets.ts";
+import { crossCheckSecrets, FACE_SECRET_SETTINGS, settingsThatSupply } from "./secrets.ts";
 import type { WorkloadSpec } from "./specs.ts";
 
 /** FACE's bucket of accounts and sessions has a fixed name, so two installations on one store would share them. */
@@ -41,6 +43,12 @@ function withholds(before: Entry, after: Entry, plan: Plan): string | undefined 
   return describeUnacknowledged(dataLocationOf(was), dataLocationOf(will), acknowledgements);
 }
 
+function supplies(secret: string): string | undefined {
+  if (secret === SECRETS.meshCa.name) return "run facectl mesh-ca";
+  const settings = settingsThatSupply(secret).join(" and ");
+  return settings ? `set ${settings} instead` : undefined;
+}
+
 export const face: System<FaceConfig> = {
   settings: faceSettings,
   secretSettings: FACE_SECRET_SETTINGS,
@@ -60,6 +68,17 @@ export const face: System<FaceConfig> = {
     [["controlPlane"], ["staticRunner"], ...Object.keys(config.runners).map((name) => ["runners", name])]
       .map((section) => [...section, "image"])
       .filter((path) => valueAt(config, path) !== undefined),
-  images: Object.keys(images.shape),
+  images,
+  section: [],
+  kinds: FACE_KINDS,
+  supplies,
+  devOnly: ({ metadata }) =>
+    metadata.labels?.[APP_LABEL] === BUNDLED_STORE_APP
+      ? {
+          field: ["bundled"],
+          what: "the bundled store keeps one copy of the data and has no backup",
+          fix: "Set face:objectStore.endpoint to a real store.",
+        }
+      : undefined,
   rules: [...WIRING_RULES, ...DATA_RULES, ...ENV_RULES, ...RELEASE_RULES],
 };

@@ -1,10 +1,12 @@
 /** Rules that hold for the objects of any system. */
 import type { V1Container, V1IngressSpec, V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { idOf } from "../manifest.ts";
-import { isPinned } from "../pod/image.ts";
+import { isPinned, parseImage } from "../pod/image.ts";
 import { containersOf } from "../pod/inspect.ts";
 import { valueAt } from "../problem.ts";
 import { known, OUTSIDE_DEV, WARN_IN_DEV, type Rule } from "../rule.ts";
+import type { System } from "../system.ts";
+import { requiredSecretsExist, resourcesValid } from "./completeness.ts";
 
 const imagesPinned: Rule = {
   id: "images-pinned",
@@ -22,6 +24,23 @@ const imagesPinned: Rule = {
           what: `${image} is a tag, so a restart may run other code than was reviewed`,
           fix: `Write it as repository@sha256:<digest>${runsBundle ? " in face:nodeImage" : ""}.`,
         };
+      }
+    }
+  },
+};
+
+const noStandIns: Rule = {
+  id: "no-stand-ins",
+  summary: "No stand-in image runs, and nothing else that is fit only for development, such as the bundled store.",
+  levels: OUTSIDE_DEV,
+  *check(plan) {
+    for (const { object, origin, pod } of plan.pods) {
+      yield* plan.systems.flatMap((system) => system.devOnly?.(object) ?? []).map((fault) => ({ origin, ...fault }));
+      for (const { image = "" } of containersOf(pod)) {
+        const { repository } = parseImage(known(image, `the image of ${idOf(origin.object)}`));
+        if (!repository.endsWith("-stand-in")) continue;
+        const what = `${repository} is a stand-in, not the real program`;
+        yield { origin, field: ["image"], inheritedFrom: ["images"], what, fix: "Use the vendor's image." };
       }
     }
   },
@@ -102,4 +121,16 @@ const edgeTls: Rule = {
   },
 };
 
-export const SHARED_RULES = [imagesPinned, hardenedPods, noWildcardRbac, edgeTls];
+const SHARED_RULES = [
+  requiredSecretsExist,
+  resourcesValid,
+  imagesPinned,
+  noStandIns,
+  hardenedPods,
+  noWildcardRbac,
+  edgeTls,
+];
+
+export function rulesOf(systems: readonly System[]): Rule[] {
+  return [...SHARED_RULES, ...systems.flatMap((system) => system.rules)];
+}

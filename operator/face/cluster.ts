@@ -5,7 +5,7 @@ import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { apiVersionOf, type CustomKind } from "../../model/crd.ts";
 import { AMBASSADOR_SOURCE, ambassadorFrom } from "../../model/face/ambassador.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../../model/face/kinds.ts";
-import { readAll } from "../../model/face/read.ts";
+import { readAll } from "../../model/read.ts";
 import type { OperatorSettings, Surroundings } from "../../model/face/workload.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../../model/objects.ts";
 import { MANAGED_BY } from "../../model/status.ts";

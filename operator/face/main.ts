@@ -1,11 +1,12 @@
 /** The operator's process. It serves the one namespace that it runs in. */
-import { inClusterConnection } from "../lib/kube/in-cluster.ts";
-import { integerEnv, requireEnv } from "../lib/process/env.ts";
-import { serveHealth } from "../lib/process/health-server.ts";
-import { log, messageOf } from "../lib/process/log.ts";
-import { OPERATOR_PORT, readOperatorSettings } from "../model/face/operator.ts";
-import { addFaceControllers } from "./face/controllers.ts";
-import { Manager } from "./runtime/manager.ts";
+import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
+import { integerEnv, requireEnv } from "../../lib/process/env.ts";
+import { serveHealth } from "../../lib/process/health-server.ts";
+import { log, messageOf } from "../../lib/process/log.ts";
+import { readOperatorSettings } from "../../model/face/operator.ts";
+import { OPERATOR_PORT } from "../../model/operator.ts";
+import { addFaceControllers } from "./controllers.ts";
+import { Manager } from "../runtime/manager.ts";
 
 /** Inside the pod's grace period of 30 s. Every write is safe to repeat, so giving up loses nothing. */
 const DRAIN_LIMIT_MS = 25_000;

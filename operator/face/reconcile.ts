@@ -2,7 +2,7 @@
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import type { CustomKind } from "../../model/crd.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, type FaceInstance } from "../../model/face/kinds.ts";
-import { invalidFieldsOf, parseSpec, readAll } from "../../model/face/read.ts";
+import { invalidFieldsOf, parseSpec, readAll } from "../../model/read.ts";
 import type { ControlPlaneSpec, FaceInstanceSpec, WorkloadSpec } from "../../model/face/specs.ts";
 import {
   resolveControlPlane,

@@ -4,7 +4,7 @@ import { hasStatus } from "../../lib/kube/client.ts";
 import { adminSecretName, DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, SECRETS } from "../../model/face/contract.ts";
 import { createsSecrets, operatorSecretsOf } from "../../model/face/expand.ts";
 import { CONTROL_PLANE } from "../../model/face/kinds.ts";
-import { parseSpec } from "../../model/face/read.ts";
+import { parseSpec } from "../../model/read.ts";
 import { announce } from "../runtime/status.ts";
 import type { Cluster, Resource } from "./cluster.ts";
 import { copyOn, keysIn } from "./memory.ts";

@@ -1,14 +1,15 @@
-import { readFile, realpath } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { bundleProgram } from "../../lib/bundle.ts";
 import { ensureNode24 } from "../tools/cache.mjs";
 import type { ClusterTools } from "../tools/cluster-tools.ts";
 import { run } from "../tools/programs.mjs";
 import { ensureArchive, type Image, type ImageArchive } from "./archive.ts";
+import { buildFrontierImages } from "./frontier.ts";
 import { ensureLayer, type Files } from "./layer.ts";
+import { PATH, programFiles, STAND_INS } from "./parts.ts";
+import { buildTenantRuntimeImages } from "./tenant-runtime.ts";
 
-const STAND_INS = join(import.meta.dirname, "..", "stand-ins");
-const PATH = "PATH=/usr/local/bin:/usr/bin:/bin";
 const USER = 1000;
 
 /** Builds the sandbox's images from the tools and the stand-ins' sources. Unchanged layers come from the cache. */
@@ -21,7 +22,6 @@ export async function buildImages(tools: ClusterTools): Promise<ImageArchive> {
     ensureLayer("backend", await backendFiles()),
     ensureLayer("sleeve", await sleeveFiles()),
   ]);
-  // containerd unpacks a layer once for each distinct stack beneath it, so the large one goes first.
   const backend = (...env: string[]): Image => ({
     layers: [node, shell, litestream, backendApp],
     config: { User: `${USER}:${USER}`, Cmd: ["/app/server", "serve"], WorkingDir: "/app", Env: [PATH, ...env] },
@@ -39,21 +39,9 @@ export async function buildImages(tools: ClusterTools): Promise<ImageArchive> {
     node: { layers: [node, shell], config: { Cmd: ["node"], Env: [PATH] } },
     objectStore: { layers: [shell, weed], config: { Entrypoint: ["weed"], Env: [PATH] } },
     pause: { layers: [shell], config: { User: "65535:65535", Entrypoint: ["sleep", "2147483647"], Env: [PATH] } },
+    ...(await buildFrontierImages({ node, shell })),
+    ...(await buildTenantRuntimeImages({ node, shell })),
   });
-}
-
-/** A program in /usr/local/bin, with the libraries it loads: its own in /usr/local/lib, the system's where they were. */
-async function programFiles(program: string): Promise<Files> {
-  const copy = await realpath(program);
-  const ldd = (file: string): Promise<string> => run("ldd", [file], { env: { PATH: process.env.PATH } });
-  const own = await ldd(copy).catch(() => ""); // it fails on a truly static program
-  // ldd says this of a program that needs the loader alone, and then does not name the loader.
-  const listing = own.includes("statically linked") ? await ldd("/bin/sh") : own;
-  const libraries = [...listing.matchAll(/^\s*(?:\S+ => )?(\/.*) \(0x/gm)].map(([, file = ""]) => {
-    const isOwn = file.startsWith(`${dirname(copy)}/`);
-    return [isOwn ? `/usr/local/lib/${basename(file)}` : file, { copy: file }] as const;
-  });
-  return { [`/usr/local/bin/${basename(program)}`]: { copy }, ...Object.fromEntries(libraries) };
 }
 
 async function shellFiles(busybox: string): Promise<Files> {

@@ -1,3 +1,6 @@
+import { FRONTIER_TAGS } from "./frontier.ts";
+import { TENANT_RUNTIME_TAGS } from "./tenant-runtime.ts";
+
 /** The sandbox's images. They are built locally, and named under `.test` so that none passes for a public one. */
 export const IMAGE_TAGS = {
   backend: "face.test/face-backend-stand-in:1",
@@ -10,6 +13,8 @@ export const IMAGE_TAGS = {
   node: "face.test/node:24",
   objectStore: "face.test/seaweedfs:4.09",
   pause: "face.test/pause:1",
+  ...FRONTIER_TAGS,
+  ...TENANT_RUNTIME_TAGS,
 } as const;
 
 export type ImageName = keyof typeof IMAGE_TAGS;

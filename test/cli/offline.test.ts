@@ -15,8 +15,8 @@ const put = (stack: string, text: string | Buffer) => writeFileSync(join(directo
 /** With no PATH there is no engine, and with no HOME no kubeconfig. */
 const facectl = (...args: string[]) =>
   command(process.execPath, [FACECTL, ...args], { cwd: directory, env: { PATH: "", HOME: directory } });
-const said = (...names: string[]) =>
-  checkStacks(directory, names, NOW).flatMap(({ diagnostics }) =>
+const said = async (...names: string[]) =>
+  (await checkStacks(directory, names, NOW)).flatMap(({ diagnostics }) =>
     diagnostics.map(({ line, column, severity, id, message }) => `${line}:${column} ${severity} ${id} ${message}`),
   );
 
@@ -40,7 +40,7 @@ describe("facectl, offline", () => {
       assert.equal(named.stdout.match(/blank is not filled in/g)!.length, shipped("prod").match(/<fill in/g)!.length);
     });
 
-    it("points at the line and column of an error, a finding and an exception", () => {
+    it("points at the line and column of an error, a finding and an exception", async () => {
       const added = [
         "  face:controlPlane:",
         "    replicas: 2",
@@ -52,7 +52,7 @@ describe("facectl, offline", () => {
       ].join("\n");
       put("dev", DEV + added);
       assert.deepEqual(
-        said().map((line) => line.split(" ", 4).join(" ")),
+        (await said()).map((line) => line.split(" ", 4).join(" ")),
         [
           `${END + 1}:5 notice one-writer Excepted:`,
           `${END + 4}:9 error no-literal-secrets ControlPlane/face-control-plane:`,
@@ -60,17 +60,17 @@ describe("facectl, offline", () => {
         ],
       );
       put("dev", (DEV + added.replace("value: b", "valu: b")).replaceAll("\n", "\r\n"));
-      assert.deepEqual(said(), [
+      assert.deepEqual(await said(), [
         `${END + 3}:20 error config face:controlPlane.env[0].valu: there is no such key. Did you mean value?`,
       ]);
     });
 
-    it("points an inherited image at face:images", () => {
+    it("points an inherited image at face:images", async () => {
       const text = fillBlanks(shipped("prod"), { backend: "backend:1" });
       put("prod", text);
       const line = text.split("\n").findIndex((own) => own.includes("face:images")) + 1;
       assert.deepEqual(
-        said().map((own) => own.split(" ", 3).join(" ")),
+        (await said()).map((own) => own.split(" ", 3).join(" ")),
         Array(2).fill(`${line}:3 error images-pinned`),
       );
     });
@@ -99,28 +99,32 @@ describe("facectl, offline", () => {
       );
     });
 
-    it("finds stacks that would collide", () => {
+    it("finds stacks that would collide", async () => {
       const prod = (own: Record<string, string>) => fillBlanks(shipped("prod"), own);
-      const collisions = (a: string, b: string) => (
+      const collisions = async (a: string, b: string) => (
         put("a", a),
         put("b", b),
-        said("a").map((line) => /also has (.*?)(, on|\. )/.exec(line)![1])
+        (await said("a")).map((line) => /also has (.*?)(, on|\. [A-Z])/.exec(line)![1])
       );
       const elsewhere = { id: "11111111-1111-1111-1111-111111111111" };
-      assert.deepEqual(collisions(prod({}), prod({ context: "another-name" })), [
+      assert.deepEqual(await collisions(prod({}), prod({ context: "another-name" })), [
         "the namespace face-prod",
-        "ownership of the CRDs",
+        "ownership of the CRDs of runink.org",
+        "ownership of the CRDs of core.runink.org",
         "the object store objectd.face-prod:9000",
       ]);
-      assert.deepEqual(collisions(prod({}), prod(elsewhere)), []);
+      assert.deepEqual(await collisions(prod({}), prod(elsewhere)), []);
       const beside = (own: Record<string, string>) =>
         prod(own).replace("namespace: face-prod", "namespace: other").replace("crds: true", "crds: false");
-      assert.deepEqual(collisions(prod({}), beside({})), []);
-      assert.deepEqual(collisions(prod({}), beside({ endpoint: "objectd.face-prod.svc:9000" })), [
+      assert.deepEqual(await collisions(prod({}), beside({})), []);
+      assert.deepEqual(await collisions(prod({}), beside({ endpoint: "objectd.face-prod.svc:9000" })), [
         "the object store objectd.face-prod:9000",
       ]);
       assert.deepEqual(
-        collisions(prod({ endpoint: "S3.example.com:443" }), prod({ ...elsewhere, endpoint: "s3.example.com:443" })),
+        await collisions(
+          prod({ endpoint: "S3.example.com:443" }),
+          prod({ ...elsewhere, endpoint: "s3.example.com:443" }),
+        ),
         ["the object store s3.example.com:443"],
       );
     });
@@ -144,11 +148,11 @@ describe("facectl, offline", () => {
       ["a setting outside config", `${DEV}face:sleeve: {}`, /face:sleeve is outside config:/],
       ["another encoding", Buffer.from("# caf\xe9\nconfig: {}", "latin1"), /not UTF-8/],
     ] as const) {
-      it(`refuses ${what} quickly and clearly`, function () {
+      it(`refuses ${what} quickly and clearly`, async function () {
         this.timeout(10_000);
         put("dev", text);
-        assert.match(said().join("\n"), message);
-        assert.doesNotMatch(said().join(), /hunter2/);
+        assert.match((await said()).join("\n"), message);
+        assert.doesNotMatch((await said()).join(), /hunter2/);
       });
     }
   });

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import * as pulumi from "@pulumi/pulumi";
 import { Cluster, FaceCrds, FaceInstallation } from "../../components/index.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
-import { planStack } from "../../model/systems.ts";
+import { planStack } from "../../model/stack.ts";
 import { configOf, pinned } from "../support/stacks.ts";
 
 /** Previews an installation under Pulumi's mocks, with no cluster, and gives what it registers, by `Kind/name`. */
@@ -23,8 +23,8 @@ async function preview(stack: string, settings = {}, args = {}) {
   };
   await pulumi.runtime.setMocks(mocks, "face", stack, true);
   const remember = ({ type, name, resource, opts }) => void options.set(`${type} ${name}`, { resource, opts });
-  const { givenSecrets, ...config } = configOf(stack, settings);
-  assert.deepEqual(givenSecrets, []);
+  const { givenSecrets, systems, ...config } = configOf(stack, settings);
+  assert.deepEqual([givenSecrets, systems.length], [[], 1]);
   const opts = { transformations: [remember] };
   const cluster = new Cluster("cluster", config.cluster, opts);
   new FaceInstallation("face", { ...config, cluster, crds: new FaceCrds("crds", { cluster }, opts), ...args }, opts);

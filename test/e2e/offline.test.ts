@@ -5,7 +5,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
 import { readSource } from "../../cli/stacks.ts";
-import { formatProblems, parseConfig } from "../../model/config/parse.ts";
+import { formatProblems, parseStack } from "../../model/config/parse.ts";
 import { covers } from "../../model/covers.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { command, succeeds } from "../support/command.ts";
@@ -40,8 +40,8 @@ describe("facectl reads a stack file as the engine does", () => {
     it(name, async () => {
       // Without its salt the engine would save the file anew, in its own spelling.
       writeFileSync(stack.file, Buffer.from(`${String(content).trimEnd()}\n${salt}\n`, encoding));
-      const parsed = parseConfig(readSource(stack.file).raw);
-      const offline = parsed.ok ? { ...parsed.config, givenSecrets: undefined } : formatProblems(parsed.problems);
+      const parsed = await parseStack(readSource(stack.file).raw);
+      const offline = parsed.ok ? { ...parsed.config, systems: undefined } : formatProblems(parsed.problems);
 
       stack.env = { RESULT: join(stack.directory, "result.json") };
       await succeeds(stack.pulumi("preview"));

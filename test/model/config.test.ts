@@ -5,18 +5,17 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { stringify } from "yaml";
 import { withRelease } from "../../model/config/edit.ts";
-import { ENCRYPTED, parseConfig } from "../../model/config/parse.ts";
+import { ENCRYPTED } from "../../model/config/parse.ts";
 import { readStackFile } from "../../model/config/stack-file.ts";
 import { partsOf } from "../../model/face/parts.ts";
 import { formatProblem } from "../../model/problem.ts";
 import { SEEDED } from "../support/plans.ts";
-import { configOf, pinned, shipped } from "../support/stacks.ts";
+import { configOf, parse, pinned, shipped } from "../support/stacks.ts";
 
 const fixture = (name: string) =>
-  parseConfig(readStackFile(readFileSync(join(import.meta.dirname, "../fixtures/stacks", name), "utf8")).raw);
+  parse(readStackFile(readFileSync(join(import.meta.dirname, "../fixtures/stacks", name), "utf8")).raw);
 const messagesOf = (parsed) => (parsed.ok ? [] : parsed.problems.map(formatProblem));
-const problemsWith = (settings: object) =>
-  messagesOf(parseConfig({ ...readStackFile(shipped("dev")).raw, ...settings }));
+const problemsWith = (settings: object) => messagesOf(parse({ ...readStackFile(shipped("dev")).raw, ...settings }));
 const configIn = (name: string) =>
   ((parsed) => (parsed.ok ? parsed.config : assert.fail(messagesOf(parsed).join("\n"))))(fixture(name));
 
@@ -174,7 +173,7 @@ describe("config errors", () => {
 describe("the shipped stacks", () => {
   it("need only six settings in dev", () => {
     const { environment, cluster, namespace, tenant, images, inferenceUrl } = readStackFile(shipped("dev")).raw;
-    const parsed = parseConfig({ environment, cluster, namespace, tenant, images, inferenceUrl });
+    const parsed = parse({ environment, cluster, namespace, tenant, images, inferenceUrl });
     assert.ok(parsed.ok && partsOf(parsed.config).objectStore);
   });
 

@@ -1,11 +1,15 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { face } from "../../model/face/system.ts";
 import { blocks, findingId, judge } from "../../model/judge.ts";
 import { UNKNOWN } from "../../model/manifest.ts";
-import { planObjects, planStack, RULES } from "../../model/systems.ts";
+import { buildPlan } from "../../model/plan.ts";
+import { rulesOf } from "../../model/rules/shared.ts";
+import { planStack } from "../../model/stack.ts";
 import { findingsOf, NOW, planOf } from "../support/plans.ts";
 import { configOf, pinned } from "../support/stacks.ts";
 
+const RULES = rulesOf([face]);
 const storage = {};
 const controlPlane = (spec: object) => planOf("prod", { controlPlane: { storage, ...spec } });
 const runner = (spec: object) => planOf("prod", { runners: { etl: spec } });
@@ -21,7 +25,7 @@ function edited(id: string, edit: (object, declared) => unknown) {
   const declared = structuredClone([...plan.declared]);
   const own = declared.find(({ object }) => `${object.kind}/${object.metadata.name}` === id)!;
   edit(own.object, own);
-  return planObjects({ ...plan, declared });
+  return buildPlan({ ...plan, declared });
 }
 const sleevePod = (edit: (pod, container) => unknown) =>
   edited("Deployment/face-frontend", ({ spec }) => edit(spec.template.spec, spec.template.spec.containers[0]));

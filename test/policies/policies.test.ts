@@ -2,9 +2,9 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { unknownCheckingProxy } from "@pulumi/policy";
 import { unknownObjectValue, unknownStringValue } from "@pulumi/policy/proxy.js";
-import { RULES } from "../../model/systems.ts";
 import { buildPolicies } from "../../policies/policies.ts";
 import { findingsOf, NOW, planOf } from "../support/plans.ts";
+import { SYSTEMS } from "../support/stacks.ts";
 
 /** Runs the pack on a Plan's objects as CrossGuard shows them on a first preview, through its own proxy. */
 function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknown = () => {}, config = {}) {
@@ -19,7 +19,7 @@ function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknow
     ...{ name: props.kind, urn: `urn:${props.kind}`, props: unknownCheckingProxy(props), opts: { protect } },
   }));
   const violations: string[] = [];
-  for (const { name, enforcementLevel, validateStack } of buildPolicies(RULES, () => NOW)) {
+  for (const { name, enforcementLevel, validateStack } of buildPolicies(SYSTEMS, () => NOW)) {
     void validateStack({ resources, getConfig: () => config } as never, (message) =>
       violations.push(`${enforcementLevel} ${name} ${message}`),
     );

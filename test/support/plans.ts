@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { judge } from "../../model/judge.ts";
 import type { Plan } from "../../model/plan.ts";
-import { planStack, RULES } from "../../model/systems.ts";
+import { rulesOf } from "../../model/rules/shared.ts";
+import { planStack } from "../../model/stack.ts";
 import { configOf } from "./stacks.ts";
 
 export const NOW = new Date("2027-01-01T12:00:00Z");
@@ -11,7 +12,7 @@ export const SEEDED = { seed: 20261225, numRuns: 200 };
 
 export const planOf = (stack: string, settings: Record<string, unknown> = {}) => planStack(configOf(stack, settings));
 
-export const findingsOf = (plan: Plan, now = NOW) => judge(plan, RULES, now).findings;
+export const findingsOf = (plan: Plan, now = NOW) => judge(plan, rulesOf(plan.systems), now).findings;
 
 /** Untyped, so that a test can reach into it. */
 export function objectIn(plan: Plan, id: string) {

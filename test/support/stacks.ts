@@ -1,9 +1,21 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { parseConfig } from "../../model/config/parse.ts";
+import { parseConfig, type RawConfig } from "../../model/config/parse.ts";
 import { readStackFile } from "../../model/config/stack-file.ts";
+import type { FaceConfig } from "../../model/face/config.ts";
+import type { StackConfig } from "../../model/stack.ts";
+import { loadSystems, switchedOnIn, SYSTEM_NAMES } from "../../model/systems.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
+
+export const SYSTEMS = await loadSystems();
+
+/** `parseStack` without the wait, as every system is loaded. */
+export const parse = (raw: RawConfig) =>
+  parseConfig(
+    raw,
+    switchedOnIn(raw).map((name) => SYSTEMS[SYSTEM_NAMES.indexOf(name)]!),
+  );
 
 /** A reference that is well formed and names no real image. */
 export const pinned = (name: string, digit = "0") => `registry.example.com/${name}@sha256:${digit.repeat(64)}`;
@@ -31,7 +43,7 @@ export function fillBlanks(text: string, own: Record<string, string> = {}) {
 
 /** The config of a shipped stack, with its blanks filled and top-level settings replaced. */
 export function configOf(stack: string, settings: Record<string, unknown> = {}) {
-  const parsed = parseConfig({ ...readStackFile(fillBlanks(shipped(stack))).raw, ...settings });
+  const parsed = parse({ ...readStackFile(fillBlanks(shipped(stack))).raw, ...settings });
   assert.ok(parsed.ok, JSON.stringify(parsed));
-  return parsed.config;
+  return parsed.config as StackConfig & FaceConfig;
 }

@@ -1,12 +1,10 @@
 /** The views of a Plan that FACE's rules share. */
 import type { V1Container, V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
-import type { CustomKind } from "../../crd.ts";
-import { idOf, type WithSpec } from "../../manifest.ts";
-import { namespaceOf, type Declared, type Entry, type Plan } from "../../plan.ts";
+import { idOf } from "../../manifest.ts";
+import { namespaceOf, type Entry, type Plan } from "../../plan.ts";
 import { valueAt } from "../../problem.ts";
 import { known } from "../../rule.ts";
 import { NAMES } from "../contract.ts";
-import { readAll } from "../read.ts";
 
 /** A pod that runs FACE's backend: built by the operator, static, or written by hand. */
 export interface Backend extends Entry {
@@ -43,8 +41,4 @@ export function runnersWithControlPlanes(plan: Plan): { runner: Backend; control
       const controlPlane = near.length === 1 ? near[0] : near.find(({ object }) => object.metadata.name === wanted);
       return controlPlane ? [{ runner, controlPlane }] : [];
     });
-}
-
-export function resourcesOf<Spec>(plan: Plan, kind: CustomKind<Spec>): (WithSpec<Spec> & { origin: Declared })[] {
-  return plan.declared.flatMap((origin) => readAll([origin.object], kind).map((resource) => ({ ...resource, origin })));
 }

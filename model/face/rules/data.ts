@@ -1,14 +1,14 @@
 /** Rules that keep data and keys from being lost. */
 import { qualifyEndpoint } from "../../endpoint.ts";
 import { idOf } from "../../manifest.ts";
-import { namespaceOf } from "../../plan.ts";
+import { resourcesOf, namespaceOf } from "../../plan.ts";
 import { literalOf } from "../../pod/env.ts";
 import { valueAt } from "../../problem.ts";
 import { ALWAYS, IN_PROD, known, OUTSIDE_DEV, type Rule } from "../../rule.ts";
 import { RESTORE_FROM_STEP } from "../backend-containers.ts";
 import { SECRETS } from "../contract.ts";
 import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
-import { backendsOf, resourcesOf, type Backend } from "./backends.ts";
+import { backendsOf, type Backend } from "./backends.ts";
 
 const HOSTNAME_LABEL = "kubernetes.io/hostname";
 

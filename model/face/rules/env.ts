@@ -1,12 +1,12 @@
 /** Rules about the backend's environment. Their messages name variables and never quote a value. */
 import type { V1EnvVar } from "@kubernetes/client-node";
-import type { Plan } from "../../plan.ts";
+import { resourcesOf, type Plan } from "../../plan.ts";
 import { referencesIn } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { ALWAYS, IN_PROD, WARN_IN_DEV, type Rule, type Violation } from "../../rule.ts";
 import { INFERENCE_URL_VARIABLE, RESERVED_VARIABLES, RETIRED_VARIABLES, SECRET_VARIABLES } from "../contract.ts";
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
-import { backendsOf, resourcesOf } from "./backends.ts";
+import { backendsOf } from "./backends.ts";
 
 /** Names outside FACE's own list that say what they hold. */
 const SOUNDS_SECRET = /(^|_)(PASSWORD|PASSWD|SECRET|TOKEN|API_KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY)$/i;

@@ -1,33 +1,11 @@
 /** Rules about what is run, and how it is kept running. */
 import { idOf } from "../../manifest.ts";
-import { APP_LABEL } from "../../objects.ts";
 import { parseImage } from "../../pod/image.ts";
-import { containersOf } from "../../pod/inspect.ts";
-import { ADVISORY, known, OUTSIDE_DEV, WARN_IN_DEV, type Rule } from "../../rule.ts";
+import { resourcesOf } from "../../plan.ts";
+import { ADVISORY, known, WARN_IN_DEV, type Rule } from "../../rule.ts";
 import { FACE_INSTANCE } from "../kinds.ts";
-import { BUNDLED_STORE_APP } from "../object-store.ts";
 import { DEPRECATED_INFERENCE_FIELDS } from "../specs.ts";
-import { backendsOf, resourcesOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
-
-const noStandIns: Rule = {
-  id: "no-stand-ins",
-  summary: "No stand-in image runs, and the store is not the bundled one.",
-  levels: OUTSIDE_DEV,
-  *check(plan) {
-    for (const { object, origin, pod } of plan.pods) {
-      if (object.metadata.labels?.[APP_LABEL] === BUNDLED_STORE_APP) {
-        const what = "the bundled store keeps one copy of the data and has no backup";
-        yield { origin, field: ["bundled"], what, fix: "Set face:objectStore.endpoint to a real store." };
-      }
-      for (const { image = "" } of containersOf(pod)) {
-        const { repository } = parseImage(known(image, `the image of ${idOf(origin.object)}`));
-        if (!repository.endsWith("-stand-in")) continue;
-        const what = `${repository} is a stand-in, not FACE`;
-        yield { origin, field: ["image"], inheritedFrom: ["images"], what, fix: "Use the vendor's image." };
-      }
-    }
-  },
-};
+import { backendsOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
 
 /** A mirror's copy of a digest is the same image. */
 function identityOfImage({ container, origin }: Backend): string {
@@ -81,4 +59,4 @@ const noDeprecatedFields: Rule = {
   },
 };
 
-export const RELEASE_RULES = [noStandIns, sameImage, livenessNotReadyz, noDeprecatedFields];
+export const RELEASE_RULES = [sameImage, livenessNotReadyz, noDeprecatedFields];

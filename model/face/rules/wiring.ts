@@ -1,24 +1,12 @@
 /** Rules that the parts of an installation find and agree with each other. */
-import { isKind } from "../../crd.ts";
 import { qualifyEndpoint } from "../../endpoint.ts";
 import { idOf } from "../../manifest.ts";
-import { buildSecretOutline } from "../../objects.ts";
-import { namespaceOf, type Plan } from "../../plan.ts";
-import {
-  describeGap,
-  hasPods,
-  podOf,
-  replicasOf,
-  secretGaps,
-  secretReferencesOf,
-  type SecretGap,
-} from "../../pod/inspect.ts";
+import { namespaceOf, resourcesOf, type Plan } from "../../plan.ts";
+import { replicasOf } from "../../pod/inspect.ts";
 import { ADVISORY, ALWAYS, WARN_IN_DEV, type Rule } from "../../rule.ts";
-import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, NAMES, PORTS, SECRETS } from "../contract.ts";
-import { CONTROL_PLANE, FACE_INSTANCE, FACE_KINDS } from "../kinds.ts";
-import { invalidFieldsOf, parseSpec } from "../read.ts";
-import { settingsThatSupply } from "../secrets.ts";
-import { backendsOf, resourcesOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
+import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, NAMES, PORTS } from "../contract.ts";
+import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
+import { backendsOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
 
 const tenantsMatch: Rule = {
   id: "tenants-match",
@@ -35,29 +23,6 @@ const tenantsMatch: Rule = {
         what: `its tenant is ${own ?? ""}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs ?? ""}`,
         fix: "Give both the same tenant, or put this runner in a stack of its own.",
       };
-    }
-  },
-};
-
-const resourcesValid: Rule = {
-  id: "resources-valid",
-  summary: "Each custom resource fits its schema and each pod is known, so that the other rules can judge them.",
-  levels: ALWAYS,
-  acceptsNoException: true,
-  *check(plan) {
-    for (const origin of plan.declared) {
-      if (hasPods(origin.object) && !Array.isArray(podOf(origin.object)?.containers)) {
-        yield {
-          origin,
-          what: "no rule can be evaluated for it, since its pod is not yet known",
-          fix: "Use Outputs only for single values.",
-        };
-      }
-      const kind = FACE_KINDS.find((candidate) => isKind(origin.object, candidate));
-      const error = kind && parseSpec(origin.object, kind).error;
-      if (!error) continue;
-      const what = `no rule can be evaluated for it, since ${invalidFieldsOf(error)} is invalid or not yet known`;
-      yield { origin, what, fix: "Give it a plain value that the CRD accepts." };
     }
   },
 };
@@ -131,55 +96,4 @@ const runnersAreReached: Rule = {
   },
 };
 
-function howToSupply({ name, exists }: SecretGap, isListed: boolean): string {
-  if (exists) return "Add what is missing to the Secret.";
-  const byHand = isListed
-    ? "Create it in the namespace, as face:existingSecrets promises"
-    : "Create it in the namespace and list it under face:existingSecrets";
-  if (name === SECRETS.meshCa.name) return `${byHand}, or run facectl mesh-ca.`;
-  const settings = settingsThatSupply(name).join(" and ");
-  return settings ? `${byHand}, or set ${settings} instead.` : `${byHand}.`;
-}
-
-const requiredSecretsExist: Rule = {
-  id: "required-secrets-exist",
-  summary: "Every Secret and key that a pod requires is made by the stack or known to exist.",
-  levels: ALWAYS,
-  acceptsNoException: true,
-  *check(plan) {
-    const uses = [
-      ...plan.pods.map(({ object, origin, pod }) => ({
-        origin,
-        namespace: namespaceOf(object),
-        references: secretReferencesOf(pod),
-      })),
-      // A listed Secret that is absent is a fault even when pods could do without it.
-      ...plan.existingSecrets.flatMap(({ namespace, name, absent }) => {
-        const origin = { object: buildSecretOutline(name, namespace, []), source: ["existingSecrets"] };
-        return absent ? [{ origin, namespace, references: [{ name, optional: false, reachesContainer: false }] }] : [];
-      }),
-    ];
-    // One finding for each gap, at the first workload that has it: 500 runners miss the same Secret.
-    const seen = new Set<string>();
-    for (const { origin, namespace, references } of uses) {
-      for (const gap of secretGaps(references, (name) => plan.keysOfSecret(namespace, name))) {
-        const id = `${namespace}/${gap.name}/${gap.exists ? gap.keys.join() : ""}`;
-        if (seen.has(id)) continue;
-        seen.add(id);
-        const isListed = plan.existingSecrets.some(
-          (secret) => secret.namespace === namespace && secret.name === gap.name,
-        );
-        yield { origin, what: describeGap(gap), fix: howToSupply(gap, isListed) };
-      }
-    }
-  },
-};
-
-export const WIRING_RULES = [
-  tenantsMatch,
-  requiredSecretsExist,
-  resourcesValid,
-  controlPlaneRefResolves,
-  runnerEndpointResolves,
-  runnersAreReached,
-];
+export const WIRING_RULES = [tenantsMatch, controlPlaneRefResolves, runnerEndpointResolves, runnersAreReached];

@@ -45,7 +45,7 @@ export class FaultyApi {
     const realCa = caData ? Buffer.from(caData, "base64") : readFileSync(caFile!);
     const ca = await createCa({ commonName: "proxy CA", days: 1 });
     writeFileSync(join(this.#directory, "ca.crt"), ca.cert);
-    writeFileSync(join(this.#directory, "main.mjs"), bundleOwnProgram("operator"));
+    writeFileSync(join(this.#directory, "main.mjs"), bundleOwnProgram("operator/face"));
     await this.rotateToken();
 
     this.#server = createServer(

@@ -66,7 +66,7 @@ describe("reading a rollout", () => {
     it(`knows ${what}`, () => {
       const deployment = {
         metadata: { name: "app", generation: 2 },
-        spec: { replicas: 1, template: { spec: spec() } },
+        spec: { selector: { matchLabels: { app: "web" } }, replicas: 1, template: { spec: spec() } },
         status,
       };
       assert.match(Object.values(readRollout(deployment as never, pods as never, NOW)).join(" "), expected);

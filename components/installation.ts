@@ -1,0 +1,164 @@
+/** What the installation of every system has: admission before any change, a namespace, and a record at the end. */
+import * as pulumi from "@pulumi/pulumi";
+import * as random from "@pulumi/random";
+import type * as z from "zod";
+import { bundleOwnProgram } from "../lib/programs.ts";
+import type { BaseConfig, baseSettings } from "../model/config/base.ts";
+import { ENCRYPTED, parseConfig } from "../model/config/parse.ts";
+import { digestOf } from "../model/digest.ts";
+import { UNKNOWN } from "../model/manifest.ts";
+import type { PodSecurity } from "../model/objects.ts";
+import type { Plan } from "../model/plan.ts";
+import { buildRecord, readRecord, recordDataOf, releaseDataOf } from "../model/record.ts";
+import { planStack, type StackConfig } from "../model/stack.ts";
+import { homeOf, type System } from "../model/system.ts";
+import {
+  enforceRules,
+  enforceSecretsAreSafe,
+  existingSecretsOf,
+  observe,
+  STATE_ANNOTATION,
+  type Observed,
+  type SecretClaims,
+} from "./admission.ts";
+import type { Cluster } from "./cluster.ts";
+import type { Crds } from "./crds.ts";
+import { valueIfKnown } from "./engine.ts";
+import { FaceNamespace } from "./namespace.ts";
+import { register, type Owner } from "./register.ts";
+import { revisionsOf, type Revisions, type SecretValues } from "./revisions.ts";
+import { configOrRefusal } from "./stack-config.ts";
+
+/** One time for the records of all systems, so that they show as one release. */
+const STARTED = new Date();
+
+/** The config keys that every system takes, without `face:`. */
+export interface InstallationArgs extends Omit<z.input<z.ZodObject<typeof baseSettings>>, "cluster" | "crds"> {
+  cluster: Cluster;
+  /** Leave it out when another stack owns the CRDs. */
+  crds?: Crds;
+  /** By their keys in `face:images`. They may be Outputs. */
+  images?: Record<string, pulumi.Input<string> | undefined>;
+}
+
+/** Checks a component's arguments as the stack config is checked. An image that is an Output becomes `UNKNOWN`. */
+export function configOf<Config extends BaseConfig>(
+  system: System<Config>,
+  args: InstallationArgs,
+): Config & StackConfig {
+  const { cluster, crds, images = {}, ...settings } = args;
+  const given = (own: object, mask: (value: unknown, key: string) => unknown): object =>
+    Object.fromEntries(
+      Object.entries(own).flatMap(([key, value]) => (value === undefined ? [] : [[key, mask(value, key)]])),
+    );
+  const raw = {
+    ...given(settings, (value, key) => (system.secretSettings?.[key] ? ENCRYPTED : value)),
+    cluster: cluster.config,
+    crds: crds !== undefined,
+    images: given(images, (image) => (typeof image === "object" ? UNKNOWN : image)),
+  };
+  return configOrRefusal(parseConfig(raw, [system])) as Config & StackConfig;
+}
+
+export interface SiteOptions extends Pick<SecretClaims, "guard"> {
+  podSecurity: PodSecurity;
+}
+
+/**
+ * The ground that one system's resources stand on. It holds back the whole cluster until the rules pass and no Secret
+ * is at risk, so an update that breaks either is refused before anything changes.
+ */
+export class Site {
+  readonly namespace: FaceNamespace;
+  /** For every Secret that the stack makes: it marks the Secret as this state's own. */
+  readonly annotations: Record<string, pulumi.Input<string>>;
+  /** For what holds keys: outside dev it is protected. */
+  readonly protection: { protect?: true };
+  readonly #owner: Owner;
+  readonly #args: InstallationArgs;
+  readonly #config: StackConfig;
+  readonly #name: string;
+  readonly #plan: Plan;
+  readonly #salt: pulumi.Output<string>;
+  readonly #observed: Promise<Observed | undefined>;
+  readonly #lawful: Promise<Plan>;
+
+  /** `config` is what `configOf` made of `args`. */
+  constructor(owner: Owner, args: InstallationArgs, config: StackConfig, { podSecurity, guard }: SiteOptions) {
+    const [system] = config.systems as [System];
+    const home = homeOf(system, config);
+    const { parent, name } = owner;
+    [this.#owner, this.#args, this.#config, this.#name] = [owner, args, config, home.namespace];
+    this.protection = config.environment === "dev" ? {} : { protect: true };
+    this.#plan = planStack(config, { bundle: bundleOwnProgram });
+
+    const managed = this.#plan.declared.flatMap(({ object }) => (object.kind === "Secret" ? object.metadata.name : []));
+    this.#observed = observe(args.cluster, home.namespace, [...managed, ...home.existingSecrets]);
+    this.#lawful = Promise.all([this.#observed, this.#knownImages()]).then(async ([found, images]) => {
+      const plan = planStack({ ...config, images }, { existingSecrets: existingSecretsOf(home, found) });
+      await enforceRules(plan);
+      return plan;
+    });
+
+    const after = (gate: Promise<unknown>): pulumi.ResourceOptions => ({
+      parent,
+      ...this.protection,
+      dependsOn: gate.then<pulumi.Resource[], never>(() => []),
+    });
+    // The providers wait for `admitted`, so neither the parent nor the salt may name them.
+    this.#salt = new random.RandomBytes(`${name}/salt`, { length: 32 }, after(this.#lawful)).hex;
+    const stateId = pulumi.unsecret(this.#salt.apply((value) => digestOf(value)));
+    const claims = { ...home, list: [...system.section, "existingSecrets"], managed, guard };
+    const admitted = Promise.all([this.#observed, valueIfKnown(stateId), this.#lawful]).then(([found, id]) => {
+      if (found) enforceSecretsAreSafe(claims, found, id);
+    });
+    args.cluster.holdUntil(admitted);
+
+    this.annotations = { [STATE_ANNOTATION]: stateId };
+    const options = { ...after(admitted), providers: [args.cluster.provider] };
+    this.namespace = new FaceNamespace(name, { name: home.namespace, podSecurity }, options);
+  }
+
+  /** The options of a child component that comes after the namespace, the CRDs and `earlier`. */
+  after(...earlier: (pulumi.Resource | undefined)[]): pulumi.ComponentResourceOptions {
+    const dependsOn = [this.namespace, this.#args.crds, ...earlier].filter((resource) => resource !== undefined);
+    return { parent: this.#owner.parent, providers: [this.#args.cluster.provider], dependsOn };
+  }
+
+  /** `values` are those of the Secrets that the stack makes. */
+  revisions(values: SecretValues): Revisions {
+    return revisionsOf(this.#plan, values, this.#salt);
+  }
+
+  /** Call it last, with every other resource of the system. */
+  record(...resources: (pulumi.Resource | undefined)[]): void {
+    register(this.#owner, buildRecord(this.#name, this.#recordData()), {
+      ...this.protection,
+      provider: this.#args.cluster.provider,
+      annotations: this.annotations,
+      dependsOn: this.after(...resources).dependsOn,
+    });
+  }
+
+  get #images(): Record<string, pulumi.Input<string>> {
+    const images = Object.entries(this.#config.images);
+    return Object.fromEntries(images.map(([key, image]) => [key, this.#args.images?.[key] ?? image]));
+  }
+
+  async #knownImages(): Promise<Record<string, string>> {
+    const known = Object.entries(this.#images).map(
+      async ([key, image]) => [key, (await valueIfKnown(image)) ?? UNKNOWN] as const,
+    );
+    return Object.fromEntries(await Promise.all(known));
+  }
+
+  /** Only what follows from the images can be unknown in a preview, so the policy pack can always read the rest. */
+  async #recordData(): Promise<object> {
+    const { record } = (await this.#observed) ?? {};
+    const own = pulumi
+      .output(this.#images)
+      .apply((images) => releaseDataOf(images, record && readRecord(record), STARTED));
+    const { release, since, previousRelease } = own;
+    return { ...recordDataOf(await this.#lawful, this.#name), release, since, previousRelease };
+  }
+}
