@@ -1,8 +1,7 @@
 /** All that FACE's controllers can see of their namespace. */
-import type { KubeObject, ResourceType } from "../../lib/kube/client.ts";
+import type { KubeObject } from "../../lib/kube/client.ts";
 import { CLAIMS, CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS, SERVICES, type Secret } from "../../lib/kube/types.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
-import { apiVersionOf, type CustomKind } from "../../model/crd.ts";
 import { AMBASSADOR_SOURCE, ambassadorFrom } from "../../model/face/ambassador.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../../model/face/kinds.ts";
 import { readAll } from "../../model/read.ts";
@@ -32,14 +31,13 @@ export interface Cluster {
 }
 
 export function watchCluster(manager: Manager, settings: OperatorSettings, now: () => Date): Cluster {
-  const typeOf = (kind: CustomKind): ResourceType => ({ apiVersion: apiVersionOf(kind), plural: kind.plural });
   return {
     manager,
     settings,
     now,
-    controlPlanes: manager.watch(typeOf(CONTROL_PLANE)),
-    faceInstances: manager.watch(typeOf(FACE_INSTANCE)),
-    clientInstances: manager.watch(typeOf(CLIENT_INSTANCE)),
+    controlPlanes: manager.watchKind(CONTROL_PLANE),
+    faceInstances: manager.watchKind(FACE_INSTANCE),
+    clientInstances: manager.watchKind(CLIENT_INSTANCE),
     secrets: manager.watch(SECRETS),
     // Unfiltered, so that someone else's object of the same name is seen and left alone.
     deployments: manager.watch(DEPLOYMENTS),

@@ -11,11 +11,11 @@ import {
   tenantServedBy,
   tenantsNamedBy,
 } from "../../model/face/workload.ts";
-import { isPaused } from "../runtime/status.ts";
+import { isPaused, publishPaused } from "../runtime/status.ts";
 import { againAfter, done, retry, type Outcome } from "../runtime/work-queue.ts";
 import { surroundingsOf, type Cluster, type Resource } from "./cluster.ts";
 import { APPLY_REFUSED, converge } from "./converge.ts";
-import { degraded, publish, publishPaused, type Report } from "./report.ts";
+import { degraded, publish, type Report } from "./report.ts";
 import { createAbsentSecrets } from "./secrets.ts";
 
 /** Time alone can change the answer: a user's access ends, a pod outlives its grace period, a CA becomes valid. */
@@ -39,7 +39,7 @@ async function reconcile<Spec extends WorkloadSpec>(
   const resource = cache.get(name);
   // Rebuilding what the garbage collector removes would hold up the deletion for ever.
   if (!resource || resource.metadata.deletionTimestamp) return done();
-  if (isPaused(resource)) return publishPaused(resource, cache, cluster).then(done);
+  if (isPaused(resource)) return publishPaused(cluster.manager, cache, resource, cluster.now()).then(done);
 
   const parsed = parseSpec(resource, kind);
   // Pulumi wrote the Secrets before this generation, but their watch may be behind, and Ready must cover them.

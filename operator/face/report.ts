@@ -4,7 +4,7 @@ import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import type { Phase, WorkloadStatus } from "../../model/face/kinds.ts";
 import type { Workload } from "../../model/face/workload.ts";
 import { isPinned } from "../../model/pod/image.ts";
-import { PAUSED_ANNOTATION, type Cause, type Condition } from "../../model/status.ts";
+import type { Cause, Condition } from "../../model/status.ts";
 import { announce, buildCondition, writeStatus } from "../runtime/status.ts";
 import type { Cluster, Resource } from "./cluster.ts";
 
@@ -62,21 +62,4 @@ export async function publish(
     if (cause && type !== "ImageMutable" && isNew(type, cause.reason))
       await announce(cluster.manager, resource, "Warning", cause);
   }
-}
-
-/** The rest of the status stays, with its old generation: nothing newer has been acted on. */
-export async function publishPaused(resource: Resource, cache: WatchCache<Resource>, cluster: Cluster): Promise<void> {
-  const cause = {
-    reason: "Paused",
-    message: `Nothing is reconciled. Remove the annotation ${PAUSED_ANNOTATION} to go on.`,
-  };
-  const before = resource.status?.conditions ?? [];
-  const others = before.filter(({ type }) => type !== "Paused");
-  const conditions = [...others, buildCondition(resource, "Paused", true, cause, cluster.now())];
-  await writeStatus(cluster.manager, cache, resource, {
-    ...resource.status,
-    conditions,
-    handEdited: isHandEdited(resource),
-  });
-  if (others.length === before.length) await announce(cluster.manager, resource, "Normal", cause);
 }

@@ -19,7 +19,7 @@ const RESULT_OF: Record<Outcome["kind"], Result> = { done: "success", again: "re
 
 export interface ManagerOptions {
   /** The source of its events. Every operator of this project writes as the one field manager `face-operator`. */
-  name?: string;
+  name: string;
   connection: Connection;
   namespace: string;
   watchSeconds: number;
@@ -37,7 +37,7 @@ export class Manager {
   readonly #queues: WorkQueue[] = [];
   #isRunning = false;
 
-  constructor({ name = MANAGED_BY.operator, connection, namespace, watchSeconds, log }: ManagerOptions) {
+  constructor({ name, connection, namespace, watchSeconds, log }: ManagerOptions) {
     const { host } = new URL(connection.server);
     this.client = new KubeClient(connection, {
       userAgent: MANAGED_BY.operator,
