@@ -1,0 +1,16 @@
+import * as pulumi from "@pulumi/pulumi";
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import { buildFrontierOperator } from "../../model/frontier/operator.ts";
+import type { OperatorPodOptions } from "../../model/operator.ts";
+import { registerWorkload, type WorkloadOptions } from "../register.ts";
+
+export type FrontierOperatorArgs = OperatorPodOptions & Pick<WorkloadOptions, "timeoutSeconds">;
+
+/** The controller of one namespace's FrontierClusters, with its Role. */
+export class FrontierOperator extends pulumi.ComponentResource {
+  constructor(name: string, args: FrontierOperatorArgs, opts?: pulumi.ComponentResourceOptions) {
+    super("face:index:FrontierOperator", name, {}, opts);
+    registerWorkload({ parent: this, name }, buildFrontierOperator(args, bundleOwnProgram), args);
+    this.registerOutputs();
+  }
+}

@@ -1,0 +1,24 @@
+/** What the controller will build, worked out with the controller's own builders. */
+import type { Manifest } from "../manifest.ts";
+import type { Built } from "../plan.ts";
+import { readAll } from "../read.ts";
+import { buildFrontier, buildFrontlas } from "./deployments.ts";
+import { buildConfigMap, buildTlsCopy } from "./edge-tls.ts";
+import { FRONTIER_CLUSTER } from "./kind.ts";
+import { resolveCluster } from "./resolve.ts";
+import { buildServices } from "./services.ts";
+
+export function expandFrontier(objects: readonly Manifest[]): Built[] {
+  return readAll(objects, FRONTIER_CLUSTER).flatMap(({ read: from, ...resource }) => {
+    const cluster = resolveCluster(resource);
+    const copies = cluster.tlsCopies.map((copy) => buildTlsCopy(copy, cluster.namespace));
+    const needs = cluster.tlsCopies.flatMap(({ source: name, keys }) =>
+      name ? keys.map((key) => ({ name, key, optional: false, reachesContainer: true })) : [],
+    );
+    const earlier = [...buildServices(cluster), ...copies, buildConfigMap(cluster), buildFrontlas(cluster)];
+    return [
+      ...earlier.flatMap((object) => (object ? { object, from } : [])),
+      { object: buildFrontier(cluster), from, needs },
+    ];
+  });
+}

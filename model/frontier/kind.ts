@@ -1,0 +1,40 @@
+/** The FrontierCluster kind, under upstream's names. */
+import * as z from "zod";
+import type { CustomKind } from "../crd.ts";
+import type { WithSpec } from "../manifest.ts";
+import { conditions } from "../status.ts";
+import { frontierClusterSpec, type FrontierClusterSpec } from "./spec.ts";
+
+const status = z
+  .object({
+    phase: z.enum(["Pending", "Running", "Failed"]).describe("The state of the generation in observedGeneration."),
+    message: z.string().describe("What is awaited or wrong."),
+    observedGeneration: z.int().describe("The generation that this status describes."),
+    frontierReadyReplicas: z.int().describe("The ready pods of Frontier's newest template."),
+    frontlasReadyReplicas: z.int().describe("The ready pods of Frontlas's newest template."),
+    conditions: conditions.describe("Available, Progressing and Degraded; and Paused while it holds."),
+    firstAvailableAt: z.string().describe("When it was first Running."),
+    handEdited: z.boolean().describe("Whether someone changed a spec that Pulumi wrote."),
+  })
+  .partial();
+export type FrontierStatus = z.output<typeof status>;
+
+export type FrontierCluster = WithSpec<FrontierClusterSpec>;
+
+export const FRONTIER_CLUSTER: CustomKind<FrontierClusterSpec> = {
+  group: "frontier.singchia.io",
+  version: "v1alpha1",
+  kind: "FrontierCluster",
+  plural: "frontierclusters",
+  shortNames: ["fc", "fcs"],
+  categories: ["frontier"],
+  // An atomic spec is replaced whole by a forced apply, so fields that someone added by hand do not outlive it.
+  spec: frontierClusterSpec.meta({ "x-kubernetes-map-type": "atomic" }),
+  status,
+  columns: [
+    { name: "Phase", jsonPath: ".status.phase" },
+    { name: "Frontier", type: "integer", jsonPath: ".status.frontierReadyReplicas" },
+    { name: "Frontlas", type: "integer", jsonPath: ".status.frontlasReadyReplicas" },
+    { name: "Message", jsonPath: ".status.message", priority: 1 },
+  ],
+};

@@ -1,0 +1,84 @@
+/** Keeps one tier's Deployment, and reads how far its rollout is. */
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { readRollout, TEMPLATE_ANNOTATION, type LivePod } from "../../lib/kube/rollout.ts";
+import { digestOf } from "../../model/digest.ts";
+import { findPodFaults } from "../../model/frontier/faults.ts";
+import type { Resolved } from "../../model/frontier/resolve.ts";
+import type { Deployment } from "../../model/objects.ts";
+import {
+  describeGap,
+  secretGaps,
+  secretReferencesOf,
+  SECRETS_ANNOTATION,
+  secretValuesUsedBy,
+} from "../../model/pod/inspect.ts";
+import { annotatePods } from "../runtime/annotate-pods.ts";
+import type { Report } from "./report.ts";
+import { failOn, keep, StepFailure } from "./step.ts";
+import { podsOf, type Resource, type View } from "./view.ts";
+
+/** Gives nothing once the pods of `built` are ready. */
+export async function rollOut(
+  built: Deployment,
+  cluster: Resolved,
+  owner: Resource,
+  view: View,
+): Promise<Report | undefined> {
+  failOn(findPodFaults(cluster));
+  const { name } = built.metadata;
+  const pod = built.spec.template.spec;
+  const lack = findLack(pod, view);
+  // Running pods are left alone. A first Deployment is made all the same, so that its pod shows the cause too.
+  if (lack && view.deployments.get(name)) throw lack;
+
+  const annotated = annotatePods(built, { [SECRETS_ANNOTATION]: hashSecrets(pod, view) });
+  const desired = { ...annotated, spec: { ...annotated.spec, replicas: replicasFor(built, view) } };
+  const deployment = await keep(view.deployments, desired, owner, view);
+  if (lack) throw lack;
+
+  const rollout = readRollout(deployment, servingPodsOf(name, view), view.now());
+  if (rollout.state === "complete") return undefined;
+  return { phase: "Pending", message: `Deployment ${name} is not ready. ${rollout.message}` };
+}
+
+/** The ready pods of a Deployment's newest template. */
+export function countReady(name: string, view: View): number {
+  const template = view.deployments.get(name)?.spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
+  return servingPodsOf(name, view).filter(
+    ({ metadata, status }) =>
+      metadata.annotations?.[TEMPLATE_ANNOTATION] === template &&
+      status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True"),
+  ).length;
+}
+
+/** A pod drains for up to its grace period. It shares no state with its successor, so nothing waits for it. */
+function servingPodsOf(name: string, view: View): LivePod[] {
+  return podsOf(name, view).filter(({ metadata }) => !metadata.deletionTimestamp);
+}
+
+/**
+ * Under an autoscaler the count is whatever it is now: to leave the field out of the apply would reset it to 1. An
+ * autoscaler does not act on zero, so the spec decides when to stop and when to start again.
+ */
+function replicasFor({ metadata: { name }, spec }: Deployment, view: View): number | undefined {
+  const isAutoscaled = view.autoscalers
+    .values()
+    .some(({ spec: { scaleTargetRef: target } }) => target.kind === "Deployment" && target.name === name);
+  const current = view.deployments.get(name)?.spec.replicas ?? 0;
+  return isAutoscaled && current > 0 && spec.replicas !== 0 ? current : spec.replicas;
+}
+
+/** A registry Secret is not looked for: the kubelet tries without it. */
+function findLack(pod: V1PodSpec, { secrets }: View): StepFailure | undefined {
+  const references = secretReferencesOf(pod).filter(({ reachesContainer }) => reachesContainer);
+  const gaps = secretGaps(references, (name) => secrets.get(name) && Object.keys(secrets.get(name)?.data ?? {}));
+  if (gaps.length === 0) return undefined;
+  return new StepFailure(`${gaps.map(describeGap).join("; ")}. Create what is missing in this namespace.`);
+}
+
+/** Anyone who sees a pod sees this hash, so the uid of a password's Secret salts it against guessing. */
+function hashSecrets(pod: V1PodSpec, { secrets }: View): string {
+  const passwords = secretReferencesOf(pod).filter(({ key }) => key !== undefined);
+  const salts = passwords.map(({ name }) => secrets.get(name)?.metadata.uid);
+  return digestOf([salts, secretValuesUsedBy(pod, (name) => secrets.get(name)?.data)]);
+}

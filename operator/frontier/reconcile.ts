@@ -1,0 +1,49 @@
+/** The reconcile of a FrontierCluster, in upstream's order: Services, TLS, Frontlas and, once that is ready, Frontier. */
+import { buildFrontier, buildFrontlas } from "../../model/frontier/deployments.ts";
+import { FRONTIER_CLUSTER } from "../../model/frontier/kind.ts";
+import { resolveCluster, type Resolved } from "../../model/frontier/resolve.ts";
+import { invalidFieldsOf, parseSpec } from "../../model/read.ts";
+import { isPaused, publishPaused } from "../runtime/status.ts";
+import { againAfter, done, retry, type Outcome } from "../runtime/work-queue.ts";
+import { rollOut } from "./deployments.ts";
+import { ensureEdgeTls } from "./edge-tls.ts";
+import { removeLeftovers } from "./leftovers.ts";
+import { publish, type Report } from "./report.ts";
+import { ensureServices } from "./services.ts";
+import { attempt } from "./step.ts";
+import type { Resource, View } from "./view.ts";
+
+/** Every input is watched, so this only bounds what a missed change could cost. */
+const RESYNC_MS = 60_000;
+const FIRST_RETRY_MS = 1000;
+
+export async function reconcile(name: string, view: View): Promise<Outcome> {
+  const resource = view.clusters.get(name);
+  // Rebuilding what the garbage collector removes would hold up the deletion for ever.
+  if (!resource || resource.metadata.deletionTimestamp) return done();
+  if (isPaused(resource)) return publishPaused(view.manager, view.clusters, resource, view.now()).then(done);
+
+  const { data: spec, error } = parseSpec(resource, FRONTIER_CLUSTER);
+  if (!spec) {
+    const message = `${invalidFieldsOf(error)} is invalid. Correct it, and update the CRD.`;
+    return publish({ phase: "Failed", reason: "SpecInvalid", message }, resource, view).then(done);
+  }
+  // Secrets written before this generation may not have reached the cache yet, and Running must cover them.
+  if (resource.metadata.generation !== resource.status?.observedGeneration) await view.secrets.refresh();
+
+  const report = await converge(resolveCluster({ ...resource, spec }), resource, view);
+  await publish(report, resource, view);
+  return report.phase === "Failed" ? retry(FIRST_RETRY_MS) : againAfter(RESYNC_MS);
+}
+
+async function converge(cluster: Resolved, owner: Resource, view: View): Promise<Report> {
+  const noServices = await attempt("ServiceEnsureFailed", () => ensureServices(cluster, owner, view));
+  if (noServices) return noServices;
+
+  const unfinished =
+    (await attempt("TLSEnsureFailed", () => ensureEdgeTls(cluster, owner, view))) ??
+    (await attempt("DeploymentEnsureFailed", () => rollOut(buildFrontlas(cluster), cluster, owner, view))) ??
+    (await attempt("DeploymentEnsureFailed", () => rollOut(buildFrontier(cluster), cluster, owner, view)));
+  await removeLeftovers(cluster, owner, view);
+  return unfinished ?? { phase: "Running", message: "Good to go!" };
+}

@@ -1,0 +1,61 @@
+/** Turns what a reconcile found into the status and the events that upstream documents. */
+import { isHandEdited } from "../../lib/kube/hand-edits.ts";
+import { TIERS, workloadName, type Tier } from "../../model/frontier/contract.ts";
+import type { FrontierStatus } from "../../model/frontier/kind.ts";
+import type { Condition } from "../../model/status.ts";
+import { announce, buildCondition, writeStatus } from "../runtime/status.ts";
+import { countReady } from "./deployments.ts";
+import type { Resource, View } from "./view.ts";
+
+/** A failure's `reason` is that of its event. */
+export type Report = { message: string } & ({ phase: "Pending" | "Running" } | { phase: "Failed"; reason: string });
+
+/** Each condition is true in one phase, and has a reason for each. */
+const CONDITIONS = {
+  Available: { holdsIn: "Running", Running: "AllComponentsReady", Pending: "ComponentsNotReady" },
+  Progressing: { holdsIn: "Pending", Running: "ReconcileSucceeded", Pending: "ReconcileInProgress" },
+  Degraded: { holdsIn: "Failed", Running: "AllComponentsReady", Pending: "ReconcileInProgress" },
+} as const;
+
+/** The phase, the counts and the generation that they describe go in one write. */
+export async function publish(report: Report, resource: Resource, view: View): Promise<void> {
+  const { phase, message } = report;
+  const { metadata, status: before = {} } = resource;
+  const ready = (tier: Tier): number => countReady(workloadName(metadata.name, tier), view);
+  const status: FrontierStatus = {
+    phase,
+    message,
+    observedGeneration: metadata.generation,
+    frontierReadyReplicas: ready("frontier"),
+    frontlasReadyReplicas: ready("frontlas"),
+    conditions: buildConditions(report, resource, view.now()),
+    firstAvailableAt: before.firstAvailableAt ?? (phase === "Running" ? view.now().toISOString() : undefined),
+    handEdited: isHandEdited(resource),
+  };
+  await writeStatus(view.manager, view.clusters, resource, status);
+
+  if (report.phase === "Failed" && message !== before.message)
+    await announce(view.manager, resource, "Warning", report);
+  if (phase === "Running" && !before.firstAvailableAt) {
+    const counts = TIERS.map((tier) => {
+      const wanted = view.deployments.get(workloadName(metadata.name, tier))?.spec.replicas ?? 0;
+      return `${tier} ${ready(tier)}/${wanted}`;
+    });
+    const cause = { reason: "Available", message: `Ready pods: ${counts.join(", ")}.` };
+    await announce(view.manager, resource, "Normal", cause);
+  }
+}
+
+function buildConditions({ phase, message }: Report, resource: Resource, now: Date): Condition[] {
+  return Object.entries(CONDITIONS).map(([type, reasons]) => {
+    const holds = reasons.holdsIn === phase;
+    const reason = phase === "Failed" ? "ReconcileFailed" : reasons[phase];
+    return buildCondition(
+      resource,
+      type,
+      holds,
+      { reason, message: type === "Degraded" && !holds ? "" : message },
+      now,
+    );
+  });
+}

@@ -1,0 +1,51 @@
+/** Keeps the three Services, and settles which port of the nodes each gets. */
+import { hasStatus } from "../../lib/kube/client.ts";
+import { findServiceFaults } from "../../model/frontier/faults.ts";
+import type { Resolved } from "../../model/frontier/resolve.ts";
+import { buildServices, type Service } from "../../model/frontier/services.ts";
+import { ownedBy, remove } from "../runtime/ownership.ts";
+import { announce } from "../runtime/status.ts";
+import { failIfTaken, failOn, keep } from "./step.ts";
+import type { LiveService, Resource, View } from "./view.ts";
+
+export async function ensureServices(cluster: Resolved, owner: Resource, view: View): Promise<undefined> {
+  failOn(findServiceFaults(cluster));
+  const wanted = buildServices(cluster);
+  for (const service of wanted) failIfTaken(view.services, service, owner);
+
+  // Clients know the node port, so a renamed Service hands it on. The other old names go once nothing dials them.
+  const asked = wanted.flatMap(nodePortsOf);
+  for (const old of ownedBy(view.services, owner)) {
+    const isRenamed = wanted.every(({ metadata }) => metadata.name !== old.metadata.name);
+    if (isRenamed && nodePortsOf(old).some((port) => asked.includes(port)))
+      await remove(view.manager.client, view.services, old);
+  }
+  for (const service of wanted) await ensureService(service, owner, view);
+}
+
+async function ensureService(service: Service, owner: Resource, view: View): Promise<void> {
+  const { name } = service.metadata;
+  const live = view.services.get(name);
+  // One that once had to take another node port keeps it, since its clients have learnt that one.
+  const hasAnother = (port: number): boolean =>
+    live?.spec.type === "NodePort" && live.spec.ports.some((own) => own.port === port && own.nodePort !== port);
+  try {
+    await keep(view.services, unpin(service, hasAnother), owner, view);
+  } catch (error) {
+    if (!hasStatus(error, 422) || !error.message.includes("nodePort")) throw error;
+    const anyPort = unpin(service, () => true);
+    const given = nodePortsOf(await keep(view.services, anyPort, owner, view)).join(", ");
+    const message = `Service ${name} cannot have node port ${nodePortsOf(service).join(", ")}, so it has ${given}.`;
+    await announce(view.manager, owner, "Warning", { reason: "NodePortUnavailable", message });
+  }
+}
+
+function nodePortsOf({ spec }: Service | LiveService): number[] {
+  return spec.ports.flatMap(({ nodePort }) => nodePort ?? []);
+}
+
+/** Leaves the choice of the node port to Kubernetes, for the ports that `applies` to. */
+function unpin(service: Service, applies: (port: number) => boolean): Service {
+  const ports = service.spec.ports.map((own) => (applies(own.port) ? { ...own, nodePort: undefined } : own));
+  return { ...service, spec: { ...service.spec, ports } };
+}

@@ -1,0 +1,51 @@
+/** How one step of the reconcile writes, and how it fails. */
+import { hasStatus, KubeError, type KubeObject } from "../../lib/kube/client.ts";
+import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { describeFault } from "../../model/frontier/faults.ts";
+import type { Manifest } from "../../model/manifest.ts";
+import type { Problem } from "../../model/problem.ts";
+import { ensure, findConflict } from "../runtime/ownership.ts";
+import type { Report } from "./report.ts";
+import type { Resource, View } from "./view.ts";
+
+/** Ends a step. Its message says what is wrong and the fix, and goes into the status. */
+export class StepFailure extends Error {}
+
+/** Gives nothing when the step is complete. */
+export async function attempt(reason: string, step: () => Promise<Report | undefined>): Promise<Report | undefined> {
+  try {
+    return await step();
+  } catch (error) {
+    if (error instanceof StepFailure) return { phase: "Failed", reason, message: error.message };
+    if (!isRefusal(error)) throw error;
+    const message = `The API server refuses what this spec builds: ${error.message}. Correct the field that it names.`;
+    return { phase: "Failed", reason, message };
+  }
+}
+
+/** An apply with a field that the kind lacks, as from a misspelt override, is answered with 500. */
+function isRefusal(error: unknown): error is KubeError {
+  if (!(error instanceof KubeError)) return false;
+  const isMalformed = error.status === 500 && error.message.includes("typed patch object");
+  return isMalformed || hasStatus(error, 400, 403, 422);
+}
+
+export function failOn([fault]: Iterable<Problem>): void {
+  if (fault) throw new StepFailure(`${describeFault(fault)}. ${fault.fix}`);
+}
+
+export function failIfTaken(cache: Pick<WatchCache, "get">, desired: Manifest, owner: Resource): void {
+  const conflict = findConflict(cache.get(desired.metadata.name), desired, owner);
+  if (conflict) throw new StepFailure(conflict.message);
+}
+
+/** Like `ensure`, but a name that is someone else's fails the step. */
+export function keep<T extends KubeObject>(
+  cache: WatchCache<T>,
+  desired: Manifest,
+  owner: Resource,
+  { manager }: View,
+): Promise<T> {
+  failIfTaken(cache, desired, owner);
+  return ensure(manager.client, { cache, desired }, owner);
+}
