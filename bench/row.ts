@@ -8,7 +8,8 @@ export interface Sample {
 
 export interface Contest {
   ours: () => Promise<Sample>;
-  baseline: () => Promise<Sample>;
+  /** Without one, the goal bounds the value itself. */
+  baseline?: () => Promise<Sample>;
   /** Ends what was started for the contest. */
   close: () => Promise<void> | void;
 }
@@ -20,6 +21,8 @@ export interface Row {
   unit: "ms" | "calls/s" | "writes";
   /** The bound on the ratio of the medians, ours to the baseline's. */
   goal: { atMost: number } | { atLeast: number };
+  /** A bound on our peak memory: in bytes, or as a multiple of the baseline's. */
+  memoryGoal?: { underBytes: number } | { atMost: number };
   /** How often each side runs. The two alternate. */
   rounds: number;
   open: () => Promise<Contest>;

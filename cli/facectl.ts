@@ -52,6 +52,12 @@ function parseDays(text: string): number {
   return Number(text);
 }
 
+command("init", "Write a project: a program, three stacks, a policy pack and workflows.", "init").action(
+  async (_options, own: Command) => {
+    process.exitCode = (await import("./init.ts")).init(own.optsWithGlobals());
+  },
+);
+
 command("check", "Check stack files against the schema and the rules, offline.", "check prod --format github")
   .argument("[stack...]", "the stacks; by default, all that have no blanks left")
   .addOption(formatOption("text", "json", "github"))

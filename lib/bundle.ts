@@ -1,7 +1,7 @@
 import { buildSync } from "esbuild";
 
 /** CommonJS dependencies call `require` for Node's own modules, which an ES module lacks. */
-const REQUIRE_SHIM =
+export const REQUIRE_SHIM =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);';
 
 /**

@@ -1,5 +1,4 @@
-import { PolicyPack } from "@pulumi/policy";
-import { loadSystems } from "../model/systems.ts";
-import { buildPolicies } from "./policies.ts";
+import { servePolicyPack } from "./index.ts";
 
-new PolicyPack("face", { policies: buildPolicies(await loadSystems()) });
+// Add `rules` or `policies` of your own here: see docs/rules.md.
+await servePolicyPack({});

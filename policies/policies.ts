@@ -22,8 +22,12 @@ const SECRETS_CONFIG: StackValidationPolicy["configSchema"] = {
   },
 };
 
-export function buildPolicies(systems: readonly System[], now: () => Date = () => new Date()): StackValidationPolicy[] {
-  const rules = rulesOf(systems);
+export function buildPolicies(
+  systems: readonly System[],
+  extra: readonly Rule[] = [],
+  now: () => Date = () => new Date(),
+): StackValidationPolicy[] {
+  const rules = [...rulesOf(systems), ...extra];
   // CrossGuard hands each policy its own copy of the resources, in the order below. The first judges for all.
   let verdict: Verdict | undefined;
   const verdictOn = (args: StackValidationArgs): Verdict => {

@@ -5,6 +5,9 @@ import type { Manifest } from "../manifest.ts";
 
 export const DEFAULT_NODE_IMAGE = "node:24.16.0-bookworm-slim";
 
+/** V8 sizes its young generation from the node's memory, which wastes most of a small limit. */
+export const NODE_FLAGS = ["--max-semi-space-size=4"];
+
 export const PROGRAM_VOLUME = "program";
 const FILE = "main.mjs";
 const DIRECTORY = "/program";
@@ -32,8 +35,7 @@ export function deliverProgram(name: string, namespace: string, bundle: string):
     },
     volume: { name: PROGRAM_VOLUME, configMap: { name: configMapName } },
     container: {
-      // V8 sizes its young generation from the node's memory, which wastes most of a small limit.
-      command: ["node", "--max-semi-space-size=4", `${DIRECTORY}/${FILE}`],
+      command: ["node", ...NODE_FLAGS, `${DIRECTORY}/${FILE}`],
       volumeMounts: [{ name: PROGRAM_VOLUME, mountPath: DIRECTORY, readOnly: true }],
     },
   };

@@ -19,7 +19,7 @@ function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknow
     ...{ name: props.kind, urn: `urn:${props.kind}`, props: unknownCheckingProxy(props), opts: { protect } },
   }));
   const violations: string[] = [];
-  for (const { name, enforcementLevel, validateStack } of buildPolicies(SYSTEMS, () => NOW)) {
+  for (const { name, enforcementLevel, validateStack } of buildPolicies(SYSTEMS, [], () => NOW)) {
     void validateStack({ resources, getConfig: () => config } as never, (message) =>
       violations.push(`${enforcementLevel} ${name} ${message}`),
     );

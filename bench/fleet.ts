@@ -1,0 +1,164 @@
+/** 1,000 suspended FaceInstances on a sandbox of their own, the operator as a process, and a bare client. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { Agent, request } from "node:https";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { pathOf } from "../lib/kube/client.ts";
+import { bundleOwnProgram } from "../lib/programs.ts";
+import { buildCrd } from "../model/crd.ts";
+import { FACE_KINDS } from "../model/face/kinds.ts";
+import { buildOperator } from "../model/face/operator.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { buildNamespace } from "../model/objects.ts";
+import { NODE_FLAGS } from "../model/pod/program.ts";
+import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
+import { freePort } from "../sandbox/ports.ts";
+import { Workshop } from "./workshop.ts";
+
+export const SIZE = 1000;
+const namespace = "fleet";
+const CONNECTIONS = 8;
+
+const resource = (kind: string, name: string, spec: object): Manifest => ({
+  apiVersion: "runink.org/v1alpha1",
+  kind,
+  metadata: { name, namespace },
+  spec: { tenant: "acme", image: IMAGE_TAGS.backend, ...spec },
+});
+export const CONTROL_PLANE = resource("ControlPlane", "face-control-plane", { replicas: 0 });
+export const INSTANCES = Array.from({ length: SIZE }, (_own, index) =>
+  resource("FaceInstance", `r${index}`, { suspend: true }),
+);
+
+export interface RunningOperator {
+  /** Resolves when it has logged this message. */
+  logged: (message: string) => Promise<void>;
+  metrics: () => Promise<string>;
+  /** Gives its peak memory. */
+  stop: () => Promise<number>;
+}
+
+export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
+  const queue = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: CONNECTIONS }, worker));
+}
+
+export function pathTo({ apiVersion, kind }: Manifest, name?: string, query?: Parameters<typeof pathOf>[2]): string {
+  return pathOf({ apiVersion, plural: `${kind.toLowerCase()}s`, namespace }, name, query);
+}
+
+export class Fleet {
+  readonly shop: Workshop;
+  readonly #server: URL;
+  readonly #token: string;
+  readonly #ca: Buffer;
+  readonly #agent = new Agent({ keepAlive: true });
+
+  private constructor(shop: Workshop) {
+    type Kubeconfig = {
+      clusters: [{ cluster: { server: string; "certificate-authority-data": string } }];
+      users: [{ user: { token: string } }];
+    };
+    const {
+      clusters: [{ cluster }],
+      users: [{ user }],
+    } = JSON.parse(readFileSync(shop.sandbox.kubeconfig, "utf8")) as Kubeconfig;
+    this.shop = shop;
+    this.#server = new URL(cluster.server);
+    this.#token = user.token;
+    this.#ca = Buffer.from(cluster["certificate-authority-data"], "base64");
+  }
+
+  static async open(): Promise<Fleet> {
+    const fleet = new Fleet(await Workshop.open());
+    const { shop } = fleet;
+    const access = buildOperator({ namespace, image: IMAGE_TAGS.node, prebuilt: true }, bundleOwnProgram);
+    await shop.apply([
+      ...FACE_KINDS.map(buildCrd),
+      buildNamespace(namespace, "privileged"),
+      ...access.filter(({ kind }) => kind !== "Deployment"),
+    ]);
+    await shop.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
+    await inParallel([CONTROL_PLANE, ...INSTANCES], (object) => fleet.send("POST", pathTo(object), object));
+
+    writeFileSync(join(shop.folder, "main.mjs"), bundleOwnProgram("operator/face"));
+    writeFileSync(join(shop.folder, "ca.crt"), fleet.#ca);
+    writeFileSync(
+      join(shop.folder, "token"),
+      await shop.kubectl(["create", "token", "face-operator", "--namespace", namespace]),
+    );
+    return fleet;
+  }
+
+  async open(method: string, path: string, body?: object, type = "json"): Promise<IncomingMessage> {
+    const headers = { authorization: `Bearer ${this.#token}`, "content-type": `application/${type}` };
+    const sent = request(new URL(path, this.#server), { method, headers, agent: this.#agent, ca: this.#ca });
+    const [response] = (await once(sent.end(body && JSON.stringify(body)), "response")) as [IncomingMessage];
+    if ((response.statusCode ?? 0) >= 300) throw new Error(`${method} ${path}: ${await text(response)}`);
+    return response;
+  }
+
+  async send(...call: Parameters<Fleet["open"]>): Promise<string> {
+    return text(await this.open(...call));
+  }
+
+  /** As in its pod: the same bundle, flags and ServiceAccount. */
+  async startOperator(): Promise<RunningOperator> {
+    const port = await freePort();
+    const env = {
+      KUBERNETES_SERVICE_HOST: this.#server.hostname,
+      KUBERNETES_SERVICE_PORT: this.#server.port,
+      SERVICE_ACCOUNT_DIR: this.shop.folder,
+      POD_NAMESPACE: namespace,
+      HEALTH_HOST: "127.0.0.1",
+      HEALTH_PORT: String(port),
+    };
+    const child = spawn(process.execPath, [...NODE_FLAGS, join(this.shop.folder, "main.mjs")], {
+      env,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    const lines = createInterface(child.stdout);
+    return {
+      logged: (message) =>
+        new Promise((resolve) => lines.on("line", (line) => line.includes(`"${message}"`) && resolve())),
+      metrics: async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text(),
+      async stop() {
+        const [, kilobytes] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid ?? 0}/status`, "utf8")) ?? [];
+        child.kill();
+        await once(child, "exit");
+        return Number(kilobytes) * 1024;
+      },
+    };
+  }
+
+  /** Resolves once a watch has seen `count` objects like `example` whose event passes `isAwaited`. */
+  async watchFor(
+    example: Manifest,
+    count: number,
+    isAwaited: (line: string) => boolean,
+    query = {},
+  ): Promise<{ seen: Promise<void> }> {
+    const stream = await this.open("GET", pathTo(example, undefined, { watch: true, ...query }));
+    const names = new Set<string>();
+    const read = async (): Promise<void> => {
+      for await (const line of createInterface(stream)) {
+        if (isAwaited(line)) names.add((JSON.parse(line) as { object: Manifest }).object.metadata.name);
+        if (names.size === count) return void stream.destroy();
+      }
+      throw new Error(`The watch ended after ${names.size} of ${count}.`);
+    };
+    return { seen: read() };
+  }
+
+  async close(): Promise<void> {
+    this.#agent.destroy();
+    await this.shop.close();
+  }
+}

@@ -1,0 +1,73 @@
+/** `npm run bench [row...]`: measures each row beside its baseline, and prints a Markdown table. It needs a quiet machine. */
+import { checkRow, checkScaleRow } from "./check.ts";
+import { median } from "./measure.ts";
+import { createRow, editRow, restRow } from "./operator.ts";
+import { installedPreviewRow, previewRow, previewScaleRow } from "./preview.ts";
+import type { Row, Sample } from "./row.ts";
+import { upRow } from "./up.ts";
+
+const ROWS = [
+  previewRow,
+  installedPreviewRow,
+  upRow,
+  checkRow,
+  checkScaleRow,
+  previewScaleRow,
+  createRow,
+  restRow,
+  editRow,
+];
+const MIB = 2 ** 20;
+
+async function measure(row: Row): Promise<[ours: Sample, baseline?: Sample]> {
+  const { ours, baseline, close } = await row.open();
+  const sides = (baseline ? [ours, baseline] : [ours]).map((run) => ({ run, samples: [] as Sample[] }));
+  try {
+    for (let round = 0; round < row.rounds; round++) {
+      for (const { run, samples } of round % 2 ? sides.toReversed() : sides) samples.push(await run());
+    }
+  } finally {
+    await close();
+  }
+  return sides.map(({ samples }) => ({
+    value: median(samples.map(({ value }) => value)),
+    peakBytes: Math.max(...samples.map(({ peakBytes = 0 }) => peakBytes)),
+  })) as [Sample, Sample?];
+}
+
+function describe({ work, unit, goal, memoryGoal }: Row, ours: Sample, baseline?: Sample): string[] {
+  const show = ({ value, peakBytes }: Sample): string =>
+    `${value.toFixed(value < 100 && unit === "ms" ? 1 : 0)} ${unit}${peakBytes ? `, ${(peakBytes / MIB).toFixed(0)} MiB` : ""}`;
+  const ratio = ours.value / (baseline?.value ?? 1);
+  const times = baseline ? "×" : "";
+  const { peakBytes = Infinity } = ours;
+  const goals: [string, boolean][] = [
+    "atMost" in goal
+      ? [`≤ ${goal.atMost}${times}`, ratio <= goal.atMost]
+      : [`≥ ${goal.atLeast}${times}`, ratio >= goal.atLeast],
+  ];
+  if (memoryGoal && "underBytes" in memoryGoal) {
+    goals.push([`< ${memoryGoal.underBytes / MIB} MiB`, peakBytes < memoryGoal.underBytes]);
+  } else if (memoryGoal) {
+    goals.push([`memory ≤ ${memoryGoal.atMost}×`, peakBytes <= memoryGoal.atMost * (baseline?.peakBytes ?? 0)]);
+  }
+  const verdicts = goals.map(([bound, holds]) => `${bound}: ${holds ? "met" : "**missed**"}`);
+  return [
+    work,
+    show(ours),
+    baseline ? show(baseline) : "",
+    baseline ? `${ratio.toFixed(2)}×` : "",
+    verdicts.join("; "),
+  ];
+}
+
+const chosen = process.argv.slice(2);
+const unknown = chosen.filter((id) => !ROWS.some((row) => row.id === id));
+if (unknown.length > 0) {
+  console.error(`There is no row ${unknown.join(", ")}. Use any of: ${ROWS.map(({ id }) => id).join(", ")}.`);
+  process.exit(2);
+}
+console.log("| Work | Median, peak | Baseline | Ratio | Goal |\n|---|---|---|---|---|");
+for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
+  console.log(`| ${describe(row, ...(await measure(row))).join(" | ")} |`);
+}

@@ -1,0 +1,32 @@
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { ensureCondaPackages } from "../sandbox/tools/cache.mjs";
+import { run } from "../sandbox/tools/programs.mjs";
+import type { Sample } from "./row.ts";
+
+export async function timed(work: () => Promise<unknown>): Promise<Sample> {
+  const started = performance.now();
+  await work();
+  return { value: performance.now() - started };
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+const GNU_TIME = join(await ensureCondaPackages("time", ["time"]), "time");
+
+/** The wall time of a command that must succeed, and the peak of its largest process. */
+export async function measureCommand(line: string[], options: Parameters<typeof run>[2]): Promise<Sample> {
+  const folder = mkdtempSync(join(tmpdir(), "face-bench-"));
+  const report = join(folder, "kilobytes");
+  try {
+    const { value } = await timed(() => run(GNU_TIME, ["-f", "%M", "-o", report, ...line], options));
+    return { value, peakBytes: Number(readFileSync(report, "utf8")) * 1024 };
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}

@@ -1,0 +1,67 @@
+/** `pulumi preview` under a policy pack. */
+import { cpSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { CHECKOUT, createProject } from "../sandbox/project.ts";
+import { measureCommand } from "./measure.ts";
+import type { Contest, Row, Sample } from "./row.ts";
+import { installInto, withRunners, Workshop } from "./workshop.ts";
+
+function previewOf({ env }: Workshop, cwd: string, stack: string, ...flags: string[]): () => Promise<Sample> {
+  const line = ["pulumi", "preview", "--non-interactive", "--policy-pack", "policies", "--stack", stack, ...flags];
+  return () => measureCommand(line, { cwd, env });
+}
+
+async function unchanged(makeProject: (folder: string) => unknown): Promise<Contest> {
+  const shop = await Workshop.open();
+  const [ours, plain] = [join(shop.folder, "ours"), join(shop.folder, "plain")];
+  await makeProject(ours);
+  await shop.addStack(ours, "dev");
+  await shop.pulumi(ours, "up", "--yes", "--skip-preview");
+
+  cpSync(join(import.meta.dirname, "plain"), plain, { recursive: true });
+  symlinkSync(join(CHECKOUT, "node_modules"), join(plain, "node_modules"));
+  await shop.pulumi(plain, "stack", "init", "dev");
+  await shop.pulumi(plain, "up", "--yes", "--skip-preview");
+  return {
+    ours: previewOf(shop, ours, "dev", "--expect-no-changes"),
+    baseline: previewOf(shop, plain, "dev", "--expect-no-changes"),
+    close: () => shop.close(),
+  };
+}
+
+export const previewRow: Row = {
+  id: "preview",
+  work: "Preview of an unchanged dev stack, from a checkout",
+  unit: "ms",
+  goal: { atMost: 1.3 },
+  rounds: 5,
+  open: () => unchanged(createProject),
+};
+
+export const installedPreviewRow: Row = {
+  ...previewRow,
+  id: "preview-installed",
+  work: "The same, installed",
+  open: () => unchanged(installInto),
+};
+
+export const previewScaleRow: Row = {
+  id: "preview-scale",
+  work: "First preview at 500 runners",
+  unit: "ms",
+  goal: { atMost: 10 },
+  memoryGoal: { atMost: 10 },
+  rounds: 3,
+  async open() {
+    const shop = await Workshop.open();
+    const project = join(shop.folder, "ours");
+    createProject(project);
+    await shop.addStack(project, "many", withRunners(500));
+    await shop.addStack(project, "few", withRunners(50));
+    return {
+      ours: previewOf(shop, project, "many"),
+      baseline: previewOf(shop, project, "few"),
+      close: () => shop.close(),
+    };
+  },
+};

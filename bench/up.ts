@@ -1,0 +1,85 @@
+/** From an empty namespace to Ready. */
+import { randomBytes } from "node:crypto";
+import { join } from "node:path";
+import { requireConfig } from "../cli/stacks.ts";
+import { createCa } from "../lib/pki/certificates.ts";
+import { bundleOwnProgram } from "../lib/programs.ts";
+import { SECRETS } from "../model/face/contract.ts";
+import type { Manifest } from "../model/manifest.ts";
+import { secretKeysOf } from "../model/objects.ts";
+import type { Entry } from "../model/plan.ts";
+import { planStack } from "../model/stack.ts";
+import { createProject } from "../sandbox/project.ts";
+import { measureCommand, timed } from "./measure.ts";
+import type { Row, Sample } from "./row.ts";
+import { Workshop } from "./workshop.ts";
+
+/** By the config keys that they come from, what waits for what in `pulumi up`. All else goes first. */
+const STEPS = [["objectStore", "operator"], ["controlPlane"], ["runners", "sleeve"]];
+
+/** The objects of `facectl render --pods`, with values in the Secrets and without the resources that the pods stand for. */
+async function stepsOf(project: string, stack: string): Promise<Manifest[][]> {
+  const ca = await createCa({ commonName: stack, days: 1 });
+  const given: Record<string, string> = {
+    [SECRETS.meshCa.cert]: ca.cert,
+    [SECRETS.meshCa.key]: ca.key,
+    email: "admin@example.com",
+  };
+  const valueOf = (key: string): string =>
+    given[key] ?? randomBytes(32).toString(key === SECRETS.envelope.key ? "base64" : "hex");
+  const fill = (object: Manifest): Manifest =>
+    object.kind === "Secret"
+      ? { ...object, data: Object.fromEntries(secretKeysOf(object).map((key) => [key, btoa(valueOf(key))])) }
+      : object;
+  const stepOf = ({ origin }: Entry): number =>
+    1 + STEPS.findIndex((keys) => keys.includes(String(origin.source?.[0])));
+
+  const { entries } = planStack(await requireConfig(project, stack), { bundle: bundleOwnProgram });
+  const applied = entries.filter(({ object }) => !object.apiVersion.startsWith("runink.org/"));
+  return [0, 1, 2, 3].map((step) =>
+    applied.filter((entry) => stepOf(entry) === step).map(({ object }) => fill(object)),
+  );
+}
+
+export const upRow: Row = {
+  id: "up",
+  work: "`pulumi up` from an empty namespace to Ready",
+  unit: "ms",
+  goal: { atMost: 1.3 },
+  rounds: 3,
+  async open() {
+    const shop = await Workshop.open();
+    const cwd = join(shop.folder, "ours");
+    createProject(cwd);
+    const inNewStack = (deploy: (stack: string) => Promise<Sample>) => async (): Promise<Sample> => {
+      const stack = `up-${randomBytes(2).toString("hex")}`;
+      await shop.addStack(cwd, stack);
+      const sample = await deploy(stack);
+      await shop.kubectl([
+        "delete",
+        "controlplanes,faceinstances,deployments,replicasets,pods",
+        "--all",
+        "--force",
+        "--namespace",
+        stack,
+      ]);
+      return sample;
+    };
+    const withKubectl = async (stack: string): Promise<Sample> => {
+      const steps = await stepsOf(cwd, stack);
+      return timed(async () => {
+        for (const objects of steps) {
+          await shop.apply(objects);
+          if (!objects.some(({ kind }) => kind === "Deployment")) continue;
+          await shop.kubectl(["rollout", "status", "deployment", "--timeout=300s", "--namespace", stack]);
+        }
+      });
+    };
+    const line = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive"];
+    return {
+      ours: inNewStack(() => measureCommand(line, { cwd, env: shop.env })),
+      baseline: inNewStack(withKubectl),
+      close: () => shop.close(),
+    };
+  },
+};

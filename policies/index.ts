@@ -1,0 +1,31 @@
+import { PolicyPack, type Policies } from "@pulumi/policy";
+import type { Rule } from "../model/rule.ts";
+import { loadSystems } from "../model/systems.ts";
+import { buildPolicies } from "./policies.ts";
+
+export type { Manifest } from "../model/manifest.ts";
+export type { Plan } from "../model/plan.ts";
+export {
+  ADVISORY,
+  ALWAYS,
+  IN_PROD,
+  known,
+  OUTSIDE_DEV,
+  WARN_IN_DEV,
+  type Rule,
+  type Violation,
+} from "../model/rule.ts";
+
+export interface PackOptions {
+  /** `face` by default. */
+  name?: string;
+  /** Rules of your own. They read the Plan, so they see the pods that the operators will build. */
+  rules?: readonly Rule[];
+  /** Ordinary CrossGuard policies of your own. */
+  policies?: Policies;
+}
+
+/** Serves this project's rules, and yours, as a CrossGuard policy pack. */
+export async function servePolicyPack({ name = "face", rules = [], policies = [] }: PackOptions = {}): Promise<void> {
+  new PolicyPack(name, { policies: [...buildPolicies(await loadSystems(), rules), ...policies] });
+}
