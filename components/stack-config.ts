@@ -16,7 +16,7 @@ import { PROJECT, valueAt } from "../model/problem.ts";
 import { shareOutExceptions, type StackConfig } from "../model/stack.ts";
 import { imagesOf, type System } from "../model/system.ts";
 import { switchedOnIn } from "../model/systems.ts";
-import { isEncrypted } from "./engine.ts";
+import { isEncrypted, skipSourceMaps } from "./engine.ts";
 import type { FaceInstallationArgs } from "./face/installation.ts";
 import type { FrontierInstallationArgs } from "./frontier/index.ts";
 import { refusal } from "./refusal.ts";
@@ -37,6 +37,7 @@ export interface LoadedConfig {
 
 /** Reads and checks the stack's `face:` config. If it has problems, the run ends with all of them. */
 export async function loadStackConfig(): Promise<LoadedConfig> {
+  skipSourceMaps();
   const raw = readRawConfig();
   const config = configOrRefusal(await parseStack(raw));
   const { cluster, crds, images } = config;

@@ -1,4 +1,5 @@
-import { buildSync } from "esbuild";
+import { createRequire } from "node:module";
+import type * as Esbuild from "esbuild";
 
 /** CommonJS dependencies call `require` for Node's own modules, which an ES module lacks. */
 export const REQUIRE_SHIM =
@@ -9,6 +10,9 @@ export const REQUIRE_SHIM =
  * The text holds no path, version or date, so equal sources give equal bytes on any machine.
  */
 export function bundleProgram(entry: string, external: readonly string[] = []): string {
+  // For one synchronous build, starting esbuild's worker thread costs more than the build.
+  process.env.ESBUILD_WORKER_THREADS = "0";
+  const { buildSync } = createRequire(import.meta.url)("esbuild") as typeof Esbuild;
   const { outputFiles } = buildSync({
     entryPoints: [entry],
     bundle: true,

@@ -1,5 +1,6 @@
 import type { RequestOptions } from "node:https";
 import { KubeClient, type Connection } from "./client.ts";
+import { plainConnection } from "./plain-kubeconfig.ts";
 import { NAMESPACES } from "./types.ts";
 
 /** A client for a context of the user's kubeconfig, and the id of the cluster that it leads to. */
@@ -7,13 +8,13 @@ export async function connectTo(
   context: string,
   userAgent: string,
 ): Promise<{ client: KubeClient; id: string | undefined }> {
-  const client = new KubeClient(await kubeconfigConnection(context), { userAgent, timeoutMs: 15_000 });
+  const connection = plainConnection(context) ?? (await kubeconfigConnection(context));
+ const client = new KubeClient(connection, { userAgent, timeoutMs: 15_000 });
   return { client, id: (await client.get(NAMESPACES, "kube-system"))?.metadata.uid };
 }
 
 /** The connection of one named context of the user's kubeconfig, with any login that kubectl supports. */
-async function kubeconfigConnection(context: string): Promise<Connection> {
-  // The package's index also loads every generated API class, which takes several times as long.
+export async function kubeconfigConnection(context: string): Promise<Connection> {
   const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   config.loadFromDefault();
