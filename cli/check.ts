@@ -1,8 +1,9 @@
 /** `facectl check`: the first gate. It needs nothing but the stack files. */
 import { join, relative } from "node:path";
 import { findCollisions, type PlannedStack } from "../model/collisions.ts";
-import { EXCEPTIONS_ID, judge } from "../model/judge.ts";
+import { judge } from "../model/judge.ts";
 import { formatProblem, type Path } from "../model/problem.ts";
+import { EXCEPTIONS_ID } from "../model/rule.ts";
 import { rulesOf } from "../model/rules/shared.ts";
 import { planStack } from "../model/stack.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";

@@ -2,11 +2,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { KubeObject } from "../lib/kube/client.ts";
 import { CONFIG_MAPS, SECRETS } from "../lib/kube/types.ts";
-import { blocks, EXCEPTIONS_ID, formatFinding, INHERITED_VARIABLE, judge } from "../model/judge.ts";
+import { blocks, formatFinding, INHERITED_VARIABLE, judge } from "../model/judge.ts";
 import { secretKeysOf } from "../model/objects.ts";
 import type { ExistingSecret, Plan } from "../model/plan.ts";
 import { formatPath, type Path } from "../model/problem.ts";
 import { readRecord, RECORD_NAME } from "../model/record.ts";
+import { EXCEPTIONS_ID } from "../model/rule.ts";
 import { rulesOf } from "../model/rules/shared.ts";
 import type { Home } from "../model/system.ts";
 import type { Cluster } from "./cluster.ts";

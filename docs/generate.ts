@@ -1,4 +1,4 @@
-/** `npm run generate`: writes the stack files' JSON Schema, and the manual's tables that come from the code. */
+/** `npm run generate`: writes the stack files' JSON Schema, the pack's list of rules, and the manual's tables. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
@@ -133,6 +133,7 @@ export function generate(): Record<string, string> {
   ]);
   return {
     ...(Object.fromEntries(pages) as Record<string, string>),
+    "policies/rules.json": `${JSON.stringify(Object.fromEntries(RULES.map(({ id, summary }) => [id, summary])), undefined, 2)}\n`,
     "stack.schema.json": `${JSON.stringify(buildStackSchema(), undefined, 2)}\n`,
   };
 }

@@ -82,7 +82,9 @@ function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges):
   const bySecret = isBuilt || steps.some(isSecretsHash) ? changed.map(({ name }) => `Secret ${name}`) : [];
 
   // Both Plans were expanded by this version. The revision remembers what the deployed one built.
-  const [revisionBefore, revisionAfter] = [old, next].map(({ origin }) => valueAt(origin.object, ["spec", "revision"]));
+  const [revisionBefore, revisionAfter] = [old, next].map(
+    ({ revision, origin }) => revision ?? valueAt(origin.object, ["spec", "revision"]),
+  );
   const causes = [...new Set([...fields, ...bySecret])];
   return causes.length === 0 && (revisionBefore !== revisionAfter || steps.length > 0) ? [NEW_VERSION] : causes;
 }

@@ -31,14 +31,6 @@ export interface Judgement {
   exceptions: ExceptionReport[];
 }
 
-/** The name under which gates report on exceptions. */
-export const EXCEPTIONS_ID = "policy-exceptions";
-
-/** The CrossGuard policy that reports a rule where it only warns. */
-export function advisoryNameOf(rule: string): string {
-  return `${rule}-advisory`;
-}
-
 /**
  * `facectl rollback` names here, as a JSON list of `findingId`s, the findings that the deployed Plan has too. They only
  * warn, since going back is not what causes them.

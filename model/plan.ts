@@ -26,6 +26,8 @@ export interface Built {
   from: Manifest;
   /** For a workload, the Secrets that its controller reads to build it, besides those that its pod names. */
   needs?: readonly SecretReference[];
+  /** For one of several workloads of a resource, its own share of `spec.revision`. */
+  revision?: string;
   /** It shows the form of objects that are made on demand, under other names. */
   pattern?: true;
 }

@@ -33,6 +33,17 @@ export interface Rule {
   check: (plan: Plan) => Iterable<Violation>;
 }
 
+/** The name under which gates report on exceptions. */
+export const EXCEPTIONS_ID = "policy-exceptions";
+
+/** The CrossGuard policy that reports a rule where it only warns. */
+export function advisoryNameOf(rule: string): string {
+  return `${rule}-advisory`;
+}
+
+/** The one rule that the pack and promotion know by name. */
+export const SECRETS_RULE_ID = "required-secrets-exist";
+
 /** Thrown by a rule that needs a value which it cannot have. The message is safe to show. */
 export class Unevaluable extends Error {}
 

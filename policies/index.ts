@@ -1,6 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { PolicyPack, type Policies } from "@pulumi/policy";
 import type { Rule } from "../model/rule.ts";
-import { loadSystems } from "../model/systems.ts";
 import { buildPolicies } from "./policies.ts";
 
 export type { Manifest } from "../model/manifest.ts";
@@ -16,6 +16,9 @@ export {
   type Violation,
 } from "../model/rule.ts";
 
+/** For the engine's first calls, which the loading would hold up. */
+const HEAD_START_MS = 300;
+
 export interface PackOptions {
   /** `face` by default. */
   name?: string;
@@ -27,5 +30,8 @@ export interface PackOptions {
 
 /** Serves this project's rules, and yours, as a CrossGuard policy pack. */
 export async function servePolicyPack({ name = "face", rules = [], policies = [] }: PackOptions = {}): Promise<void> {
-  new PolicyPack(name, { policies: [...buildPolicies(await loadSystems(), rules), ...policies] });
+  new PolicyPack(name, { policies: [...buildPolicies(rules), ...policies] });
+  // The rules load while the engine starts the program.
+  await sleep(HEAD_START_MS);
+  await import("./verdict.ts");
 }

@@ -13,8 +13,7 @@ export interface ReadResources {
   unseen: Declared[];
 }
 
-/** `promised` are Secrets that the pack's config vouches for, as `namespace/name`. */
-export function readResources(resources: readonly Resource[], promised: readonly string[] = []): ReadResources {
+export function readResources(resources: readonly Resource[], promised: readonly string[]): ReadResources {
   const read = resources.flatMap((resource) => {
     const object = toManifest(resource.type, resource.name, () => copyKnown(resource.props));
     return object ? [{ object, urn: resource.urn, protect: resource.opts.protect }] : [];

@@ -4,7 +4,7 @@ import { findRollbackOf } from "../../model/journal.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { isRecordObject } from "../../model/record.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/release.ts";
-import { requiredSecretsExist } from "../../model/rules/completeness.ts";
+import { SECRETS_RULE_ID } from "../../model/rule.ts";
 import { planStack } from "../../model/stack.ts";
 import { Engine, type Run } from "../engine.ts";
 import { EXIT, Failure } from "../failure.ts";
@@ -157,7 +157,7 @@ function checkSoak(
 
 function checkSecrets({ stack, findings, unreachable, errors }: Report): Verdict {
   if (unreachable ?? errors.length > 0) return [false, "they could not be checked"];
-  const missing = findings.filter(({ rule, level }) => rule === requiredSecretsExist.id && level === "mandatory");
+  const missing = findings.filter(({ rule, level }) => rule === SECRETS_RULE_ID && level === "mandatory");
   return [
     missing.length === 0,
     missing.map(({ message }) => message).join(" ") || `${stack} has every Secret and key that it needs`,

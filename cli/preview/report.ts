@@ -2,7 +2,7 @@
 import type { PolicyEvent } from "@pulumi/pulumi/automation/index.js";
 import { CLUSTER_UNREACHABLE } from "../../model/config/base.ts";
 import { impactOf, type Impact } from "../../model/impact.ts";
-import { advisoryNameOf, EXCEPTIONS_ID } from "../../model/judge.ts";
+import { advisoryNameOf, EXCEPTIONS_ID } from "../../model/rule.ts";
 import type { Run } from "../engine.ts";
 import { errorsOf, plansOf, secretChangesOf, stepsOf, type Step } from "./steps.ts";
 

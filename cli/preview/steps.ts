@@ -5,7 +5,7 @@ import { idOf, type Manifest } from "../../model/manifest.ts";
 import { buildPlan, namespaceOf, type Declared, type Plan } from "../../model/plan.ts";
 import { toManifest } from "../../model/pulumi-resource.ts";
 import { inputsFromRecords } from "../../model/record.ts";
-import { loadSystems } from "../../model/systems.ts";
+import { foundAmong, loadSystems } from "../../model/systems.ts";
 
 const OPERATIONS = ["same", "create", "update", "replace", "delete"] as const;
 
@@ -44,10 +44,9 @@ function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEven
   return { operation, urn, resource, before, after, fields, retained: old?.retainOnDelete ?? false };
 }
 
-/** The Plan of objects that come from the engine, which may hold any system. */
-export async function planOf(declared: readonly Declared[]): Promise<Plan> {
-  const recorded = inputsFromRecords(declared.map(({ object }) => object));
-  return buildPlan({ ...recorded, declared, systems: await loadSystems() });
+async function planOf(declared: readonly Declared[]): Promise<Plan> {
+  const objects = declared.map(({ object }) => object);
+  return buildPlan({ ...inputsFromRecords(objects), declared, systems: await loadSystems(foundAmong(objects)) });
 }
 
 export function plansOf(steps: readonly Step[]): Promise<[before: Plan, after: Plan]> {

@@ -9,7 +9,7 @@ export async function connectTo(
   userAgent: string,
 ): Promise<{ client: KubeClient; id: string | undefined }> {
   const connection = plainConnection(context) ?? (await kubeconfigConnection(context));
- const client = new KubeClient(connection, { userAgent, timeoutMs: 15_000 });
+  const client = new KubeClient(connection, { userAgent, timeoutMs: 15_000 });
   return { client, id: (await client.get(NAMESPACES, "kube-system"))?.metadata.uid };
 }
 

@@ -12,7 +12,9 @@ const pem = z.base64().transform((data) => Buffer.from(data, "base64"));
 const plain = z.object({
   cluster: z.strictObject({ server: z.string().startsWith("https://"), "certificate-authority-data": pem }),
   user: z.union([
-    z.strictObject({ token: z.string().min(1) }).transform(({ token }) => ({ headers: { Authorization: `Bearer ${token}` } })),
+    z
+      .strictObject({ token: z.string().min(1) })
+      .transform(({ token }) => ({ headers: { Authorization: `Bearer ${token}` } })),
     z
       .strictObject({ "client-certificate-data": pem, "client-key-data": pem })
       .transform((user) => ({ cert: user["client-certificate-data"], key: user["client-key-data"] })),

@@ -5,7 +5,7 @@ import { namespaceOf, type Plan } from "../plan.ts";
 import { describeGap, hasPods, podOf, secretGaps, type SecretGap } from "../pod/inspect.ts";
 import { formatPath, type Path } from "../problem.ts";
 import { invalidFieldsOf, parseSpec } from "../read.ts";
-import { ALWAYS, type Rule } from "../rule.ts";
+import { ALWAYS, SECRETS_RULE_ID, type Rule } from "../rule.ts";
 
 function listOf(plan: Plan, namespace: string): Path {
   return [...(plan.sections?.[namespace] ?? []), "existingSecrets"];
@@ -22,7 +22,7 @@ function howToSupply({ name, exists }: SecretGap, namespace: string, plan: Plan)
 }
 
 export const requiredSecretsExist: Rule = {
-  id: "required-secrets-exist",
+  id: SECRETS_RULE_ID,
   summary: "Every Secret and key that a pod requires is made by the stack or known to exist.",
   levels: ALWAYS,
   acceptsNoException: true,

@@ -1,62 +1,13 @@
-import { afterEach, beforeEach, describe, it } from "mocha";
+import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import * as pulumi from "@pulumi/pulumi";
-import { Cluster, FaceCrds, FaceInstallation } from "../../components/index.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { planStack } from "../../model/stack.ts";
+import { asDeclared, previewFace as preview, withoutCluster } from "../support/mocks.ts";
 import { configOf, pinned } from "../support/stacks.ts";
 
-/** Previews an installation under Pulumi's mocks, with no cluster, and gives what it registers, by `Kind/name`. */
-async function preview(stack: string, settings = {}, args = {}) {
-  const registered = new Map();
-  const options = new Map();
-  const mocks = {
-    call: () => ({}),
-    newResource({ type, name, inputs }) {
-      registered.set(`${type.split(":").at(-1)}/${name.split("/").at(-1)}`, {
-        name,
-        inputs,
-        ...options.get(`${type} ${name}`),
-      });
-      return { id: name, state: { ...inputs, hex: "00", base64: "key", result: "password" } };
-    },
-  };
-  await pulumi.runtime.setMocks(mocks, "face", stack, true);
-  const remember = ({ type, name, resource, opts }) => void options.set(`${type} ${name}`, { resource, opts });
-  const { givenSecrets, systems, ...config } = configOf(stack, settings);
-  assert.deepEqual([givenSecrets, systems.length], [[], 1]);
-  const opts = { transformations: [remember] };
-  const cluster = new Cluster("cluster", config.cluster, opts);
-  new FaceInstallation("face", { ...config, cluster, crds: new FaceCrds("crds", { cluster }, opts), ...args }, opts);
-  while (!registered.has("ConfigMap/face-installation")) await new Promise((resolve) => setTimeout(resolve, 10));
-  return registered;
-}
-
-/** Leaves out what the components may add: Pulumi's own annotations, revisions, dates and secret values. */
-function asDeclared(object) {
-  const own = JSON.parse(JSON.stringify(object), (key, value) => {
-    if (key !== "annotations") return key === "revision" || key === "since" ? undefined : value;
-    const kept = Object.entries(value).filter(
-      ([name]) => !/^pulumi\.com\/|^runink\.org\/(state|secrets|bound-role|key-generation)$/.test(name),
-    );
-    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
-  });
-  if (own.kind === "Secret") own.data = Object.keys(own.data.value ?? own.data);
-  delete own.status;
-  return own;
-}
-
 describe("the installation component", () => {
-  const [{ KUBECONFIG = "" }, { error, warn }] = [process.env, console];
-  // With no engine the SDK prints its warnings, and with this kubeconfig there is no cluster to find.
-  beforeEach(() => {
-    Object.assign(process.env, { KUBECONFIG: "/dev/null" });
-    Object.assign(console, { error: () => {}, warn: () => {} });
-  });
-  afterEach(() => {
-    Object.assign(process.env, { KUBECONFIG });
-    Object.assign(console, { error, warn });
-  });
+  withoutCluster();
 
   const everything = {
     staticRunner: { storage: {}, ambassador: { enabled: true } },

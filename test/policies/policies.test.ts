@@ -4,10 +4,9 @@ import { unknownCheckingProxy } from "@pulumi/policy";
 import { unknownObjectValue, unknownStringValue } from "@pulumi/policy/proxy.js";
 import { buildPolicies } from "../../policies/policies.ts";
 import { findingsOf, NOW, planOf } from "../support/plans.ts";
-import { SYSTEMS } from "../support/stacks.ts";
 
 /** Runs the pack on a Plan's objects as CrossGuard shows them on a first preview, through its own proxy. */
-function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknown = () => {}, config = {}) {
+async function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknown = () => {}, config = {}) {
   const objects = plan.declared.map(({ object, protect }) => ({ ...JSON.parse(JSON.stringify(object)), protect }));
   for (const object of objects) {
     if (object.kind === "Secret") object.data = unknownObjectValue;
@@ -19,8 +18,8 @@ function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => unknow
     ...{ name: props.kind, urn: `urn:${props.kind}`, props: unknownCheckingProxy(props), opts: { protect } },
   }));
   const violations: string[] = [];
-  for (const { name, enforcementLevel, validateStack } of buildPolicies(SYSTEMS, [], () => NOW)) {
-    void validateStack({ resources, getConfig: () => config } as never, (message) =>
+  for (const { name, enforcementLevel, validateStack } of buildPolicies([], () => NOW)) {
+    await validateStack?.({ resources, getConfig: () => config } as never, (message) =>
       violations.push(`${enforcementLevel} ${name} ${message}`),
     );
   }
@@ -31,14 +30,11 @@ const dropRecord = (objects) => objects.pop();
 const namesOf = (violations: string[]) => [...new Set(violations.map((line) => line.split(" ", 2).join(" ")))];
 
 describe("the policy pack", () => {
-  it("passes the shipped stacks while generated values are unknown", () => {
-    assert.deepEqual(
-      ["dev", "staging", "prod"].flatMap((name) => violationsOf(planOf(name))),
-      [],
-    );
+  it("passes the shipped stacks while generated values are unknown", async () => {
+    for (const name of ["dev", "staging", "prod"]) assert.deepEqual(await violationsOf(planOf(name)), []);
   });
 
-  it("uses the ids and the words of facectl check, at the record's level", () => {
+  it("uses the ids and the words of facectl check, at the record's level", async () => {
     const plan = planOf("dev", {
       existingSecrets: [],
       runners: { etl: { tenant: "other", probes: { path: "/readyz" } } },
@@ -47,10 +43,10 @@ describe("the policy pack", () => {
       ({ level, rule, message }) => `${level} ${rule}${level === "advisory" ? "-advisory" : ""} ${message}`,
     );
     assert.equal(expected.length, 3);
-    assert.deepEqual(violationsOf(plan).sort(), expected.sort());
+    assert.deepEqual((await violationsOf(plan)).sort(), expected.sort());
   });
 
-  it("applies the record's exceptions, and always shows them", () => {
+  it("applies the record's exceptions, and always shows them", async () => {
     const exception = {
       rule: "one-writer",
       resource: "ControlPlane/face-control-plane",
@@ -58,32 +54,35 @@ describe("the policy pack", () => {
       owner: "ops",
       expires: "2027-06-01",
     };
-    const outcome = (expires: string) =>
+    const outcome = async (expires: string) =>
       namesOf(
-        violationsOf(
+        await violationsOf(
           planOf("prod", { controlPlane: { replicas: 2, storage: {} }, policyExceptions: [{ ...exception, expires }] }),
         ),
       );
-    assert.deepEqual(outcome("2027-06-01"), ["advisory policy-exceptions"]);
-    assert.deepEqual(outcome("2026-06-01"), ["mandatory one-writer", "advisory policy-exceptions"]);
+    assert.deepEqual(await outcome("2027-06-01"), ["advisory policy-exceptions"]);
+    assert.deepEqual(await outcome("2026-06-01"), ["mandatory one-writer", "advisory policy-exceptions"]);
   });
 
-  it("is strictest without a record, or with one that it cannot read", () => {
+  it("is strictest without a record, or with one that it cannot read", async () => {
     for (const edit of [dropRecord, (objects) => (objects.at(-1).data = unknownObjectValue)]) {
-      assert.ok(namesOf(violationsOf(planOf("dev"), edit)).includes("mandatory images-pinned"));
+      assert.ok(namesOf(await violationsOf(planOf("dev"), edit)).includes("mandatory images-pinned"));
     }
   });
 
-  it("takes existing Secrets from its own config when there is no record", () => {
-    const isMissing = (config?: object) =>
-      namesOf(violationsOf(planOf("dev"), dropRecord, config)).includes("mandatory required-secrets-exist");
-    assert.deepEqual([isMissing(), isMissing({ existingSecrets: ["face-dev/core-mesh-ca"] })], [true, false]);
+  it("takes existing Secrets from its own config when there is no record", async () => {
+    const isMissing = async (config?: object) =>
+      namesOf(await violationsOf(planOf("dev"), dropRecord, config)).includes("mandatory required-secrets-exist");
+    assert.deepEqual(
+      [await isMissing(), await isMissing({ existingSecrets: ["face-dev/core-mesh-ca"] })],
+      [true, false],
+    );
   });
 
-  it("fails, and does not throw, on a spec that is unknown or missing", () => {
+  it("fails, and does not throw, on a spec that is unknown or missing", async () => {
     for (const kind of ["FaceInstance", "Deployment"]) {
       for (const spec of [unknownObjectValue, undefined]) {
-        const violations = violationsOf(
+        const violations = await violationsOf(
           planOf("prod"),
           (objects) => (objects.find((own) => own.kind === kind).spec = spec),
         );

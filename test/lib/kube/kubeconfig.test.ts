@@ -11,8 +11,14 @@ function useKubeconfig(user: object, cluster: object = {}) {
   const config = stringify({
     "current-context": "other",
     contexts: ["other", "ours"].map((name) => ({ name, context: { cluster: `${name}-c`, user: `${name}-u` } })),
-    clusters: [{ name: "other-c", cluster: { ...own, server: "https://other.test" } }, { name: "ours-c", cluster: own }],
-    users: [{ name: "other-u", user: { token: "other" } }, { name: "ours-u", user }],
+    clusters: [
+      { name: "other-c", cluster: { ...own, server: "https://other.test" } },
+      { name: "ours-c", cluster: own },
+    ],
+    users: [
+      { name: "other-u", user: { token: "other" } },
+      { name: "ours-u", user },
+    ],
   });
   process.env.KUBECONFIG = join(folderWith({ config }), "config");
 }
@@ -36,7 +42,11 @@ describe("a plain kubeconfig", () => {
   }
 
   it("is none with a login program, an impersonation, a proxy, or no such context", () => {
-    const cases = [[{ exec: { command: "login" } }], [{ token: "ours", as: "viewer" }], [{ token: "ours" }, { "proxy-url": "http://proxy.test" }]];
+    const cases = [
+      [{ exec: { command: "login" } }],
+      [{ token: "ours", as: "viewer" }],
+      [{ token: "ours" }, { "proxy-url": "http://proxy.test" }],
+    ];
     for (const [user, cluster] of cases) {
       useKubeconfig(user!, cluster);
       assert.equal(plainConnection("ours"), undefined);

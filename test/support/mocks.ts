@@ -1,0 +1,66 @@
+/** Components under Pulumi's mocks, with no cluster. */
+import { afterEach, beforeEach } from "mocha";
+import * as pulumi from "@pulumi/pulumi";
+import { Cluster, FaceCrds, FaceInstallation } from "../../components/index.ts";
+import { configOf } from "./stacks.ts";
+
+/** Previews what `create` makes with the options that it is given, and gives what was registered, by `Kind/name`. */
+export async function previewWithMocks(stack: string, create: (opts: pulumi.ComponentResourceOptions) => unknown) {
+  const registered = new Map();
+  const options = new Map();
+  const mocks = {
+    call: () => ({}),
+    newResource({ type, name, inputs }) {
+      registered.set(`${type.split(":").at(-1)}/${name.split("/").at(-1)}`, {
+        name,
+        inputs,
+        ...options.get(`${type} ${name}`),
+      });
+      return { id: name, state: { ...inputs, hex: "00", base64: "key", result: "password" } };
+    },
+  };
+  await pulumi.runtime.setMocks(mocks, "face", stack, true);
+  const remember = ({ type, name, resource, opts }) => void options.set(`${type} ${name}`, { resource, opts });
+  create({ transformations: [remember] });
+  while (!registered.has("ConfigMap/face-installation")) await new Promise((resolve) => setTimeout(resolve, 10));
+  return registered;
+}
+
+/** The same for FACE, from a shipped stack. */
+export function previewFace(stack: string, settings = {}, args = {}) {
+  const config = Object.fromEntries(
+    Object.entries(configOf(stack, settings)).filter(([key]) => key !== "givenSecrets" && key !== "systems"),
+  );
+  return previewWithMocks(stack, (opts) => {
+    const cluster = new Cluster("cluster", config.cluster, opts);
+    new FaceInstallation("face", { ...config, cluster, crds: new FaceCrds("crds", { cluster }, opts), ...args }, opts);
+  });
+}
+
+/** Leaves out what the components may add: Pulumi's own annotations, revisions, dates and secret values. */
+export function asDeclared(object) {
+  const own = JSON.parse(JSON.stringify(object), (key, value) => {
+    if (key !== "annotations") return key === "revision" || key === "since" ? undefined : value;
+    const kept = Object.entries(value).filter(
+      ([name]) => !/^pulumi\.com\/|^runink\.org\/(state|secrets|bound-role|key-generation)$/.test(name),
+    );
+    return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  });
+  if (own.kind === "Secret") own.data = Object.keys(own.data.value ?? own.data);
+  delete own.status;
+  return own;
+}
+
+/** Call it in a `describe`. */
+export function withoutCluster() {
+  const [{ KUBECONFIG = "" }, { error, warn }] = [process.env, console];
+  // With no engine the SDK prints its warnings, and with this kubeconfig there is no cluster to find.
+  beforeEach(() => {
+    Object.assign(process.env, { KUBECONFIG: "/dev/null" });
+    Object.assign(console, { error: () => {}, warn: () => {} });
+  });
+  afterEach(() => {
+    Object.assign(process.env, { KUBECONFIG });
+    Object.assign(console, { error, warn });
+  });
+}
