@@ -2,7 +2,7 @@ import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
 import type { frontierSettings } from "../../model/frontier/config.ts";
 import { TIERS, workloadName, type Tier } from "../../model/frontier/contract.ts";
-import type { FrontierCluster } from "../../model/frontier/kind.ts";
+import { REVISION_SEPARATOR, type FrontierCluster } from "../../model/frontier/kind.ts";
 import { buildOptions } from "../../model/frontier/options.ts";
 import { partsOf } from "../../model/frontier/parts.ts";
 import { resolveCluster, type Listener, type ResolvedService } from "../../model/frontier/resolve.ts";
@@ -74,7 +74,9 @@ export class FrontierInstallation extends pulumi.ComponentResource {
     const resource = registerOperated(owner, withImages(parts.resource, args.images), {
       ...after(valkey, operator),
       phase: "Running",
-      revision: revisions.ofPod(...TIERS.map((tier) => workloadName(section.name, tier))),
+      revision: pulumi
+        .all(TIERS.map((tier) => revisions.ofPod(workloadName(section.name, tier))))
+        .apply((both) => both.join(REVISION_SEPARATOR)),
       timeoutSeconds: timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS,
     });
     // Before the resource, an autoscaler would have no target.

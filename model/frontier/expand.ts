@@ -4,7 +4,7 @@ import type { Built } from "../plan.ts";
 import { readAll } from "../read.ts";
 import { buildFrontier, buildFrontlas } from "./deployments.ts";
 import { buildConfigMap, buildTlsCopy } from "./edge-tls.ts";
-import { FRONTIER_CLUSTER } from "./kind.ts";
+import { FRONTIER_CLUSTER, REVISION_SEPARATOR } from "./kind.ts";
 import { resolveCluster } from "./resolve.ts";
 import { buildServices } from "./services.ts";
 
@@ -15,10 +15,13 @@ export function expandFrontier(objects: readonly Manifest[]): Built[] {
     const needs = cluster.tlsCopies.flatMap(({ source: name, keys }) =>
       name ? keys.map((key) => ({ name, key, optional: false, reachesContainer: true })) : [],
     );
-    const earlier = [...buildServices(cluster), ...copies, buildConfigMap(cluster), buildFrontlas(cluster)];
+    const [frontier, frontlas] = resource.spec.revision?.split(REVISION_SEPARATOR) ?? [];
     return [
-      ...earlier.flatMap((object) => (object ? { object, from } : [])),
-      { object: buildFrontier(cluster), from, needs },
+      ...[...buildServices(cluster), ...copies, buildConfigMap(cluster)].flatMap((object) =>
+        object ? { object, from } : [],
+      ),
+      { object: buildFrontlas(cluster), from, revision: frontlas },
+      { object: buildFrontier(cluster), from, revision: frontier, needs },
     ];
   });
 }

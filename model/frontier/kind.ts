@@ -19,6 +19,9 @@ const status = z
   .partial();
 export type FrontierStatus = z.output<typeof status>;
 
+/** `spec.revision` is Frontier's and then Frontlas's, so that a preview can tell which of the two restarts. */
+export const REVISION_SEPARATOR = ".";
+
 export type FrontierCluster = WithSpec<FrontierClusterSpec>;
 
 export const FRONTIER_CLUSTER: CustomKind<FrontierClusterSpec> = {

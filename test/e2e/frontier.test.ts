@@ -269,16 +269,58 @@ describe("Frontier's controller, with kubectl alone", () => {
     await rollsAfter("frontier", () => patch({ frontlas: { image: IMAGE_TAGS.frontlas } }));
   });
 
-  it("leaves Frontlas alone without its password, and restarts it with a new Secret", async () => {
+  it("leaves Frontlas alone without its password, and restarts it with a new one", async () => {
     const pods = await podsOf("frontlas");
     await space.kubectl("delete", "secret/redis-creds");
     await reaches("Failed", /Secret redis-creds \(key password\) does not exist/);
     assert.deepEqual(await podsOf("frontlas"), pods);
     await rollsAfter("frontlas", () => space.putSecret("redis-creds", { password }));
+
+    const redis = (await space.podOf("redis")).metadata.name;
+    await ask(redis, 6379, `AUTH ${password}\r\nACL SETUSER default >${password}-next\r\n`);
+    await rollsAfter("frontlas", () => space.putSecret("redis-creds", { password: `${password}-next` }));
   });
 
   it("lets a pod drain and close within its grace period", async () => {
     assert.match((await firstPodLog).stdout, /draining for 40 s\nclosed\n/);
+  });
+
+  it("removes renamed Services and all of TLS, once no pod needs them", async () => {
+    const renamed = { servicebound: { service: "inside" }, edgebound: { serviceName: "outside", tls: null } };
+    await patch({ frontier: renamed, frontlas: { image: "face.test/absent:1", controlplane: { service: "atlas" } } });
+    await reaches("Pending", /prod-frontlas is not ready/);
+    const deployments = ["Deployment/prod-frontier", "Deployment/prod-frontlas"];
+    const services = ["Service/atlas", "Service/inside", "Service/outside"];
+    const inUse = [
+      "Service/prod-frontlas-svc",
+      "Secret/prod-edgebound-certkey-certificate",
+      "ConfigMap/prod-frontier-config",
+    ];
+    assert.deepEqual(await owned(), [...deployments, ...services, ...inUse]);
+
+    await rollsAfter("frontier", () => patch({ frontlas: { image: IMAGE_TAGS.frontlas } }));
+    await until("no leftovers", async () => (await owned()).join() === [...deployments, ...services].join(), WAIT_MS);
+    assert.ok(await greets(443));
+  });
+
+  it("has announced Available once", async () => {
+    assert.deepEqual(
+      (await events("Available")).map(({ type, message }) => `${type}: ${message}`),
+      ["Normal: Ready pods: frontier 2/2, frontlas 1/1."],
+    );
+  });
+
+  it("takes all that it owns along when it is deleted, and nothing else", async () => {
+    await edge({ tls: MTLS });
+    await until("the copies", async () => (await owned()).length === 8);
+    await space.kubectl("delete", "fc/prod");
+    const isEmpty = async () =>
+      [...(await owned()), ...(await podsOf("frontier")), ...(await podsOf("frontlas"))].length === 0;
+    await until("its objects to go", isEmpty, WAIT_MS);
+    assert.deepEqual(
+      (await space.list("secrets")).map(({ metadata }) => metadata.name),
+      ["edge-ca", "edge-server-cert", "redis", "redis-creds"],
+    );
   });
 
   describe("with Services of any port and type", () => {
@@ -341,44 +383,10 @@ describe("Frontier's controller, with kubectl alone", () => {
     }
   });
 
-  it("removes renamed Services and all of TLS, once no pod needs them", async () => {
-    await space.kubectl("delete", "fc/second");
-    const renamed = { servicebound: { service: "inside" }, edgebound: { serviceName: "outside", tls: null } };
-    await patch({ frontier: renamed, frontlas: { image: "face.test/absent:1", controlplane: { service: "atlas" } } });
-    await reaches("Pending", /prod-frontlas is not ready/);
-    const deployments = ["Deployment/prod-frontier", "Deployment/prod-frontlas"];
-    const services = ["Service/atlas", "Service/inside", "Service/outside"];
-    const inUse = [
-      "Service/prod-frontlas-svc",
-      "Secret/prod-edgebound-certkey-certificate",
-      "ConfigMap/prod-frontier-config",
-    ];
-    assert.deepEqual(await owned(), [...deployments, ...services, ...inUse]);
-
-    await rollsAfter("frontier", () => patch({ frontlas: { image: IMAGE_TAGS.frontlas } }));
-    await until("no leftovers", async () => (await owned()).join() === [...deployments, ...services].join(), WAIT_MS);
-    assert.ok(await greets(443));
-  });
-
-  it("has announced Available once, and logged no secret and no error", async () => {
-    assert.deepEqual(
-      (await events("Available")).map(({ type, message }) => `${type}: ${message}`),
-      ["Normal: Ready pods: frontier 2/2, frontlas 1/1."],
-    );
-    const log = await space.kubectl("logs", "deployment/frontier-operator");
-    assert.doesNotMatch(log, RegExp(`${password}|${btoa(password).slice(0, 40)}|BEGIN |LS0tLS1|"level":"error"`));
-  });
-
-  it("takes all that it owns along when it is deleted, and nothing else", async () => {
-    await edge({ tls: MTLS });
-    await until("the copies", async () => (await owned()).length === 8);
-    await space.kubectl("delete", "fc/prod");
-    const isEmpty = async () =>
-      [...(await owned()), ...(await podsOf("frontier")), ...(await podsOf("frontlas"))].length === 0;
-    await until("its objects to go", isEmpty, WAIT_MS);
-    assert.deepEqual(
-      (await space.list("secrets")).map(({ metadata }) => metadata.name),
-      ["edge-ca", "edge-server-cert", "redis", "redis-creds"],
-    );
+  describe("after all that", () => {
+    it("has logged no secret and no error", async () => {
+      const log = await space.kubectl("logs", "deployment/frontier-operator");
+      assert.doesNotMatch(log, RegExp(`${password}|${btoa(password).slice(0, 40)}|BEGIN |LS0tLS1|"level":"error"`));
+    });
   });
 });

@@ -359,6 +359,15 @@ describe("face:frontier", () => {
     assert.deepEqual(restarts("frontier-redis", "all"), ["frontier-frontlas: Secret frontier-redis"]);
   });
 
+  it("predicts a restart only for the tier whose share of the revision changes", () => {
+    const planAt = (revision) => {
+      const resource = frontierCluster("prod");
+      return buildPlan({ ...expand(), declared: [{ object: { ...resource, spec: { ...resource.spec, revision } } }] });
+    };
+    const restarts = (revision) => impactOf(planAt("a.b"), planAt(revision), new Map()).map(({ workload }) => workload);
+    assert.deepEqual([restarts("c.b"), restarts("a.c")], [["prod-frontier"], ["prod-frontlas"]]);
+  });
+
   const mistakes = [
     [{ spec: { frontier: { replicas: -1 } } }, /^face:frontier\.spec\.frontier\.replicas: -1 is too small/],
     [{ spec: { frontlas: { redis: { ...REDIS, redisType: "sentinal" } } } }, /redisType: .* Did you mean sentinel\?/],
