@@ -36,24 +36,23 @@ export async function rollOut(
   const deployment = await keep(view.deployments, desired, owner, view);
   if (lack) throw lack;
 
-  const rollout = readRollout(deployment, servingPodsOf(name, view), view.now());
+  const rollout = readRollout(deployment, newestPodsOf(name, view), view.now());
   if (rollout.state === "complete") return undefined;
   return { phase: "Pending", message: `Deployment ${name} is not ready. ${rollout.message}` };
 }
 
-/** The ready pods of a Deployment's newest template. */
 export function countReady(name: string, view: View): number {
-  const template = view.deployments.get(name)?.spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
-  return servingPodsOf(name, view).filter(
-    ({ metadata, status }) =>
-      metadata.annotations?.[TEMPLATE_ANNOTATION] === template &&
-      status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True"),
-  ).length;
+  const isReady = ({ status }: LivePod): boolean =>
+    status?.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True") ?? false;
+  return newestPodsOf(name, view).filter(isReady).length;
 }
 
-/** A pod drains for up to its grace period. It shares no state with its successor, so nothing waits for it. */
-function servingPodsOf(name: string, view: View): LivePod[] {
-  return podsOf(name, view).filter(({ metadata }) => !metadata.deletionTimestamp);
+/** Those of the Deployment's template. An older pod shares no state with them, so its drain holds nothing up. */
+function newestPodsOf(name: string, view: View): LivePod[] {
+  const template = view.deployments.get(name)?.spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
+  return podsOf(name, view).filter(
+    ({ metadata }) => !metadata.deletionTimestamp && metadata.annotations?.[TEMPLATE_ANNOTATION] === template,
+  );
 }
 
 /**

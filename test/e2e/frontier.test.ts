@@ -14,6 +14,7 @@ import { until } from "../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { EXAMPLES, frontierCluster, MTLS, REDIS, ZERO_VALUES } from "../fixtures/frontier.ts";
 import { fails, succeeds } from "../support/command.ts";
+import { sumOf } from "./harness/by-hand.ts";
 import { Namespace } from "./harness/namespace.ts";
 import { sandbox } from "./harness/sandbox.ts";
 
@@ -164,7 +165,12 @@ describe("Frontier's controller, with kubectl alone", () => {
   it("is Degraded while a TLS Secret is missing, and leaves its pods alone", async () => {
     const pods = await podsOf("frontier");
     const readinessProbe = { tcpSocket: { port: 30011 }, periodSeconds: 1 };
-    const pod = { terminationGracePeriodSeconds: 1, lifecycle: {}, labels: { app: "other", team: "edge" } };
+    const pod = {
+      terminationGracePeriodSeconds: 1,
+      lifecycle: {},
+      labels: { app: "other" },
+      resources: { requests: { cpu: 0.01 } },
+    };
     const edgebound = { port: 443, serviceType: "LoadBalancer", tls: MTLS };
     await patch({ frontier: { replicas: null, edgebound, pod: { ...pod, readinessProbe } } });
 
@@ -281,14 +287,36 @@ describe("Frontier's controller, with kubectl alone", () => {
     await rollsAfter("frontlas", () => space.putSecret("redis-creds", { password: `${password}-next` }));
   });
 
+  it("writes nothing when nothing differs", async () => {
+    const operator = (await space.podOf("frontier-operator")).metadata.name;
+    const read = async () => {
+      const metrics = await space.kubectl(
+        "get",
+        "--raw",
+        `/api/v1/namespaces/${space.name}/pods/${operator}:8080/proxy/metrics`,
+      );
+      return {
+        passes: sumOf(metrics, /^controller_runtime_reconcile_total/),
+        writes: sumOf(metrics, /^rest_client_requests_total\{.*method="(?!GET)/),
+      };
+    };
+    const before = await read();
+    await space.kubectl("annotate", "secret/edge-server-cert", "note=unused");
+    await until("a reconcile", async () => (await read()).passes > before.passes);
+    assert.equal((await read()).writes, before.writes);
+  });
+
   it("lets a pod drain and close within its grace period", async () => {
     assert.match((await firstPodLog).stdout, /draining for 40 s\nclosed\n/);
   });
 
   it("removes renamed Services and all of TLS, once no pod needs them", async () => {
     const renamed = { servicebound: { service: "inside" }, edgebound: { serviceName: "outside", tls: null } };
-    await patch({ frontier: renamed, frontlas: { image: "face.test/absent:1", controlplane: { service: "atlas" } } });
-    await reaches("Pending", /prod-frontlas is not ready/);
+    await patch({
+      frontier: renamed,
+      frontlas: { pod: { nodeSelector: { disk: "none" } }, controlplane: { service: "atlas" } },
+    });
+    await reaches("Pending", /prod-frontlas is not ready\. No node can take the pod/);
     const deployments = ["Deployment/prod-frontier", "Deployment/prod-frontlas"];
     const services = ["Service/atlas", "Service/inside", "Service/outside"];
     const inUse = [
@@ -298,7 +326,7 @@ describe("Frontier's controller, with kubectl alone", () => {
     ];
     assert.deepEqual(await owned(), [...deployments, ...services, ...inUse]);
 
-    await rollsAfter("frontier", () => patch({ frontlas: { image: IMAGE_TAGS.frontlas } }));
+    await rollsAfter("frontier", () => patch({ frontlas: { pod: null } }));
     await until("no leftovers", async () => (await owned()).join() === [...deployments, ...services].join(), WAIT_MS);
     assert.ok(await greets(443));
   });
