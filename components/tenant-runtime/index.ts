@@ -1,13 +1,57 @@
 import * as pulumi from "@pulumi/pulumi";
-import type { InstallationArgs } from "../installation.ts";
+import type * as z from "zod";
+import type { runtimeSettings } from "../../model/tenant-runtime/config.ts";
+import { NAMES, TOKEN_KEY } from "../../model/tenant-runtime/contract.ts";
+import { enabledWorkloads, generatesToken, podSecurityOf } from "../../model/tenant-runtime/declare.ts";
+import { buildNetworkPolicies } from "../../model/tenant-runtime/network-policies.ts";
+import { tenantRuntime } from "../../model/tenant-runtime/system.ts";
+import { configOf, Site, type InstallationArgs } from "../installation.ts";
+import { register } from "../register.ts";
+import { generatePassword, registerSecret } from "../secret.ts";
+import { RuntimeWorkload } from "./workload.ts";
 
-export type TenantRuntimeArgs = InstallationArgs;
+/** The keys of the stack config, without `face:`. Images may be Outputs. */
+export interface TenantRuntimeArgs extends InstallationArgs, z.input<z.ZodObject<typeof runtimeSettings>> {}
 
+/**
+ * The per-tenant runtime: a base server, a controller and routers in one namespace. The tenants' own Deployments are
+ * the controller's, and never enter the state. An update that breaks a rule is refused before anything changes.
+ */
 export class TenantRuntime extends pulumi.ComponentResource {
-  readonly outputs: pulumi.Inputs = {};
+  readonly namespace: pulumi.Output<string>;
+  /** `host:port` of the routers inside the cluster; undefined without them. */
+  readonly routerEndpoint: pulumi.Output<string> | undefined;
+  /** All of the above, to export from a program. */
+  readonly outputs: pulumi.Inputs;
 
-  constructor(name: string, _args: TenantRuntimeArgs, opts?: pulumi.ComponentResourceOptions) {
+  constructor(name: string, args: TenantRuntimeArgs, opts?: pulumi.ComponentResourceOptions) {
+    const config = configOf(tenantRuntime, args);
     super("face:index:TenantRuntime", name, {}, opts);
-    throw new Error("The tenant runtime is not supported yet.");
+    const { cluster, images } = args;
+    const { tenantRuntime: values, readyTimeoutSeconds: timeoutSeconds } = config;
+    const { namespace, router } = values;
+    const owner = { parent: this, name };
+    const site = new Site(owner, args, config, { podSecurity: podSecurityOf(values) });
+    const { dependsOn } = site.after();
+
+    const token = generatesToken(values) ? { [TOKEN_KEY]: generatePassword(owner, NAMES.token) } : undefined;
+    const secretOptions = { cluster, dependsOn, annotations: site.annotations };
+    const secret = token && registerSecret(owner, { name: NAMES.token, namespace, values: token }, secretOptions);
+    const revisions = token && site.revisions({ [NAMES.token]: token });
+    const policies = (values.networkPolicies ? buildNetworkPolicies(namespace) : []).map((policy) =>
+      register(owner, policy, { dependsOn, provider: cluster.provider }),
+    );
+    const workloads = enabledWorkloads(values).map((workload) => {
+      const secretsHash = workload === "server" ? undefined : revisions?.ofSecrets(NAMES[workload]);
+      const own = { config, workload, images, timeoutSeconds, secretsHash };
+      return new RuntimeWorkload(name, own, site.after(secret, ...policies));
+    });
+    site.record(secret, ...policies, ...workloads);
+
+    this.namespace = site.namespace.name;
+    const endpoint = `${NAMES.router}.${namespace}.svc:${router.config.httpPort}`;
+    this.routerEndpoint = router.enabled ? pulumi.output(endpoint) : undefined;
+    this.outputs = { namespace: this.namespace, routerEndpoint: this.routerEndpoint };
+    this.registerOutputs(this.outputs);
   }
 }

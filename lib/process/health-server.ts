@@ -9,18 +9,20 @@ export interface HealthOptions {
   isLive: () => boolean;
   isReady: () => boolean;
   registry?: Registry;
+  /** Further checks, by path. They may ask other programs, so they are not for probes. They never reject. */
+  checks?: Record<string, () => Promise<boolean>>;
 }
 
 /** Serves `/healthz`, `/readyz` and, with a registry, `/metrics`. */
-export async function serveHealth({ port, host, isLive, isReady, registry }: HealthOptions): Promise<Server> {
-  const checks = new Map([
-    ["/healthz", isLive],
-    ["/readyz", isReady],
-  ]);
+export async function serveHealth(options: HealthOptions): Promise<Server> {
+  const { port, host, isLive, isReady, registry } = options;
+  const checks = new Map<string, () => boolean | Promise<boolean>>(
+    Object.entries({ ...options.checks, "/healthz": isLive, "/readyz": isReady }),
+  );
   const server = createServer((request, response) => {
     const path = request.url?.split("?")[0] ?? "";
     const check = checks.get(path);
-    if (check) response.writeHead(check() ? 200 : 503).end();
+    if (check) void Promise.resolve(check()).then((passes) => response.writeHead(passes ? 200 : 503).end());
     else if (path !== "/metrics" || !registry) response.writeHead(404).end();
     else {
       registry.metrics().then(

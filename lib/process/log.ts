@@ -1,7 +1,7 @@
 /** Fields are scalars, so that an object which holds a secret cannot be logged by accident. */
 export type Fields = Record<string, string | number | boolean | undefined>;
 
-export type Log = (level: "info" | "warn" | "error", msg: string, fields?: Fields) => void;
+export type Log = (level: "debug" | "info" | "warn" | "error", msg: string, fields?: Fields) => void;
 
 /** One JSON object on each line of standard output. */
 export const log: Log = (level, msg, fields) => {

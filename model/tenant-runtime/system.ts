@@ -1,14 +1,32 @@
-import type { System } from "../system.ts";
+import type { Exclusive, System } from "../system.ts";
+import { crossCheckRuntime, runtimeImages, runtimeSettings, SECTION, type RuntimeConfig } from "./config.ts";
+import { DEPENDENCIES_PATH, NAMES, PORTS } from "./contract.ts";
+import { declareRuntime } from "./declare.ts";
+import { expandRuntime } from "./expand.ts";
+import { imageOverrides } from "./images.ts";
+import { RUNTIME_RULES } from "./rules.ts";
 
-export const tenantRuntime: System = {
-  settings: {},
-  images: {},
-  section: ["tenantRuntime"],
+const CLUSTER_ROLE: Exclusive = {
+  name: `the ClusterRole ${NAMES.controller}`,
+  scope: "cluster",
+  path: [SECTION, "vendorImages"],
+  fix: "Run the vendor's controller once in each cluster, or use this project's.",
+};
+
+export const tenantRuntime: System<RuntimeConfig> = {
+  settings: runtimeSettings,
+  images: runtimeImages,
+  section: [SECTION],
   kinds: [],
-  rules: [],
-  crossCheck: () => [{ path: ["tenantRuntime"], what: "The tenant runtime is not supported yet", fix: "Remove it." }],
-  declare: () => [],
-  expand: () => [],
-  imageOverrides: () => [],
-  smokeTest: () => undefined,
+  rules: RUNTIME_RULES,
+  crossCheck: crossCheckRuntime,
+  declare: declareRuntime,
+  expand: expandRuntime,
+  imageOverrides,
+  exclusives: ({ tenantRuntime: { vendorImages, controller } }) =>
+    vendorImages && controller.enabled ? [CLUSTER_ROLE] : [],
+  smokeTest: ({ tenantRuntime: { vendorImages, controller, router } }) =>
+    !vendorImages && [controller, router].every(({ enabled, replicas }) => enabled && replicas > 0)
+      ? { service: NAMES.router, port: PORTS.health, path: DEPENDENCIES_PATH }
+      : undefined,
 };

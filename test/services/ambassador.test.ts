@@ -110,7 +110,7 @@ describe("the ambassador", () => {
     // Change this only for a change that is worth that restart.
     assert.equal(
       createHash("sha256").update(bundleOwnProgram("services/ambassador")).digest("hex").slice(0, 16),
-      "9910ed59ec539c76",
+      "e2069a3919838cf4",
     );
   });
 });

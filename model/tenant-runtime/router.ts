@@ -1,0 +1,46 @@
+import type { Manifest } from "../manifest.ts";
+import { buildDeployment, buildService, selectorOf } from "../objects.ts";
+import type { Bundler } from "../system.ts";
+import { buildRouterAccess } from "./access.ts";
+import type { RuntimeConfig } from "./config.ts";
+import { dnsSuffixOf, NAMES, PORTS } from "./contract.ts";
+import { buildProgramPod } from "./program-pod.ts";
+import { LINGER } from "./server-pod.ts";
+import { buildSettingsMap } from "./settings-map.ts";
+import { NO_DOWNTIME } from "./tenant.ts";
+
+export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] {
+  const { tenantRuntime: values } = config;
+  const { namespace, vendorImages, lifecycle } = values;
+  const { replicas, config: own } = values.router;
+  const identity = { app: NAMES.router, name: NAMES.router, namespace };
+  const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "router", {
+    ROUTER_HTTP_PORT: own.httpPort,
+    IDENTITY_GRPC_ADDR: own.identityGRPCAddr,
+    TENANT_GRPC_PORT: own.tenantGRPCPort,
+    K8S_NAMESPACE: namespace,
+    K8S_DNS_SUFFIX: own.k8sDNSSuffix ?? dnsSuffixOf(namespace),
+    ...(!vendorImages && {
+      WAKE_TIMEOUT_SECONDS: lifecycle.wakeTimeoutSeconds,
+      LAST_SEEN_SECONDS: lifecycle.lastSeenSeconds,
+    }),
+  });
+  const { pod, bundles } = buildProgramPod(config, "router", bundle, {
+    envFrom,
+    ports: [{ name: "http", containerPort: own.httpPort, protocol: "TCP" }],
+    lifecycle: LINGER,
+    // The vendor names no probe path.
+    ...(vendorImages && { readinessProbe: { tcpSocket: { port: own.httpPort }, periodSeconds: 3 } }),
+  });
+  const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
+  const topologySpreadConstraints = [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }];
+  const http = { name: "http", port: own.httpPort, targetPort: "http" };
+  const metrics = { name: "metrics", port: PORTS.health, targetPort: "metrics" };
+  return [
+    ...buildRouterAccess(values),
+    configMap,
+    ...bundles,
+    buildService(identity, vendorImages ? [http] : [{ ...http, appProtocol: "kubernetes.io/h2c" }, metrics]),
+    buildDeployment(identity, { ...pod, topologySpreadConstraints }, { replicas, strategy: NO_DOWNTIME }, annotations),
+  ];
+}

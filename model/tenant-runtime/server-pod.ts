@@ -1,0 +1,40 @@
+/** The pod of the user's application: the base server's, and each tenant's. */
+import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
+import { confined, runAs } from "../pod/hardening.ts";
+import { pullSecretRefs } from "../pod/image.ts";
+import type { TenantPod } from "./variables.ts";
+
+/** The `nonroot` user of distroless images. */
+export const RUNTIME_UID = 65532;
+
+/** It keeps serving until the Service has stopped sending to it. */
+export const LINGER = { preStop: { sleep: { seconds: 3 } } };
+
+export type ServerPodOptions = Pick<TenantPod, "image" | "imagePullPolicy" | "imagePullSecrets" | "port"> &
+  Pick<V1Container, "resources">;
+
+export function buildServerPod(options: ServerPodOptions, env: Pick<V1Container, "env" | "envFrom">): V1PodSpec {
+  const { image, imagePullPolicy, port, resources } = options;
+  const health = { grpc: { port }, timeoutSeconds: 5 };
+  const container = {
+    name: "server",
+    image,
+    imagePullPolicy,
+    ...env,
+    ports: [{ name: "grpc", containerPort: port, protocol: "TCP" }],
+    // A caller waits for the first pass, so it is looked for every second.
+    startupProbe: { ...health, periodSeconds: 1, failureThreshold: 300 },
+    readinessProbe: { ...health, periodSeconds: 10 },
+    livenessProbe: { tcpSocket: { port }, periodSeconds: 20, timeoutSeconds: 5 },
+    lifecycle: LINGER,
+    resources,
+    securityContext: confined({ readOnlyRootFilesystem: true }),
+    volumeMounts: [{ name: "tmp", mountPath: "/tmp" }],
+  };
+  return {
+    securityContext: runAs(RUNTIME_UID),
+    containers: [container],
+    volumes: [{ name: "tmp", emptyDir: {} }],
+    imagePullSecrets: pullSecretRefs(options),
+  };
+}

@@ -1,0 +1,26 @@
+import type { Manifest } from "../manifest.ts";
+import { buildDeployment, buildService } from "../objects.ts";
+import { sized } from "../pod/hardening.ts";
+import { overrideResources } from "../pod/resources.ts";
+import type { RuntimeConfig } from "./config.ts";
+import { NAMES } from "./contract.ts";
+import { imageOfPart } from "./images.ts";
+import { buildServerPod } from "./server-pod.ts";
+import { buildSettingsMap } from "./settings-map.ts";
+import { NO_DOWNTIME } from "./tenant.ts";
+
+/** The base Deployment of the user's application. No router sends to it. */
+export function buildServer(config: RuntimeConfig): Manifest[] {
+  const { tenantRuntime: values, imagePullSecrets } = config;
+  const { replicas, service, config: own } = values.server;
+  const identity = { app: NAMES.server, name: NAMES.server, namespace: values.namespace };
+  const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "server", { GRPC_PORT: own.grpcPort });
+  const resources = overrideResources(sized(["100m", "128Mi"], ["500m", "256Mi"]), values.server.resources);
+  const options = { ...imageOfPart(config, "server"), imagePullSecrets, port: own.grpcPort, resources };
+  const internal = buildService(identity, [{ name: "grpc", port: service.port, targetPort: "grpc" }]);
+  return [
+    configMap,
+    { ...internal, spec: { ...(internal.spec as object), type: service.type } },
+    buildDeployment(identity, buildServerPod(options, { envFrom }), { replicas, strategy: NO_DOWNTIME }, annotations),
+  ];
+}

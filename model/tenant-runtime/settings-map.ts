@@ -1,0 +1,38 @@
+/** A workload's variables, which reach it through a ConfigMap of its own name. */
+import type { V1EnvFromSource } from "@kubernetes/client-node";
+import { digestOf } from "../digest.ts";
+import type { Manifest } from "../manifest.ts";
+import { metadataOf, type Identity } from "../objects.ts";
+import type { Values } from "./config.ts";
+
+export interface SettingsMap {
+  configMap: Manifest;
+  envFrom: V1EnvFromSource[];
+  /** For the pod, so that it restarts when a variable changes. */
+  annotations: Record<string, string>;
+}
+
+/** It adds the variables that every program has to `own`, of which the undefined ones are left out. */
+export function buildSettingsMap(
+  identity: Identity,
+  values: Values,
+  part: "server" | "controller" | "router",
+  own: Record<string, string | number | undefined>,
+): SettingsMap {
+  const { otlpEndpoint, otlpInsecure } = values.server.config;
+  const variables = Object.entries<string | number | undefined>({
+    LOG_LEVEL: values[part].config.logLevel,
+    ENV: values[part].config.env,
+    OTEL_EXPORTER_OTLP_ENDPOINT: otlpEndpoint,
+    OTEL_EXPORTER_OTLP_INSECURE: otlpInsecure ? "true" : undefined,
+    ...own,
+  });
+  const data = Object.fromEntries(
+    variables.filter(([, value]) => value !== undefined).map(([name, value]) => [name, String(value)]),
+  );
+  return {
+    configMap: { apiVersion: "v1", kind: "ConfigMap", metadata: metadataOf(identity), data },
+    envFrom: [{ configMapRef: { name: identity.name } }],
+    annotations: { "runtime.paper-board.io/config": digestOf(data) },
+  };
+}

@@ -1,0 +1,76 @@
+/** A tenant's name, its Deployment and its Service. */
+import type { Manifest, Metadata } from "../manifest.ts";
+import { buildDeployment, buildService, selectorOf, type Deployment, type Identity } from "../objects.ts";
+import { literals } from "../pod/env.ts";
+import { LAST_SEEN_AT, NAMES, TENANT_ID, TENANT_LABEL, TENANT_SHORT } from "./contract.ts";
+import { buildServerPod } from "./server-pod.ts";
+import type { TenantPod } from "./variables.ts";
+
+export interface Tenant {
+  /** A UUID in lower case. */
+  id: string;
+  short: string;
+}
+
+const PREFIX = "runtime-t-";
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+
+/** A time further ahead than clocks differ would keep its tenant awake for good. */
+const MAX_SKEW_MS = 300_000;
+
+export const NO_DOWNTIME = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
+
+/** The one spelling of a tenant's id, or undefined if `text` is no UUID. */
+export function parseTenantId(text: string | undefined): string | undefined {
+  return text !== undefined && UUID.test(text) ? text.toLowerCase() : undefined;
+}
+
+/** The short ids that a tenant may take, best first. */
+export function* shortIdsFor(id: string): Generator<string, never> {
+  const prefix = id.slice(0, 8);
+  yield prefix;
+  for (let suffix = 2; ; suffix++) yield `${prefix}-${suffix}`;
+}
+
+export function tenantName(short: string): string {
+  return PREFIX + short;
+}
+
+/** Whose Deployment or Service this is. Undefined without the label, whatever else it has. */
+export function tenantOf({ name, labels, annotations }: Metadata): Tenant | undefined {
+  const id = parseTenantId(annotations?.[TENANT_ID]);
+  const isTenant = labels?.[TENANT_LABEL] === "true" && id !== undefined && name.startsWith(PREFIX);
+  return isTenant ? { id, short: name.slice(PREFIX.length) } : undefined;
+}
+
+/** In milliseconds. Undefined if the annotation is missing or cannot be believed. */
+export function lastSeenOf({ annotations }: Metadata, now: number): number | undefined {
+  const text = annotations?.[LAST_SEEN_AT] ?? "";
+  const time = /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
+  return time <= now + MAX_SKEW_MS ? time : undefined;
+}
+
+function identityOf({ id, short }: Tenant, namespace: string): Identity {
+  return { app: NAMES.tenant, name: tenantName(short), namespace, labels: { [TENANT_LABEL]: "true", [TENANT_ID]: id } };
+}
+
+/** A name can pass to another tenant while the pods of the last one still run, so both objects select by id too. */
+function markedAs<T extends Manifest>(object: T, tenant: Tenant, selector: object): T {
+  const annotations = { [TENANT_ID]: tenant.id, [TENANT_SHORT]: tenant.short };
+  return { ...object, metadata: { ...object.metadata, annotations }, spec: { ...(object.spec as object), selector } };
+}
+
+export function buildTenantDeployment(tenant: Tenant, pod: TenantPod): Deployment {
+  const identity = identityOf(tenant, pod.namespace);
+  const env = literals({ GRPC_PORT: pod.port, ...pod.env, TENANT_ID: tenant.id });
+  const fields = { replicas: 1, revisionHistoryLimit: 1, strategy: NO_DOWNTIME };
+  const matchLabels = { ...selectorOf(identity), [TENANT_ID]: tenant.id };
+  return markedAs(buildDeployment(identity, buildServerPod(pod, { env }), fields), tenant, { matchLabels });
+}
+
+export function buildTenantService(tenant: Tenant, { namespace, port }: TenantPod): Manifest {
+  const identity = identityOf(tenant, namespace);
+  // By name, so that the pod of an older template is still reached on its own port.
+  const service = buildService(identity, [{ name: "grpc", port, targetPort: "grpc" }]);
+  return markedAs(service, tenant, { ...selectorOf(identity), [TENANT_ID]: tenant.id });
+}

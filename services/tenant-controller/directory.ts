@@ -1,0 +1,114 @@
+/** The tenants, as their Deployments tell of them. The cluster is the only store, for the controller and the routers. */
+import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
+import type { LiveDeployment } from "../../lib/kube/rollout.ts";
+import type { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { LAST_SEEN_AT } from "../../model/tenant-runtime/contract.ts";
+import { lastSeenOf, tenantOf, type Tenant } from "../../model/tenant-runtime/tenant.ts";
+
+export interface Listing extends Tenant {
+  name: string;
+  deployment: LiveDeployment;
+  /** Whether it is meant to have a pod. */
+  isScaledUp: boolean;
+  /** Whether it is meant to have a pod, and has a ready one. */
+  isAwake: boolean;
+  lastSeen: number | undefined;
+}
+
+/** Fields of a Deployment, by JSON pointer. */
+export type Fields = Record<string, unknown>;
+
+export type Writer = Pick<KubeClient, "get" | "replaceFields">;
+export type Deployments = Pick<WatchCache<LiveDeployment>, "collection" | "note" | "onChange" | "values">;
+
+const MAX_CONFLICTS = 10;
+
+export function annotation(name: string, value: string): Fields {
+  return { [`/metadata/annotations/${name.replaceAll("/", "~1")}`]: value };
+}
+
+export function seenAt(now: number): Fields {
+  return annotation(LAST_SEEN_AT, new Date(now).toISOString());
+}
+
+export class Directory {
+  readonly now: () => number;
+  readonly #client: Writer;
+  readonly #deployments: Deployments;
+  readonly #listings = new Map<string, Listing>();
+  readonly #listeners = new Set<(id: string) => void>();
+
+  constructor(client: Writer, deployments: Deployments, now: () => number = Date.now) {
+    [this.#client, this.#deployments, this.now] = [client, deployments, now];
+    deployments.onChange((_object, before, after) => {
+      const ids = new Set([before, after].flatMap((object) => (object && tenantOf(object.metadata)?.id) ?? []));
+      for (const id of ids) this.#relist(id, after);
+    });
+  }
+
+  get(id: string): Listing | undefined {
+    return this.#listings.get(id);
+  }
+
+  all(): Listing[] {
+    return [...this.#listings.values()];
+  }
+
+  /** Gives the function that ends the listening. */
+  onChange(listener: (id: string) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Takes in a Deployment that was just read or written. Undefined unless it is the tenant's. */
+  note(id: string, deployment: LiveDeployment | undefined): Listing | undefined {
+    const listing = this.#listingOf(id, deployment);
+    if (listing) this.#deployments.note(listing.deployment);
+    return listing;
+  }
+
+  /**
+   * Writes the fields that `decide` gives, but only onto the Deployment that it saw: after a conflict it decides again.
+   * So a sweep never scales down a tenant that a router has just marked. Undefined if the tenant is gone.
+   */
+  async change(id: string, decide: (listing: Listing) => Fields | undefined): Promise<Listing | undefined> {
+    const { collection } = this.#deployments;
+    let listing = this.get(id);
+    for (let conflicts = 0; listing; conflicts++) {
+      const fields = decide(listing);
+      if (!fields) break;
+      try {
+        const written = await this.#client.replaceFields(collection, listing.deployment, fields);
+        return this.note(id, written as LiveDeployment);
+      } catch (error) {
+        if (!hasStatus(error, 404, 409) || conflicts === MAX_CONFLICTS) throw error;
+        listing = this.note(id, await this.#client.get<LiveDeployment>(collection, listing.name));
+      }
+    }
+    return listing;
+  }
+
+  #listingOf(id: string, deployment: LiveDeployment | undefined): Listing | undefined {
+    const tenant = deployment && tenantOf(deployment.metadata);
+    if (!deployment || tenant?.id !== id || deployment.metadata.deletionTimestamp) return undefined;
+    const { metadata, spec, status } = deployment;
+    const isScaledUp = (spec.replicas ?? 1) > 0;
+    const isAwake = isScaledUp && (status?.readyReplicas ?? 0) > 0;
+    const lastSeen = lastSeenOf(metadata, this.now());
+    return { ...tenant, name: metadata.name, deployment, isScaledUp, isAwake, lastSeen };
+  }
+
+  #relist(id: string, changed: LiveDeployment | undefined): void {
+    const held = this.get(id);
+    // Should someone copy a tenant's Deployment by hand, the one that was known first stays the tenant's.
+    const isCopy = held !== undefined && held.name !== changed?.metadata.name;
+    const listing = (isCopy ? undefined : this.#listingOf(id, changed)) ?? this.#search(id);
+    if (listing) this.#listings.set(id, listing);
+    else this.#listings.delete(id);
+    for (const listener of this.#listeners) listener(id);
+  }
+
+  #search(id: string): Listing | undefined {
+    return this.#deployments.values().flatMap((deployment) => this.#listingOf(id, deployment) ?? [])[0];
+  }
+}

@@ -1,0 +1,118 @@
+/** Writes a tenant's Deployment and Service. Its callers see to it that one tenant has one writer at a time. */
+import { status } from "@grpc/grpc-js";
+import { StatusError } from "../../lib/grpc/service.ts";
+import { hasStatus, type Collection, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
+import { readRollout, TEMPLATE_ANNOTATION, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
+import { DEPLOYMENTS, PODS, SERVICES } from "../../lib/kube/types.ts";
+import { covers } from "../../model/covers.ts";
+import { digestOf } from "../../model/digest.ts";
+import type { Deployment } from "../../model/objects.ts";
+import { LAST_SEEN_AT, TENANT_ID } from "../../model/tenant-runtime/contract.ts";
+import * as model from "../../model/tenant-runtime/tenant.ts";
+import type { ControllerSettings } from "../../model/tenant-runtime/variables.ts";
+import type { Directory, Fields, Listing } from "./directory.ts";
+import { Turns } from "./turns.ts";
+
+export class Store {
+  readonly #client: KubeClient;
+  readonly #directory: Directory;
+  readonly #settings: ControllerSettings;
+  readonly #deployments: Collection;
+  readonly #services: Collection;
+  readonly #turns = new Turns();
+
+  constructor(client: KubeClient, directory: Directory, settings: ControllerSettings) {
+    [this.#client, this.#directory, this.#settings] = [client, directory, settings];
+    this.#deployments = { ...DEPLOYMENTS, namespace: settings.namespace };
+    this.#services = { ...SERVICES, namespace: settings.namespace };
+  }
+
+  /** Creating the Deployment is what claims a name. Tenants are created one at a time, so that the cap is exact. */
+  create(id: string): Promise<Listing> {
+    return this.#turns.take("create", async () => {
+      const listings = this.#directory.all();
+      const { maxTenants } = this.#settings;
+      if (listings.length >= maxTenants) {
+        const message = `There are ${listings.length} tenants, and the cap is ${maxTenants}. Raise lifecycle.maxTenants.`;
+        throw new StatusError(status.RESOURCE_EXHAUSTED, message);
+      }
+      const [taken, shortIds] = [new Set(listings.map(({ short }) => short)), model.shortIdsFor(id)];
+      for (;;) {
+        const short = shortIds.next().value;
+        const listing = taken.has(short) ? undefined : await this.#claim({ id, short });
+        if (listing) return listing;
+      }
+    });
+  }
+
+  /** What brings a tenant's pod up to the present settings; undefined if it has them. */
+  templateUpdate(listing: Listing): Fields | undefined {
+    const { metadata, spec } = this.#build(listing).spec.template;
+    const { template, selector } = listing.deployment.spec;
+    const current = template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
+    if (current === metadata.annotations?.[TEMPLATE_ANNOTATION]) return undefined;
+    // A selector cannot change, and another controller may have made this one.
+    const labels = { ...metadata.labels, ...selector.matchLabels };
+    return { "/spec/template": { metadata: { ...metadata, labels }, spec } };
+  }
+
+  /** The Deployment owns the Service, so that deleting a tenant by hand takes one command. */
+  async ensureService(listing: Listing): Promise<void> {
+    const { id, name, deployment } = listing;
+    const service = model.buildTenantService(listing, this.#settings.pod);
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: "Deployment", name, uid: deployment.metadata.uid }];
+    const wanted = { ...service, metadata: { ...service.metadata, ownerReferences } };
+    const live = await this.#client.get(this.#services, name);
+    if (live && model.tenantOf(live.metadata)?.id !== id)
+      throw new StatusError(status.FAILED_PRECONDITION, `The Service ${name} is not this tenant's. Delete it.`);
+    if (!covers(live, wanted)) await this.#client.apply(this.#services, name, wanted);
+  }
+
+  /** The Service goes first, so that a name is never free while something still answers to it. */
+  async remove({ id, name, deployment }: Listing): Promise<void> {
+    const service = await this.#client.get(this.#services, name);
+    if (service && model.tenantOf(service.metadata)?.id === id) await this.#delete(this.#services, service);
+    await this.#delete(this.#deployments, deployment);
+  }
+
+  /** What keeps a tenant's pod from being ready. */
+  async diagnose({ id, deployment }: Listing): Promise<string> {
+    const pods = { ...PODS, namespace: this.#settings.namespace };
+    const { items } = await this.#client.list<LivePod>(pods, { labelSelector: `${TENANT_ID}=${id}` });
+    const rollout = readRollout(deployment, items, new Date(this.#directory.now()));
+    return rollout.state === "complete" ? "" : rollout.message;
+  }
+
+  /** Undefined if anything that is not this tenant's has the name. */
+  async #claim(tenant: model.Tenant): Promise<Listing | undefined> {
+    const name = model.tenantName(tenant.short);
+    const service = await this.#client.get(this.#services, name);
+    if (service && model.tenantOf(service.metadata)?.id !== tenant.id) return undefined;
+    const wanted = this.#build(tenant);
+    const annotations = {
+      ...wanted.metadata.annotations,
+      [LAST_SEEN_AT]: new Date(this.#directory.now()).toISOString(),
+    };
+    const live = await this.#client
+      .create(this.#deployments, { ...wanted, metadata: { ...wanted.metadata, annotations } })
+      .catch((error: unknown) => {
+        if (!hasStatus(error, 409)) throw error;
+        // It may be this tenant's own, from a write whose answer was lost.
+        return this.#client.get(this.#deployments, name);
+      });
+    return this.#directory.note(tenant.id, live as LiveDeployment | undefined);
+  }
+
+  #build(tenant: model.Tenant): Deployment {
+    const deployment = model.buildTenantDeployment(tenant, this.#settings.pod);
+    const { template } = deployment.spec;
+    template.metadata.annotations = { [TEMPLATE_ANNOTATION]: digestOf(template) };
+    return deployment;
+  }
+
+  async #delete(collection: Collection, object: KubeObject): Promise<void> {
+    await this.#client.delete(collection, object).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  }
+}

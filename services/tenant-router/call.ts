@@ -1,0 +1,83 @@
+/** One gRPC call through the router. Its messages are never decoded. */
+import * as http2 from "node:http2";
+import { status } from "@grpc/grpc-js";
+import { passOn } from "./headers.ts";
+
+const { NGHTTP2_CANCEL, NGHTTP2_FLAG_END_STREAM } = http2.constants;
+
+const statusHeaders = (code: status, message: string): http2.OutgoingHttpHeaders => ({
+  "grpc-status": String(code),
+  "grpc-message": encodeURI(message),
+});
+
+const LOST = "The connection to the tenant's pod was lost.";
+
+/** A stream that fails also closes, and that is where it is dealt with. */
+export const ignore = (): void => undefined;
+
+export class Call {
+  /** How it ended. Until something else is known, the caller went away. */
+  code: number = status.CANCELLED;
+  readonly #caller: http2.ServerHttp2Stream;
+
+  constructor(caller: http2.ServerHttp2Stream) {
+    this.#caller = caller;
+  }
+
+  get isOver(): boolean {
+    return this.#caller.closed || this.#caller.destroyed || this.#caller.headersSent;
+  }
+
+  /** Answers in the pod's place, unless it is too late for that. */
+  refuse(code: status, message: string): void {
+    if (this.isOver) return;
+    this.code = code;
+    const headers = { ":status": 200, "content-type": "application/grpc", ...statusHeaders(code, message) };
+    this.#caller.respond(headers, { endStream: true });
+    this.#caller.resume();
+  }
+
+  /** Joins the two streams, with backpressure both ways, until either ends. */
+  forward(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders): void {
+    const caller = this.#caller;
+    const pod = session.request(headers).on("error", ignore);
+    let trailers: http2.OutgoingHttpHeaders | undefined;
+
+    // Node ends a stream that was reset as if it were complete, and the pod must not take half an upload for all.
+    caller.pipe(pod, { end: false });
+    caller.once("end", () => caller.rstCode || pod.end());
+    caller.once("close", () => {
+      if (pod.closed) pod.destroy();
+      else if (pod.writableEnded) pod.close(NGHTTP2_CANCEL);
+      else pod.destroy(new Error("the caller went away"));
+    });
+
+    pod.once("trailers", (_parsed: unknown, _flags: number, raw: string[]) => (trailers = passOn(raw)));
+    pod.once("response", (parsed: http2.IncomingHttpHeaders, flags: number, raw: string[]) => {
+      if (this.isOver) return;
+      const endStream = (flags & NGHTTP2_FLAG_END_STREAM) !== 0;
+      try {
+        caller.respond(passOn(raw), { endStream, waitForTrailers: !endStream });
+      } catch {
+        this.refuse(status.INTERNAL, "The tenant's pod sent headers that cannot be passed on.");
+        return;
+      }
+      if (endStream) this.code = Number(parsed["grpc-status"] ?? status.UNKNOWN);
+      if (endStream) pod.resume();
+      else pod.pipe(caller);
+    });
+    pod.once("close", () => {
+      this.refuse(status.UNAVAILABLE, LOST);
+      caller.unpipe(pod).resume();
+      if (!caller.writableEnded) caller.end();
+    });
+    caller.once("wantTrailers", () => {
+      try {
+        caller.sendTrailers((trailers ??= statusHeaders(status.UNAVAILABLE, LOST)));
+        this.code = Number(trailers["grpc-status"] ?? status.UNKNOWN);
+      } catch (error) {
+        caller.destroy(error as Error);
+      }
+    });
+  }
+}

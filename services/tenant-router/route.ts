@@ -1,0 +1,129 @@
+/** Takes each call from its first header to its tenant's pod. */
+import type * as http2 from "node:http2";
+import { status } from "@grpc/grpc-js";
+import { StatusError } from "../../lib/grpc/service.ts";
+import { messageOf, type Log } from "../../lib/process/log.ts";
+import type { Telemetry } from "../../lib/telemetry/otlp.ts";
+import type { Activity } from "./activity.ts";
+import { Call, ignore } from "./call.ts";
+import type { Controller } from "./controller.ts";
+import { formatTimeout, headersForTenant, isGrpc, parseTimeout } from "./headers.ts";
+import type { Claims, Identity } from "./identity.ts";
+import type { RouterMetrics } from "./metrics.ts";
+import type { Tenants } from "./tenants.ts";
+
+export interface RouteParts {
+  identity: Identity;
+  controller: Controller;
+  tenants: Tenants;
+  activity: Activity;
+  metrics: RouterMetrics;
+  log: Log;
+  telemetry?: Telemetry;
+}
+
+interface Way {
+  claims: Claims;
+  session: http2.ClientHttp2Session;
+}
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export function route(
+  parts: RouteParts,
+  stream: http2.ServerHttp2Stream,
+  headers: http2.IncomingHttpHeaders,
+  raw: readonly string[],
+): void {
+  const { identity, tenants, activity, metrics, log, telemetry } = parts;
+  stream.on("error", ignore);
+  if (!isGrpc(headers)) {
+    turnAway(stream);
+    return;
+  }
+
+  const { ":path": method = "", authorization = "" } = headers;
+  const [call, trace] = [new Call(stream), telemetry?.trace(method.slice(1), headers)];
+  let tenant: string | undefined;
+  metrics.started();
+  stream.once("close", () => {
+    const { code } = call;
+    if (tenant) activity.closed(tenant);
+    metrics.ended(code);
+    trace?.end({ "rpc.system": "grpc", "rpc.grpc.status_code": code, "tenant.id": tenant }, code > 0);
+    log("debug", "call", { method, tenant, code });
+  });
+
+  const send = ({ claims, session }: Way, timeout?: object): void => {
+    activity.opened((tenant = claims.tenant));
+    try {
+      call.forward(session, Object.assign(headersForTenant(raw, claims.headers), trace?.headers, timeout));
+    } catch {
+      // The error is not logged, since it may quote a header.
+      const isClosed = session.closed || session.destroyed;
+      if (isClosed) call.refuse(status.UNAVAILABLE, "The tenant's pod is stopping.");
+      else call.refuse(status.INTERNAL, "The call's headers cannot be passed on.");
+    }
+  };
+
+  // A known token and a connected tenant: nothing is awaited.
+  const claims = identity.recall(authorization);
+  const session = claims && tenants.warm(claims.tenant);
+  if (claims && session) {
+    send({ claims, session });
+    return;
+  }
+
+  const [started, timeoutMs, over] = [performance.now(), parseTimeout(headers["grpc-timeout"]), new AbortController()];
+  const giveUp = (): void => {
+    call.refuse(status.DEADLINE_EXCEEDED, "The deadline passed before the tenant's pod was ready.");
+    over.abort();
+  };
+  const timer = setTimeout(giveUp, Math.min(timeoutMs ?? Infinity, MAX_TIMER_MS));
+  stream.once("close", giveUp);
+  findWay(parts, authorization, over.signal, trace?.headers)
+    .finally(() => {
+      clearTimeout(timer);
+      stream.off("close", giveUp);
+      metrics.waited(performance.now() - started);
+    })
+    .then(
+      (way) => {
+        const leftMs = timeoutMs === undefined ? undefined : timeoutMs - (performance.now() - started);
+        if (!call.isOver) send(way, leftMs === undefined ? undefined : { "grpc-timeout": formatTimeout(leftMs) });
+      },
+      (error: unknown) => {
+        if (!over.signal.aborted) refuse(call, error, log);
+      },
+    );
+}
+
+async function findWay(
+  { identity, controller, tenants }: RouteParts,
+  authorization: string,
+  signal: AbortSignal,
+  traceHeaders?: Record<string, string>,
+): Promise<Way> {
+  const recalled = identity.recall(authorization);
+  const claims = recalled ?? (await identity.verify(authorization));
+  const wake = async (): Promise<void> => {
+    // Memory is no ground for a wake: a token that was just revoked, or an outage of identity, must start nothing.
+    if (recalled) await identity.verify(authorization);
+    await controller.wake(claims.tenant, traceHeaders);
+  };
+  return { claims, session: await tenants.reach(claims.tenant, wake, signal) };
+}
+
+function refuse(call: Call, error: unknown, log: Log): void {
+  const { code, message, cause } =
+    error instanceof StatusError ? error : new StatusError(status.INTERNAL, "The router failed.", { cause: error });
+  if (cause !== undefined) log("warn", "refused a call", { reason: message, error: messageOf(cause) });
+  call.refuse(code, message);
+}
+
+function turnAway(stream: http2.ServerHttp2Stream): void {
+  if (stream.closed || stream.destroyed) return;
+  stream.respond({ ":status": 415, "content-type": "text/plain" });
+  if (stream.writableEnded) stream.resume();
+  else stream.resume().end("This port takes only gRPC calls.\n");
+}
