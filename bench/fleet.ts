@@ -124,6 +124,7 @@ export class Fleet {
       env,
       stdio: ["ignore", "pipe", "inherit"],
     });
+    process.once("exit", () => child.kill());
     const lines = createInterface(child.stdout);
     return {
       logged: (message) =>

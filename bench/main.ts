@@ -5,6 +5,7 @@ import { createRow, editRow, restRow } from "./operator.ts";
 import { installedPreviewRow, previewRow, previewScaleRow } from "./preview.ts";
 import type { Row, Sample } from "./row.ts";
 import { upRow } from "./up.ts";
+import { Workshop } from "./workshop.ts";
 
 const ROWS = [
   previewRow,
@@ -68,6 +69,17 @@ if (unknown.length > 0) {
   process.exit(2);
 }
 console.log("| Work | Median, peak | Baseline | Ratio | Goal |\n|---|---|---|---|---|");
-for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
-  console.log(`| ${describe(row, ...(await measure(row))).join(" | ")} |`);
+async function end(code: number): Promise<never> {
+  for (const shop of Workshop.unclosed) await shop.close();
+  process.exit(code);
+}
+
+process.once("SIGINT", () => void end(130)).once("SIGTERM", () => void end(143));
+try {
+  for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
+    console.log(`| ${describe(row, ...(await measure(row))).join(" | ")} |`);
+  }
+} catch (error) {
+  console.error(error);
+  await end(1);
 }

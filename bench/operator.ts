@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expandFace } from "../model/face/expand.ts";
 import type { Manifest } from "../model/manifest.ts";
+import { until } from "../sandbox/cluster/until.ts";
 import { CONTROL_PLANE, Fleet, inParallel, INSTANCES, pathTo, SIZE, type RunningOperator } from "./fleet.ts";
 import { timed } from "./measure.ts";
 import type { Row, Sample } from "./row.ts";
@@ -110,9 +111,12 @@ export const editRow: Row = {
       pathTo(unowned),
       JSON.parse(JSON.stringify(unowned).replaceAll(DEPLOYMENT.metadata.name, "unowned")) as object,
     );
-    await (
-      await fleet.watchFor(DEPLOYMENT, SIZE + 2, (line) => line.includes('"NewReplicaSetAvailable"'))
-    ).seen;
+    // The cluster's own controllers take minutes over so many Deployments.
+    const isSettled = async (): Promise<boolean> => {
+      await sleep(10_000);
+      return (await fleet.send("GET", pathTo(DEPLOYMENT))).split('"NewReplicaSetAvailable"').length > SIZE + 2;
+    };
+    await until("every Deployment to be observed", isSettled, 600_000);
 
     let edits = 0;
     const patch = (object: Manifest, name: string, spec: object): Promise<string> =>

@@ -42,6 +42,8 @@ export async function installInto(folder: string): Promise<string> {
 }
 
 export class Workshop {
+  /** A sandbox outlives its process, so a run that fails has to close these. */
+  static readonly unclosed = new Set<Workshop>();
   readonly folder: string;
   readonly sandbox: Sandbox;
   /** With no compile cache, as on a fresh CI runner. */
@@ -55,7 +57,9 @@ export class Workshop {
 
   static async open(): Promise<Workshop> {
     const folder = makeFolder();
-    return new Workshop(folder, await startSandbox(join(folder, "sandbox")));
+    const shop = new Workshop(folder, await startSandbox(join(folder, "sandbox")));
+    Workshop.unclosed.add(shop);
+    return shop;
   }
 
   pulumi(project: string, ...args: string[]): Promise<string> {
@@ -80,6 +84,7 @@ export class Workshop {
   }
 
   async close(): Promise<void> {
+    Workshop.unclosed.delete(this);
     await stopSandbox(join(this.folder, "sandbox"));
     rmSync(this.folder, { recursive: true });
   }

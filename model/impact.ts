@@ -91,7 +91,7 @@ function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges):
 
 /** `spec.containers.face-backend.env.PORT.value` becomes `env PORT`: the container rarely matters to a reviewer. */
 function describeField([section, field = "pod", name, part, detail]: string[]): string {
-  if (section === "metadata") return `pod ${field}`;
+  if (section === "metadata") return name === undefined ? `pod ${field}` : `pod ${field.replace(/s$/, "")} ${name}`;
   if (field === "volumes" && name === PROGRAM_VOLUME) return part === "configMap" ? NEW_VERSION : field;
   if (field !== "containers" && field !== "initContainers") return field;
   if (part === undefined) return `container ${name ?? "order"}`;

@@ -2,6 +2,7 @@
 import { differences } from "../../model/differences.ts";
 import { findRollbackOf } from "../../model/journal.ts";
 import { isPinned } from "../../model/pod/image.ts";
+import { containersOf, podOf } from "../../model/pod/inspect.ts";
 import { isRecordObject } from "../../model/record.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/release.ts";
 import { SECRETS_RULE_ID } from "../../model/rule.ts";
@@ -191,6 +192,13 @@ function isReleaseOnly({ operation, before, after }: Step, release: Release): bo
   const follows = isRecordObject(after)
     ? ["release", "since", "previousRelease"]
     : ["image", "imagePullPolicy", "revision"];
-  const usesRelease = Object.values(release).some((image) => JSON.stringify(after).includes(image));
-  return usesRelease && differences(before, after).every((steps) => follows.includes(steps.at(-1) ?? ""));
+  const images = Object.values(release);
+  const usesRelease = images.some((image) => JSON.stringify(after).includes(image));
+  // A controller may be told in a variable which image to run.
+  const carriers = containersOf(podOf(after) ?? { containers: [] }).flatMap(({ env = [] }) =>
+    env.flatMap(({ name, value = "" }) => (images.includes(value) ? `env ${name} value` : [])),
+  );
+  const isFollowing = (steps: string[]): boolean =>
+    follows.includes(steps.at(-1) ?? "") || carriers.includes(steps.slice(-3).join(" "));
+  return usesRelease && differences(before, after).every(isFollowing);
 }

@@ -71,6 +71,8 @@ export interface ClientOptions {
 export interface Listed<T> {
   items: T[];
   resourceVersion: string;
+  /** With a `limit`, the token of the next page. */
+  next?: string;
 }
 
 type Query = Record<string, string | number | boolean | undefined>;
@@ -110,11 +112,12 @@ export class KubeClient {
   }
 
   async list<T = KubeObject>(collection: Collection, query?: Query): Promise<Listed<T>> {
-    type List = { kind: string; metadata: { resourceVersion: string }; items: T[] };
+    type List = { kind: string; metadata: { resourceVersion: string; continue?: string }; items: T[] };
     const list = await this.#json<List>(pathOf(collection, undefined, query));
     // The items of a built-in kind's list come without their own type.
     const type = { apiVersion: collection.apiVersion, kind: list.kind.replace(/List$/, "") };
-    return { items: list.items.map((item) => ({ ...type, ...item })), resourceVersion: list.metadata.resourceVersion };
+    const { resourceVersion, continue: next } = list.metadata;
+    return { items: list.items.map((item) => ({ ...type, ...item })), resourceVersion, next };
   }
 
   create(collection: Collection, object: object): Promise<KubeObject> {
@@ -173,12 +176,15 @@ export class KubeClient {
     { method = "GET", body, contentType = "application/json", signal }: Call,
   ): Promise<IncomingMessage> {
     const own = await this.#connection.options();
-    const headers = { ...(own.headers as object), "user-agent": this.#options.userAgent, "content-type": contentType };
+    const payload = Buffer.from(body === undefined ? "" : JSON.stringify(body));
+    // Without a length, Node would send the body of a DELETE unframed.
+    const framing = body === undefined ? {} : { "content-type": contentType, "content-length": payload.length };
+    const headers = { ...(own.headers as object), "user-agent": this.#options.userAgent, ...framing };
     const url = this.#connection.server.replace(/\/$/, "") + path;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       request(url, { agent: this.#agent, ...own, method, headers, signal }, resolve)
         .on("error", reject)
-        .end(body === undefined ? undefined : JSON.stringify(body));
+        .end(payload);
     }).catch((error: unknown) => {
       this.#options.observe?.(method, undefined);
       throw error;

@@ -36,13 +36,16 @@ export function readRollout(deployment: LiveDeployment, pods: readonly LivePod[]
   const isObserved = (status.observedGeneration ?? 0) >= (metadata.generation ?? 0) && !metadata.deletionTimestamp;
   const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
   const isCounted = counts.every((count = 0) => count === wanted);
-  if (isObserved && isCounted && current.length === wanted && previous.length === 0) return { state: "complete" };
+  // One that was made with no replicas has nothing to wait for.
+  const isIdle = wanted === 0 && metadata.generation === 1 && !metadata.deletionTimestamp;
+  if ((isObserved || isIdle) && isCounted && current.length === wanted && previous.length === 0)
+    return { state: "complete" };
 
+  // Under Recreate, a successor may be waiting for the place that its predecessor still holds.
+  const isQueued = previous.length > 0 && spec.strategy?.type === "Recreate";
   const failure =
     previous.map((pod) => findStuck(pod, now)).find(Boolean) ??
-    current
-      .map((pod) => findContainerFailure(pod) ?? (previous.length > 0 ? undefined : findUnschedulable(pod)))
-      .find(Boolean) ??
+    current.map((pod) => findContainerFailure(pod) ?? (isQueued ? undefined : findUnschedulable(pod))).find(Boolean) ??
     (isObserved ? findDeploymentFailure(deployment) : undefined);
   if (failure) return { state: "failing", ...failure };
   const [stopping] = previous;

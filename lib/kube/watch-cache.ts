@@ -1,30 +1,51 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { KubeError, parseJson, pathOf, type Collection, type KubeClient, type KubeObject } from "./client.ts";
 
 export interface WatchOptions {
   labelSelector?: string;
+  /** Holds each object compressed, and unpacks it at every read: for many large objects that are read one by one. */
+  packed?: boolean;
   /** The server ends each watch after this long. One that outlives it has gone silent, and is dropped. */
   watchSeconds: number;
   onError: (error: unknown) => void;
 }
 
-/** `after` is undefined for a deletion, and `before` for a creation. */
-export type Listener<T> = (object: T, before: T | undefined, after: T | undefined) => void;
+/**
+ * `after` is undefined for a deletion, and `before` for a creation and for a change in a packed cache. `isOwn` marks
+ * the result of this process's own write.
+ */
+export type Listener<T> = (object: T, before: T | undefined, after: T | undefined, isOwn?: boolean) => void;
+
+interface Held<T> {
+  version: bigint;
+  /** Text, as a small Buffer would keep a larger one alive. */
+  object: T | string;
+}
 
 type WatchEvent<T> =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
   | { type: "ERROR"; object: { code: number; message: string } };
 
 const MAX_BACKOFF_MS = 5000;
+const PAGE_SIZE = 50;
 
 const versionOf = (object: KubeObject): bigint => BigInt(object.metadata.resourceVersion);
+
+const pack = (object: KubeObject): string => deflateRawSync(JSON.stringify(object), { level: 1 }).toString("latin1");
+
+function unpack<T>({ object }: Held<T>): T {
+  return typeof object === "string"
+    ? (JSON.parse(inflateRawSync(Buffer.from(object, "latin1")).toString()) as T)
+    : object;
+}
 
 /** Holds the current objects of one collection, by name. After any failure it lists afresh, and it never gives up. */
 export class WatchCache<T extends KubeObject = KubeObject> {
   readonly collection: Collection;
   readonly #client: KubeClient;
   readonly #options: WatchOptions;
-  readonly #objects = new Map<string, T>();
+  readonly #objects = new Map<string, Held<T>>();
   readonly #listeners: Listener<T>[] = [];
   #version = 0n;
   #lastContact = Date.now();
@@ -39,11 +60,12 @@ export class WatchCache<T extends KubeObject = KubeObject> {
   }
 
   get(name: string): T | undefined {
-    return this.#objects.get(name);
+    const held = this.#objects.get(name);
+    return held && unpack(held);
   }
 
   values(): T[] {
-    return [...this.#objects.values()];
+    return [...this.#objects.values()].map(unpack);
   }
 
   onChange(listener: Listener<T>): void {
@@ -75,7 +97,7 @@ export class WatchCache<T extends KubeObject = KubeObject> {
 
   /** Takes in the result of our own write, so that the next read does not act on the state before it. */
   note(object: T): T {
-    if (versionOf(object) > this.#version) this.#put(object);
+    if (versionOf(object) > this.#version) this.#put(object, true);
     return object;
   }
 
@@ -98,15 +120,22 @@ export class WatchCache<T extends KubeObject = KubeObject> {
 
   async #list(): Promise<void> {
     const served = this.#awaitingList.length;
-    const list = await this.#client.list<T>(this.collection, { labelSelector: this.#options.labelSelector });
-    const listed = new Set(list.items.map((item) => item.metadata.name));
-    const version = BigInt(list.resourceVersion);
-    // A version that goes back means that etcd was restored, and nothing held here can be compared with it.
-    const isRestored = version < this.#version;
-    for (const object of this.values()) {
-      if (isRestored || (!listed.has(object.metadata.name) && versionOf(object) <= version)) this.#remove(object);
-    }
-    for (const item of list.items) this.#put(item);
+    const listed = new Set<string>();
+    let version: bigint | undefined;
+    let next: string | undefined;
+    do {
+      const query = { labelSelector: this.#options.labelSelector, limit: PAGE_SIZE, continue: next };
+      const page = await this.#client.list<T>(this.collection, query);
+      // A version that goes back means that etcd was restored, and nothing held here can be compared with it.
+      const isRestored = version === undefined && BigInt(page.resourceVersion) < this.#version;
+      if (isRestored) for (const name of this.#objects.keys()) this.#remove(name);
+      for (const item of page.items) {
+        listed.add(item.metadata.name);
+        this.#put(item);
+      }
+      [version, next] = [BigInt(page.resourceVersion), page.next];
+    } while (next);
+    for (const name of this.#objects.keys()) if (!listed.has(name)) this.#remove(name, version);
     this.#version = version;
     this.#lastContact = Date.now();
     for (const resolve of this.#awaitingList.splice(0, served)) resolve();
@@ -138,21 +167,24 @@ export class WatchCache<T extends KubeObject = KubeObject> {
     if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
     this.#version = versionOf(event.object);
     this.#lastContact = Date.now();
-    if (event.type === "DELETED") this.#remove(event.object);
+    if (event.type === "DELETED") this.#remove(event.object.metadata.name, this.#version);
     else if (event.type !== "BOOKMARK") this.#put(event.object);
   }
 
-  #put(object: T): void {
-    const before = this.#objects.get(object.metadata.name);
-    if (before && versionOf(before) >= versionOf(object)) return;
-    this.#objects.set(object.metadata.name, object);
-    for (const listener of this.#listeners) listener(object, before, object);
+  #put(object: T, isOwn = false): void {
+    const [held, version] = [this.#objects.get(object.metadata.name), versionOf(object)];
+    if (held && held.version >= version) return;
+    this.#objects.set(object.metadata.name, { version, object: this.#options.packed ? pack(object) : object });
+    const before = typeof held?.object === "string" ? undefined : held?.object;
+    for (const listener of this.#listeners) listener(object, before, object, isOwn);
   }
 
-  #remove(object: T): void {
-    const before = this.#objects.get(object.metadata.name);
-    if (!before || versionOf(before) > versionOf(object)) return;
-    this.#objects.delete(object.metadata.name);
+  /** An object that was written after `asOf` stays. */
+  #remove(name: string, asOf?: bigint): void {
+    const held = this.#objects.get(name);
+    if (!held || held.version > (asOf ?? held.version)) return;
+    this.#objects.delete(name);
+    const before = unpack(held);
     for (const listener of this.#listeners) listener(before, before, undefined);
   }
 }

@@ -91,7 +91,8 @@ function readText(typed: unknown, schema: z.ZodType, path: Path, report: Report)
 /** An empty section means its defaults. If it has required keys, it counts as left out. */
 function emptyFor(schema: z.core.$ZodType): unknown {
   if (schema instanceof z.ZodArray) return [];
-  const isSection = schema instanceof z.ZodObject || schema instanceof z.ZodRecord;
+  // An embedded Kubernetes type has no defaults of ours, and an empty one may remove something.
+  const isSection = (schema instanceof z.ZodObject && !schema.def.catchall) || schema instanceof z.ZodRecord;
   return isSection && schema.safeParse({}).success ? {} : undefined;
 }
 

@@ -40,7 +40,7 @@ export function watchCluster(manager: Manager, settings: OperatorSettings, now: 
     clientInstances: manager.watchKind(CLIENT_INSTANCE),
     secrets: manager.watch(SECRETS),
     // Unfiltered, so that someone else's object of the same name is seen and left alone.
-    deployments: manager.watch(DEPLOYMENTS),
+    deployments: manager.watch(DEPLOYMENTS, undefined, { packed: true }),
     services: manager.watch(SERVICES),
     claims: manager.watch(CLAIMS),
     programs: manager.watch(CONFIG_MAPS, `${APP_LABEL}=${AMBASSADOR_SOURCE}`),

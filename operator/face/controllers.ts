@@ -1,5 +1,6 @@
 /** Starts FACE's controllers, and says which change wakes which resource. */
 import type { KubeObject } from "../../lib/kube/client.ts";
+import type { Listener } from "../../lib/kube/watch-cache.ts";
 import { canonicalJson } from "../../model/digest.ts";
 import { AMBASSADOR_SOURCE } from "../../model/face/ambassador.ts";
 import { runnerName } from "../../model/face/contract.ts";
@@ -26,15 +27,17 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
     if (cluster.controlPlanes.get(name)) controlPlanes.add(name);
     if (runnerName(instance) === name && cluster.faceInstances.get(instance)) runners.add(instance);
   };
-  const wakeByName = ({ metadata }: KubeObject): void => wakeWorkload(metadata.name);
+  // A reconcile has seen the result of its own write.
+  const wakeByName: Listener<KubeObject> = ({ metadata }, _before, _after, isOwn) =>
+    wakeWorkload(isOwn ? undefined : metadata.name);
   const wakeByLabel = ({ metadata }: KubeObject): void => wakeWorkload(metadata.labels?.[INSTANCE_LABEL]);
 
   cluster.controlPlanes.onChange(({ metadata }, before, after) => {
     controlPlanes.add(metadata.name);
     if (seenByOthers(before) !== seenByOthers(after)) wakeAll();
   });
-  cluster.faceInstances.onChange(({ metadata }, before, after) => {
-    runners.add(metadata.name);
+  cluster.faceInstances.onChange(({ metadata }, before, after, isOwn) => {
+    if (!isOwn) runners.add(metadata.name);
     const infersTenant = cluster.controlPlanes.values().some((resource) => !valueAt(resource, ["spec", "tenant"]));
     if (infersTenant && seenByOthers(before) !== seenByOthers(after)) wakeAll();
   });

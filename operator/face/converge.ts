@@ -37,10 +37,10 @@ export async function converge(workload: Workload, resource: Resource, cluster: 
     });
   }
   const objects = buildOperated(workload);
-  const conflict = findNameConflict(objects, resource, cluster);
+  const live = cluster.deployments.get(workload.name);
+  const conflict = findConflict(live, objects.deployment, resource) ?? findNameConflict(objects, resource, cluster);
   if (conflict) return degraded(conflict);
 
-  const live = cluster.deployments.get(workload.name);
   const remembered = recall(resource.status, live, podsOf(workload.name, cluster));
   const verdict = inspect(workload, objects.deployment.spec.template.spec, remembered, cluster);
   const report = (outcome: Report, memory: Memory): Report => ({
@@ -92,13 +92,8 @@ function inspect(workload: Workload, pod: V1PodSpec, remembered: Memory, cluster
   };
 }
 
-function findNameConflict(
-  { claim, service, deployment }: BackendObjects,
-  owner: Resource,
-  cluster: Cluster,
-): Cause | undefined {
+function findNameConflict({ claim, service }: BackendObjects, owner: Resource, cluster: Cluster): Cause | undefined {
   return (
-    findConflict(cluster.deployments.get(deployment.metadata.name), deployment, owner) ??
     findConflict(cluster.services.get(service.metadata.name), service, owner) ??
     (claim && findConflict(cluster.claims.get(claim.metadata.name), claim, owner))
   );

@@ -55,7 +55,8 @@ export async function publish(
 
   const isNew = (type: string, reason: string): boolean =>
     !resource.status?.conditions?.some((condition) => condition.type === type && condition.reason === reason);
-  if (isNew("Ready", report.reason))
+  // Nothing has happened to a resource that starts out suspended.
+  if (isNew("Ready", report.reason) && (resource.status || phase !== "Suspended"))
     await announce(cluster.manager, resource, isDegraded ? "Warning" : "Normal", report);
   for (const [type, cause] of Object.entries(warnings)) {
     // A tag is common enough in development that an event for each would drown the rest.

@@ -57,12 +57,17 @@ export class Manager {
     return !this.#caches.some((cache) => cache.isStale);
   }
 
-  watch<T extends KubeObject = KubeObject>(type: ResourceType, labelSelector?: string): WatchCache<T> {
+  watch<T extends KubeObject = KubeObject>(
+    type: ResourceType,
+    labelSelector?: string,
+    { packed = false } = {},
+  ): WatchCache<T> {
     const onError = (error: unknown): void =>
       this.log("warn", "watch failed; listing again", { resource: type.plural, error: messageOf(error) });
     const collection = { ...type, namespace: this.namespace };
     const cache = new WatchCache<T>(this.client, collection, {
       labelSelector,
+      packed,
       watchSeconds: this.#watchSeconds,
       onError,
     });
