@@ -10,6 +10,9 @@ const statusHeaders = (code: status, message: string): http2.OutgoingHttpHeaders
   "grpc-message": encodeURI(message),
 });
 
+/** A connection has ids up to 2^31, which a busy tenant uses up in days. It is closed before, and another is opened. */
+const LAST_STREAM_ID = 2_000_000_000;
+
 const LOST = "The connection to the tenant's pod was lost.";
 
 /** A stream that fails also closes, and that is where it is dealt with. */
@@ -45,7 +48,7 @@ export class Call {
 
     // Node ends a stream that was reset as if it were complete, and the pod must not take half an upload for all.
     caller.pipe(pod, { end: false });
-    caller.once("end", () => caller.rstCode || pod.end());
+    caller.once("end", () => caller.aborted || pod.end());
     caller.once("close", () => {
       if (pod.closed) pod.destroy();
       else if (pod.writableEnded) pod.close(NGHTTP2_CANCEL);
@@ -70,6 +73,7 @@ export class Call {
       this.refuse(status.UNAVAILABLE, LOST);
       caller.unpipe(pod).resume();
       if (!caller.writableEnded) caller.end();
+      if ((pod.id ?? 0) > LAST_STREAM_ID) session.close();
     });
     caller.once("wantTrailers", () => {
       try {

@@ -7,6 +7,7 @@ import { KubeClient } from "../../lib/kube/client.ts";
 import type { LiveDeployment } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { planStack } from "../../model/stack.ts";
 import { buildControllerAccess } from "../../model/tenant-runtime/access.ts";
 import { LAST_SEEN_AT, TENANT_ID, TENANT_LABEL, TENANT_SHORT } from "../../model/tenant-runtime/contract.ts";
 import { readControllerSettings } from "../../model/tenant-runtime/variables.ts";
@@ -14,6 +15,8 @@ import { until } from "../../sandbox/cluster/until.ts";
 import { Directory } from "../../services/tenant-controller/directory.ts";
 import { Lifecycle } from "../../services/tenant-controller/lifecycle.ts";
 import { Store } from "../../services/tenant-controller/store.ts";
+import { succeeds } from "../support/command.ts";
+import { parse as parseStack } from "../support/stacks.ts";
 import { Namespace } from "./harness/namespace.ts";
 import { sandbox } from "./harness/sandbox.ts";
 
@@ -69,6 +72,17 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
     await space.kubectl("delete", "--raw", `/apis/apps/v1/namespaces/${space.name}/deployments`);
     await space.kubectl("delete", "--raw", `/apis/apps/v1/namespaces/${space.name}/replicasets`);
     await space.remove();
+  });
+
+  it("has objects for the vendor's images that the API server accepts", async () => {
+    const { config } = parseStack({
+      ...{ environment: "dev", cluster: { context: "any" } },
+      tenantRuntime: { namespace: space.name, vendorImages: true },
+    });
+    const items = planStack(config).declared.map(({ object }) => object);
+    const list = JSON.stringify({ apiVersion: "v1", kind: "List", items });
+    const flags = ["--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"];
+    assert.match((await succeeds(space.tryKubectl(["apply", ...flags], list))).stdout, /clusterrolebinding/);
   });
 
   it("says at the deadline why the pod is not ready", async () => {

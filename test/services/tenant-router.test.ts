@@ -17,6 +17,7 @@ import { until } from "../../sandbox/cluster/until.ts";
 import { createIdentity } from "../../sandbox/stand-ins/identity/service.ts";
 import { createRuntimeServer } from "../../sandbox/stand-ins/runtime-server/service.ts";
 import { createLifecycleServer } from "../../services/tenant-controller/server.ts";
+import { Call } from "../../services/tenant-router/call.ts";
 import { formatTimeout, parseTimeout } from "../../services/tenant-router/headers.ts";
 import { REMEMBER_MS } from "../../services/tenant-router/identity.ts";
 import { createRouter } from "../../services/tenant-router/router.ts";
@@ -246,6 +247,17 @@ describe("the tenant router", () => {
     assert.equal(stream.writableEnded, false);
     assert.ok((await buffer(caller)).equals(body));
     assert.equal((await trailers)[0]["grpc-status"], "0");
+  });
+
+  it("closes a connection to a pod before its stream ids run out", async () => {
+    const session = http2.connect(`http://${LOOPBACK}:${await serve(createRuntimeServer({}))}`);
+    await once(session, "connect");
+    const proxy = http2.createServer().on("stream", (stream, headers) => new Call(stream).forward(session, headers));
+    const address = `${LOOPBACK}:${await serve(proxy)}`;
+    assert.deepEqual([(await invoke(address, {})).status, session.closed], ["OK", false]);
+    session.setNextStreamID(2 ** 31 - 1001);
+    assert.equal((await invoke(address, {})).status, "OK");
+    await until("the connection to close", () => session.closed, 5000);
   });
 
   it("turns away what is not gRPC", async () => {
