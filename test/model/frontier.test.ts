@@ -285,6 +285,11 @@ describe("face:frontier", () => {
     });
   }
 
+  it("reads an override with nothing after its colon as unset, as kubectl does", () => {
+    const podWith = (pod) => podIn(planOf({ spec: { frontier: { pod } } }), "frontier-frontier");
+    assert.deepEqual(podWith({ livenessProbe: null, podSecurityContext: "" }), podWith({}));
+  });
+
   it("gives every pod the stack's pull settings", () => {
     const spec = { frontier: { pod: { imagePullSecrets: [{ name: "registry" }] } } };
     const { pods } = planOf({ spec }, { imagePullPolicy: "Never", imagePullSecrets: ["registry"] });
