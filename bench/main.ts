@@ -3,6 +3,7 @@ import { checkRow, checkScaleRow } from "./check.ts";
 import { median } from "./measure.ts";
 import { createRow, editRow, restRow } from "./operator.ts";
 import { installedPreviewRow, previewRow, previewScaleRow } from "./preview.ts";
+import { routerRow } from "./router.ts";
 import type { Row, Sample } from "./row.ts";
 import { upRow } from "./up.ts";
 import { Workshop } from "./workshop.ts";
@@ -17,6 +18,7 @@ const ROWS = [
   createRow,
   restRow,
   editRow,
+  routerRow,
 ];
 const MIB = 2 ** 20;
 

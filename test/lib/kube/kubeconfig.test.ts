@@ -24,8 +24,8 @@ function useKubeconfig(user: object, cluster: object = {}) {
 }
 
 describe("a plain kubeconfig", () => {
-  const original = { ...process.env };
-  afterEach(() => (process.env = { ...original }));
+  const { KUBECONFIG = "" } = process.env;
+  afterEach(() => Object.assign(process.env, { KUBECONFIG }));
 
   for (const user of [{ token: "ours" }, { "client-certificate-data": btoa("cert"), "client-key-data": btoa("key") }]) {
     it(`gives what the client library does for ${Object.keys(user)}`, async () => {

@@ -1,0 +1,186 @@
+import { after, before, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { createCa } from "../../lib/pki/certificates.ts";
+import { CHECKOUT } from "../../sandbox/project.ts";
+import { copyCheckout } from "../support/checkout.ts";
+import { command, fails, succeeds } from "../support/command.ts";
+import { Namespace, SMALL } from "./harness/namespace.ts";
+import { PACK, Stack } from "./harness/stack.ts";
+
+const root = mkdtempSync(join(tmpdir(), "face-install-"));
+const npm = (cwd: string, ...args: string[]) =>
+  succeeds(command("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd }));
+
+/** Installs into an empty folder. The sandbox has its providers under the versions of the checkout's SDKs. */
+async function install(source: string) {
+  const stack = new Stack("installed", mkdtempSync(join(root, "project-")));
+  const sdks = ["kubernetes", "random"].map((name) => {
+    const { version } = JSON.parse(readFileSync(join(CHECKOUT, "node_modules/@pulumi", name, "package.json"), "utf8"));
+    return `@pulumi/${name}@${version}`;
+  });
+  await npm(stack.directory, "install", "--prefix", ".", source, ...sdks);
+  return stack;
+}
+
+async function initAndDeploy(stack: Stack) {
+  await succeeds(stack.run("npx", "--no", "facectl", "init"));
+  assert.match((await succeeds(stack.run("npx", "--no", "facectl", "check", "dev"))).stdout, /Stack dev: passed/);
+  stack.facectlPath = join(stack.directory, "node_modules/.bin/facectl");
+  stack.text = readFileSync(join(stack.directory, "Pulumi.dev.yaml"), "utf8");
+  stack.set({ namespace: stack.name, "controlPlane.resources": SMALL, "runners.etl.resources": SMALL });
+  await succeeds(stack.pulumi("stack", "init"));
+  await succeeds(stack.facectl("mesh-ca"));
+  await succeeds(stack.up(...PACK));
+  assert.equal((await stack.fetch()).tenant, "acme");
+}
+
+describe("the package", () => {
+  const source = join(root, "source");
+  const made: Namespace[] = [];
+  let stack: Stack;
+  before(() => copyCheckout(source));
+  after(async () => {
+    for (const own of made) await own.remove();
+    rmSync(root, { recursive: true });
+  });
+
+  it("installs from a git URL, and its new project deploys to Ready", async () => {
+    const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+    for (const args of [["init"], ["add", "--all"], [...identity, "commit", "--message=All"]]) {
+      await succeeds(command("git", args, { cwd: source }));
+    }
+    const own = await install(`git+${pathToFileURL(source)}`);
+    made.push(own);
+    await initAndDeploy(own);
+    await own.remove();
+  });
+
+  it("installs from a tarball, and its new project deploys to Ready", async () => {
+    await npm(CHECKOUT, "pack", "--pack-destination", root);
+    made.push(
+      (stack = await install(
+        join(
+          root,
+          readdirSync(root).find((file) => file.endsWith(".tgz"))!,
+        ),
+      )),
+    );
+    await initAndDeploy(stack);
+    await succeeds(stack.run("git", "init"));
+    await succeeds(stack.run("actionlint"));
+  });
+
+  it("builds the same objects as the checkout, for every system, and previews with facectl", async () => {
+    await stack.with({ frontier: {}, tenantRuntime: {} }, async () => {
+      const checkout = stack.run(
+        process.execPath,
+        join(CHECKOUT, "cli/facectl.ts"),
+        "render",
+        "--pods",
+        "--stack",
+        stack.name,
+      );
+      assert.ok((await succeeds(stack.facectl("render", "--pods"))).stdout === (await succeeds(checkout)).stdout);
+      const { impact } = JSON.parse((await succeeds(stack.facectl("preview", "--format=json"))).stdout);
+      assert.deepEqual([...new Set(impact.map(({ namespace, effect }) => `${namespace} ${effect}`))].sort(), [
+        "frontier starts",
+        "paper-board starts",
+      ]);
+    });
+  });
+
+  it("runs the manual's own rule beside its rules", async () => {
+    const manual = readFileSync(join(stack.directory, "node_modules/face-infra/docs/package.md"), "utf8");
+    writeFileSync(
+      join(stack.directory, "policies/pack.ts"),
+      /```ts\n(import .*face-infra\/policies[^]*?)```/.exec(manual)![1]!,
+    );
+    stack.set({ "runners.etl.tenant": "other" });
+    await fails(
+      stack.preview(),
+      /priority-class[^]*FaceInstance\/etl: its pods have no priority class/,
+      /tenants-match/,
+    );
+  });
+
+  it("has types for a CommonJS program, under old and new module resolution", async () => {
+    const folder = join(stack.directory, "typed");
+    mkdirSync(folder);
+    writeFileSync(join(folder, "package.json"), "{}");
+    writeFileSync(
+      join(folder, "index.ts"),
+      `import type { Output } from "@pulumi/pulumi";
+       import { Cluster, FaceInstallation } from "face-infra";
+       import { FrontierInstallation } from "face-infra/frontier";
+       import { TenantRuntime } from "face-infra/tenant-runtime";
+       import { ALWAYS } from "face-infra/policies";
+       const base = { cluster: new Cluster("cluster", { context: "dev" }), environment: "dev" } as const;
+       const face = { ...base, namespace: "acme", tenant: "acme", images: { backend: "b", frontend: "f" } };
+       export const url: Output<string> = new FaceInstallation("face", { ...face, runners: { etl: { computeUnits: 2 } } }).url;
+       // @ts-expect-error
+       new FaceInstallation("face", { ...face, runners: { etl: { computeUnits: "two" } } });
+       // @ts-expect-error
+       new FrontierInstallation("frontier", { ...base, frontier: { namespace: 1 } });
+       // @ts-expect-error
+       new TenantRuntime("runtime", { ...base, tenantRuntime: { router: { replicas: "three" } } });
+       // @ts-expect-error
+       ALWAYS.test;`,
+    );
+    for (const [module, moduleResolution] of [
+      ["commonjs", "node10"],
+      ["nodenext", "nodenext"],
+    ]) {
+      const compilerOptions = {
+        module,
+        moduleResolution,
+        target: "es2022",
+        strict: true,
+        skipLibCheck: true,
+        ignoreDeprecations: "6.0",
+      };
+      writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions }));
+      await succeeds(
+        command(process.execPath, [join(CHECKOUT, "node_modules/typescript/bin/tsc"), "--noEmit"], { cwd: folder }),
+      );
+    }
+  });
+
+  it("has a CommonJS example that deploys several tenants, each with its own keys", async () => {
+    await stack.kubectl("delete", "cp,fi,deployments", "--all", "--wait=false");
+    const example = new Stack("loop", join(stack.directory, "tenants"));
+    cpSync(join(stack.directory, "node_modules/face-infra/examples/tenants"), example.directory, { recursive: true });
+    example.text = readFileSync(join(example.directory, "Pulumi.dev.yaml"), "utf8").replace(
+      "etl: { tier: local }",
+      `etl: { resources: ${JSON.stringify(SMALL)} }\n    controlPlane: { resources: ${JSON.stringify(SMALL)} }`,
+    );
+    const tenants = ["acme", "globex"].map((tenant) => ({
+      tenant,
+      space: Object.assign(new Namespace(""), { name: `${example.name}-${tenant}` }),
+    }));
+    made.push(...tenants.map(({ space }) => space));
+    await succeeds(example.pulumi("stack", "init"));
+    for (const { tenant } of tenants) {
+      const { cert, key } = await createCa({ commonName: tenant, days: 30 });
+      await succeeds(
+        example.pulumi(
+          "config",
+          "set-all",
+          `--secret=${tenant}MeshCaCert=${cert}`,
+          `--secret=${tenant}MeshCaKey=${key}`,
+        ),
+      );
+    }
+    await succeeds(example.up());
+
+    const keys = new Set();
+    for (const { tenant, space } of tenants) {
+      assert.equal((await space.call("face-frontend", 80, "/api/fetch", { method: "POST" })).json().tenant, tenant);
+      keys.add((await space.secret("core-envelope-kek"))!.CORE_ENVELOPE_KEK);
+    }
+    assert.equal(keys.size, 2);
+  });
+});
