@@ -62,7 +62,7 @@ export default defineConfig(
     },
   },
   { files: ["**/*.{js,cjs,mjs}"], languageOptions: { globals: { process: "readonly", console: "readonly" } } },
-  { files: ["**/*.cjs"], languageOptions: { sourceType: "commonjs" } },
+  { files: ["**/*.cjs", "examples/**/*.js"], languageOptions: { sourceType: "commonjs" } },
   layer("model", ["model"]),
   layer("lib", ["lib"]),
   ...["components", "policies", "operator", "services"].map((folder) => layer(folder, [folder, "model", "lib"])),

@@ -10,10 +10,7 @@ export const REQUIRE_SHIM =
  * The text holds no path, version or date, so equal sources give equal bytes on any machine.
  */
 export function bundleProgram(entry: string, external: readonly string[] = []): string {
-  // For one synchronous build, starting esbuild's worker thread costs more than the build.
-  process.env.ESBUILD_WORKER_THREADS = "0";
-  const { buildSync } = createRequire(import.meta.url)("esbuild") as typeof Esbuild;
-  const { outputFiles } = buildSync({
+  const { outputFiles } = loadEsbuild().buildSync({
     entryPoints: [entry],
     bundle: true,
     minify: true,
@@ -27,4 +24,12 @@ export function bundleProgram(entry: string, external: readonly string[] = []): 
     external: [...external],
   });
   return outputFiles.map((file) => file.text).join("");
+}
+
+/** Starting esbuild's worker thread costs more than a build. It reads the variable as it loads, and so would the worker. */
+function loadEsbuild(): typeof Esbuild {
+  process.env.ESBUILD_WORKER_THREADS = "0";
+  const esbuild = createRequire(import.meta.url)("esbuild") as typeof Esbuild;
+  delete process.env.ESBUILD_WORKER_THREADS;
+  return esbuild;
 }

@@ -1,6 +1,5 @@
 name: face-tenants
 description: One FACE installation for each tenant, from a CommonJS program
-main: index.cjs
 runtime:
   name: nodejs
   options:
