@@ -36,7 +36,7 @@ export async function installInto(folder: string): Promise<string> {
   symlinkSync(CHECKOUT, join(folder, "node_modules", "face-infra"));
   symlinkSync(join(CHECKOUT, "node_modules", "@pulumi"), join(folder, "node_modules", "@pulumi"));
   writeFileSync(join(folder, "package.json"), "{}");
-  const facectl = join(folder, "node_modules", "face-infra", "dist", "facectl.js");
+  const facectl = join(folder, "node_modules", "face-infra", "dist", "facectl.cjs");
   await run(process.execPath, [facectl, "init"], { cwd: folder });
   return facectl;
 }

@@ -162,12 +162,10 @@ command(
 // A reader such as `head` may close the pipe early.
 process.stdout.on("error", () => process.exit());
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.couldNotRun;
   else {
     console.error(messageOf(error));
     process.exitCode = error instanceof Failure ? error.exitCode : EXIT.couldNotRun;
   }
-}
+});

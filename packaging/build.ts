@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, relative } from "node:path";
 import { promisify } from "node:util";
-import { build, type Plugin } from "esbuild";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import { REQUIRE_SHIM } from "../lib/bundle.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
 import { buildStarterProject } from "../cli/starter.ts";
@@ -12,11 +12,19 @@ import { buildStarterProject } from "../cli/starter.ts";
 const ROOT = dirname(import.meta.dirname);
 const DIST = join(ROOT, "dist");
 
-const LIBRARY = {
+const EXPORTS = {
   index: "components/index.ts",
   frontier: "components/frontier/index.ts",
   "tenant-runtime": "components/tenant-runtime/index.ts",
   policies: "policies/index.ts",
+};
+
+const LIBRARY: BuildOptions = {
+  entryPoints: EXPORTS,
+  outdir: DIST,
+  format: "esm",
+  splitting: true,
+  banner: { js: REQUIRE_SHIM },
 };
 
 /** What a checkout makes when it is asked, an install has ready: each `x.ts` with an `x.installed.ts` gives way to it. */
@@ -29,27 +37,35 @@ const installedVariants: Plugin = {
   },
 };
 
-/** Whatever is not Pulumi goes inside, so a command reads a few files, and a user's other packages change nothing. */
-async function bundle(entryPoints: Record<string, string>, minify: boolean): Promise<void> {
-  await build({
-    entryPoints,
-    minify,
-    absWorkingDir: ROOT,
-    outdir: DIST,
-    bundle: true,
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node22",
-    external: ["@pulumi/*"],
-    banner: { js: REQUIRE_SHIM },
-    plugins: [installedVariants],
-  });
-}
+/** Small libraries go inside, so that few files are read, and a user's other packages change nothing. */
+const COMMON = {
+  absWorkingDir: ROOT,
+  bundle: true,
+  platform: "node",
+  target: "node22",
+  external: ["@pulumi/*", "@kubernetes/*", "@peculiar/*", "reflect-metadata"],
+  plugins: [installedVariants],
+} satisfies BuildOptions;
 
-function write(file: string, text: string): void {
+/** CommonJS, since an `import` of one of Node's modules also loads all that it would otherwise load on demand. */
+const COMMAND: BuildOptions = {
+  entryPoints: ["cli/facectl.ts"],
+  outfile: join(DIST, "cli.cjs"),
+  format: "cjs",
+  minify: true,
+  define: { "import.meta.dirname": "__dirname" },
+};
+
+/** A command parses too little for zod to earn back the compiling of its schemas. */
+const LAUNCHER = `#!/usr/bin/env node
+require("node:module").enableCompileCache?.();
+globalThis.__zod_globalConfig = { jitless: true };
+require("./cli.cjs");
+`;
+
+function write(file: string, text: string, mode = 0o644): void {
   mkdirSync(dirname(join(DIST, file)), { recursive: true });
-  writeFileSync(join(DIST, file), text);
+  writeFileSync(join(DIST, file), text, { mode });
 }
 
 rmSync(DIST, { recursive: true, force: true });
@@ -59,7 +75,8 @@ const types = promisify(execFile)(process.execPath, [
   "--project",
   join(import.meta.dirname, "tsconfig.types.json"),
 ]);
-await Promise.all([bundle(LIBRARY, false), bundle({ facectl: "cli/facectl.ts" }, true)]);
+await Promise.all([LIBRARY, COMMAND].map((options) => build({ ...COMMON, ...options })));
+write("facectl.cjs", LAUNCHER, 0o755);
 for (const folder of ["operator", "services"]) {
   for (const entry of readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true })) {
     const program = relative(ROOT, entry.parentPath);
