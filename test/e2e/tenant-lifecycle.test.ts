@@ -123,6 +123,11 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
     clock.ahead = 16 * DAY;
     const seen = new Date(Date.now() + clock.ahead).toISOString();
     await space.kubectl("annotate", "--overwrite", `deployment/${name}`, `${LAST_SEEN_AT}=${seen}`);
+    // Kubernetes answers that with a write of its own, which must not be what saves the tenant.
+    await until("its status", async () => {
+      const { metadata, status } = await space.get(`deployment/${name}`);
+      return status.observedGeneration === metadata.generation;
+    });
     assert.equal(await sweep(), 1);
   });
 
@@ -165,6 +170,13 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
     await (await start({ TENANT_POD_IMAGE: "face.test/next:2" })).lifecycle.update(id);
     const { spec } = await space.get(`deployment/${name}`);
     assert.deepEqual([spec.replicas, spec.template.spec.containers[0].image], [0, "face.test/next:2"]);
+  });
+
+  it("lets a tenant's Service go with its Deployment", async () => {
+    const name = await (await start()).nameOf(idOf("aaaa0009", 1));
+    assert.ok(await space.get(`service/${name}`));
+    await space.kubectl("delete", `deployment/${name}`);
+    await until("the Service to go", async () => !(await space.get(`service/${name}`)));
   });
 
   it("stops exactly at the cap, and still serves the tenants that it has", async () => {
