@@ -9,7 +9,9 @@ import { LOOPBACK } from "./router-cluster.ts";
 import type { Row, Sample } from "./row.ts";
 
 const AT_ONCE = 32;
-const ROUND_MS = 2000;
+/** Many short rounds, so that a change in the machine's load falls on both sides alike. */
+const ROUND_MS = 500;
+const WARM_UP_ROUNDS = 6;
 /** An empty gRPC message. The smaller the call, the more the router's own work weighs. */
 const MESSAGE = Buffer.alloc(5);
 
@@ -57,12 +59,12 @@ export const routerRow: Row = {
   work: `gRPC calls to a warm tenant, ${AT_ONCE} at once, beside a bare node:http2 proxy`,
   unit: "calls/s",
   goal: { atLeast: 0.8 },
-  rounds: 7,
+  rounds: 31,
   async open() {
     const tenant = randomUUID();
     const pod = await start("pod");
     const [router, bare] = [await start("router", tenant, `${pod.port}`), await start("bare", tenant, `${pod.port}`)];
-    for (const side of [router, bare]) await load(side, tenant);
+    for (let round = 0; round < WARM_UP_ROUNDS; round++) for (const side of [router, bare]) await load(side, tenant);
     return {
       ours: () => load(router, tenant),
       baseline: () => load(bare, tenant),

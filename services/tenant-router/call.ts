@@ -1,7 +1,7 @@
 /** One gRPC call through the router. Its messages are never decoded. */
 import * as http2 from "node:http2";
 import { status } from "@grpc/grpc-js";
-import { passOn } from "./headers.ts";
+import { headersForCaller } from "./headers.ts";
 
 const { NGHTTP2_CANCEL, NGHTTP2_FLAG_END_STREAM } = http2.constants;
 
@@ -17,6 +17,16 @@ const LOST = "The connection to the tenant's pod was lost.";
 
 /** A stream that fails also closes, and that is where it is dealt with. */
 export const ignore = (): void => undefined;
+
+/** Passes bytes on with backpressure, and leaves the ending to its caller. It is cheaper than `Readable.pipe`. */
+function pipe(from: http2.Http2Stream, to: http2.Http2Stream): void {
+  from.on("data", (chunk: Buffer) => {
+    if (to.writable && !to.write(chunk)) {
+      from.pause();
+      to.once("drain", () => from.resume());
+    }
+  });
+}
 
 export class Call {
   /** How it ended. Until something else is known, the caller went away. */
@@ -40,42 +50,42 @@ export class Call {
     this.#caller.resume();
   }
 
-  /** Joins the two streams, with backpressure both ways, until either ends. */
-  forward(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders): void {
+  /** Joins the two streams, with backpressure both ways. These events fire once, and `on` is cheaper than `once`. */
+  forward(session: http2.ClientHttp2Session, headers: readonly string[]): void {
     const caller = this.#caller;
     const pod = session.request(headers).on("error", ignore);
     let trailers: http2.OutgoingHttpHeaders | undefined;
 
+    pipe(caller, pod);
     // Node ends a stream that was reset as if it were complete, and the pod must not take half an upload for all.
-    caller.pipe(pod, { end: false });
-    caller.once("end", () => caller.aborted || pod.end());
-    caller.once("close", () => {
+    caller.on("end", () => caller.aborted || pod.end());
+    caller.on("close", () => {
       if (pod.closed) pod.destroy();
       else if (pod.writableEnded) pod.close(NGHTTP2_CANCEL);
       else pod.destroy(new Error("the caller went away"));
     });
 
-    pod.once("trailers", (_parsed: unknown, _flags: number, raw: string[]) => (trailers = passOn(raw)));
-    pod.once("response", (parsed: http2.IncomingHttpHeaders, flags: number, raw: string[]) => {
+    pod.on("trailers", (_parsed: unknown, _flags: number, raw: string[]) => (trailers = headersForCaller(raw)));
+    pod.on("response", (parsed: http2.IncomingHttpHeaders, flags: number, raw: string[]) => {
       if (this.isOver) return;
       const endStream = (flags & NGHTTP2_FLAG_END_STREAM) !== 0;
       try {
-        caller.respond(passOn(raw), { endStream, waitForTrailers: !endStream });
+        caller.respond(headersForCaller(raw), { endStream, waitForTrailers: !endStream });
       } catch {
         this.refuse(status.INTERNAL, "The tenant's pod sent headers that cannot be passed on.");
         return;
       }
       if (endStream) this.code = Number(parsed["grpc-status"] ?? status.UNKNOWN);
-      if (endStream) pod.resume();
-      else pod.pipe(caller);
+      pipe(pod, caller);
+      pod.on("end", () => caller.writableEnded || caller.end());
     });
-    pod.once("close", () => {
+    pod.on("close", () => {
       this.refuse(status.UNAVAILABLE, LOST);
-      caller.unpipe(pod).resume();
+      caller.resume();
       if (!caller.writableEnded) caller.end();
       if ((pod.id ?? 0) > LAST_STREAM_ID) session.close();
     });
-    caller.once("wantTrailers", () => {
+    caller.on("wantTrailers", () => {
       try {
         caller.sendTrailers((trailers ??= statusHeaders(status.UNAVAILABLE, LOST)));
         this.code = Number(trailers["grpc-status"] ?? status.UNKNOWN);

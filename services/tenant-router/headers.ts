@@ -1,4 +1,4 @@
-/** What a tenant's pod is told of a call. */
+/** The headers of a call, on their way to the tenant's pod and back. */
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
 
 /** The pod believes the claims, so they come from identity alone. It has no use for the token. */
@@ -10,19 +10,28 @@ const DROPPED = new Set([
 const UNIT_MS: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
 const MAX_AMOUNT = 99_999_999;
 
-/** `raw` is names and values in turn. Unlike the parsed headers, it keeps the values of a repeated name apart. */
-export function passOn(raw: readonly string[], drop?: ReadonlySet<string>): OutgoingHttpHeaders {
-  const headers: Record<string, string | string[]> = {};
+/** Names and values in turn. Unlike parsed headers, it keeps the values of a repeated name apart. */
+type Raw = readonly string[];
+
+/** `own` are the router's headers, which take the place of the caller's. */
+export function headersForTenant(raw: Raw, own: Readonly<Record<string, string>>): Raw {
+  const headers: string[] = [];
   for (let index = 0; index < raw.length; index += 2) {
-    const [name = "", value = ""] = [raw[index], raw[index + 1]];
-    if (drop?.has(name)) continue;
-    headers[name] = Object.hasOwn(headers, name) ? [headers[name] ?? [], value].flat() : value;
+    const name = raw[index] ?? "";
+    if (!DROPPED.has(name) && !Object.hasOwn(own, name)) headers.push(name, raw[index + 1] ?? "");
   }
+  for (const name in own) headers.push(name, own[name] ?? "");
   return headers;
 }
 
-export function headersForTenant(raw: readonly string[], claims: Record<string, string>): OutgoingHttpHeaders {
-  return Object.assign(passOn(raw, DROPPED), claims);
+export function headersForCaller(raw: Raw): OutgoingHttpHeaders {
+  const headers: Record<string, string | string[]> = {};
+  for (let index = 0; index < raw.length; index += 2) {
+    const name = raw[index] ?? "";
+    const value = raw[index + 1] ?? "";
+    headers[name] = Object.hasOwn(headers, name) ? [headers[name] ?? [], value].flat() : value;
+  }
+  return headers;
 }
 
 export function isGrpc(headers: IncomingHttpHeaders): boolean {

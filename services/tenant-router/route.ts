@@ -46,7 +46,7 @@ export function route(
   const [call, trace] = [new Call(stream), telemetry?.trace(method.slice(1), headers)];
   let tenant: string | undefined;
   metrics.started();
-  stream.once("close", () => {
+  stream.on("close", () => {
     const { code } = call;
     if (tenant) activity.closed(tenant);
     metrics.ended(code);
@@ -56,8 +56,9 @@ export function route(
 
   const send = ({ claims, session }: Way, timeout?: object): void => {
     activity.opened((tenant = claims.tenant));
+    const own = (trace ?? timeout) ? { ...claims.headers, ...trace?.headers, ...timeout } : claims.headers;
     try {
-      call.forward(session, Object.assign(headersForTenant(raw, claims.headers), trace?.headers, timeout));
+      call.forward(session, headersForTenant(raw, own));
     } catch {
       // The error is not logged, since it may quote a header.
       const isClosed = session.closed || session.destroyed;

@@ -252,7 +252,9 @@ describe("the tenant router", () => {
   it("closes a connection to a pod before its stream ids run out", async () => {
     const session = http2.connect(`http://${LOOPBACK}:${await serve(createRuntimeServer({}))}`);
     await once(session, "connect");
-    const proxy = http2.createServer().on("stream", (stream, headers) => new Call(stream).forward(session, headers));
+    const proxy = http2
+      .createServer()
+      .on("stream", (stream, _headers, _flags, raw) => new Call(stream).forward(session, raw));
     const address = `${LOOPBACK}:${await serve(proxy)}`;
     assert.deepEqual([(await invoke(address, {})).status, session.closed], ["OK", false]);
     session.setNextStreamID(2 ** 31 - 1001);
