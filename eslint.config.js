@@ -2,7 +2,19 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
-const FOLDERS = ["cli", "components", "lib", "model", "operator", "policies", "sandbox", "services", "test"];
+const FOLDERS = [
+  "bench",
+  "cli",
+  "components",
+  "lib",
+  "model",
+  "operator",
+  "packaging",
+  "policies",
+  "sandbox",
+  "services",
+  "test",
+];
 
 const SYSTEMS = {
   face: ["face", "ambassador"],

@@ -5,8 +5,10 @@ import * as z from "zod";
 import { secretSettingsOf, settingsOf } from "../model/config/parse.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "../model/face/kinds.ts";
 import { ENVIRONMENTS } from "../model/fields.ts";
+import { FRONTIER_CLUSTER } from "../model/frontier/kind.ts";
 import { PROJECT } from "../model/problem.ts";
 import { rulesOf } from "../model/rules/shared.ts";
+import type { System } from "../model/system.ts";
 import { loadSystems } from "../model/systems.ts";
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -14,6 +16,7 @@ type Schema = z.core.JSONSchema.JSONSchema;
 const ROOT = dirname(import.meta.dirname);
 
 const SYSTEMS = await loadSystems();
+const [FACE, FRONTIER, TENANT_RUNTIME] = SYSTEMS as [System, System, System];
 const [SETTINGS, SECRET_SETTINGS, RULES] = [settingsOf(SYSTEMS), secretSettingsOf(SYSTEMS), rulesOf(SYSTEMS)];
 
 const toSchema = (schema: z.core.$ZodType): Schema => z.toJSONSchema(schema, { target: "draft-7", io: "input" });
@@ -37,7 +40,10 @@ function forEditors(schema: Schema): Schema {
 function buildStackSchema(): object {
   const encrypted = { type: "object", properties: { secure: { type: "string" } }, required: ["secure"] };
   const settings = [
-    ...Object.entries(SETTINGS).map(([key, schema]) => [key, forEditors(toSchema(schema))] as const),
+    // Which images a stack must name depends on its systems.
+    ...Object.entries(SETTINGS).map(
+      ([key, schema]) => [key, { ...forEditors(toSchema(schema)), ...(key === "images" && { required: [] }) }] as const,
+    ),
     ...[...SECRET_SETTINGS].map(
       ([key, { description, mayBePlain }]) =>
         [key, { description, anyOf: [encrypted, ...(mayBePlain ? [{ type: "string" }] : [])] }] as const,
@@ -87,16 +93,20 @@ function rowsOf(schema: Schema, isShown: (path: string) => boolean, prefix = "")
 function buildTables(): Record<string, string> {
   const fields = (schema: z.core.$ZodType, isShown: (path: string) => boolean = () => true): string =>
     table(["Field", "Type", "Default", "Meaning"], rowsOf(toSchema(schema), isShown));
+  const settingsOfOne = (system: System, isShown: (path: string) => boolean): string =>
+    fields(z.object(settingsOf([system])), isShown);
   const [own, runner] = [CONTROL_PLANE, FACE_INSTANCE].map(({ spec }) => toSchema(spec).properties ?? {});
   const isShared = (path: string): boolean => {
     const key = path.split(/[.[]/)[0] ?? "";
     return JSON.stringify(own?.[key]) === JSON.stringify(runner?.[key]);
   };
   return {
-    settings: fields(
-      z.object(SETTINGS),
-      (path) => !/^(controlPlane\.(?!name)|staticRunner\.|clientInstance\.)/.test(path),
-    ),
+    settings: settingsOfOne(FACE, (path) => !/^(controlPlane\.(?!name)|staticRunner\.|clientInstance\.)/.test(path)),
+    "frontier-settings": settingsOfOne(FRONTIER, (path) => /^(images|frontier)(?!\.spec\.)/.test(path)),
+    "tenant-runtime-settings": settingsOfOne(TENANT_RUNTIME, (path) => /^(images|tenantRuntime)/.test(path)),
+    // The two tiers take the same overrides.
+    "frontier-cluster": fields(FRONTIER_CLUSTER.spec, (path) => !path.startsWith("frontlas.pod.")),
+    "frontier-status": fields(FRONTIER_CLUSTER.status ?? z.object(), (path) => !path.includes(".")),
     secrets: table(
       ["Key", "Encrypted", "Meaning"],
       [...SECRET_SETTINGS].map(([key, { description, mayBePlain }]) => [

@@ -60,6 +60,15 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
+/** The object itself is at fault, so sending it again will not help. An apply with an unknown field gets a 500. */
+export function isRefusal(error: unknown): error is KubeError {
+  return hasStatus(error, 500) ? error.message.includes("typed patch object") : hasStatus(error, 400, 403, 422);
+}
+
+function unlessAbsent(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+}
+
 export interface ClientOptions {
   /** Also the default field manager. */
   userAgent: string;
@@ -102,13 +111,8 @@ export class KubeClient {
   }
 
   /** Only a 404 counts as absent; any other failure throws. */
-  async get<T = KubeObject>(collection: Collection, name: string): Promise<T | undefined> {
-    try {
-      return await this.#json<T>(pathOf(collection, name));
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+  get<T = KubeObject>(collection: Collection, name: string): Promise<T | undefined> {
+    return this.#json<T>(pathOf(collection, name)).catch(unlessAbsent);
   }
 
   async list<T = KubeObject>(collection: Collection, query?: Query): Promise<Listed<T>> {
@@ -124,9 +128,11 @@ export class KubeClient {
     return this.#json(pathOf(collection), { method: "POST", body: object });
   }
 
-  /** Fails with 409 if the name now belongs to another object. */
+  /** An object that has gone already is no error. It fails with 409 if the name now belongs to another. */
   async delete(collection: Collection, { metadata: { name, uid } }: KubeObject): Promise<void> {
-    await this.#json(pathOf(collection, name), { method: "DELETE", body: { preconditions: { uid } } });
+    await this.#json(pathOf(collection, name), { method: "DELETE", body: { preconditions: { uid } } }).catch(
+      unlessAbsent,
+    );
   }
 
   /** A forced server-side apply. */

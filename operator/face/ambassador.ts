@@ -1,7 +1,6 @@
 /** Keeps a copy of the current ambassador for pods to mount, and each older one for as long as any pod does. */
 import { AMBASSADOR_SOURCE, ambassadorFrom } from "../../model/face/ambassador.ts";
 import { MANAGED_BY } from "../../model/status.ts";
-import { remove } from "../runtime/ownership.ts";
 import { done, type Outcome } from "../runtime/work-queue.ts";
 import type { Cluster } from "./cluster.ts";
 
@@ -30,6 +29,7 @@ export async function reconcileAmbassador({
     current?.metadata.name,
     ...specs.flatMap((spec) => spec?.volumes?.map(({ configMap }) => configMap?.name) ?? []),
   ]);
-  for (const copy of copies.filter(({ metadata }) => !needed.has(metadata.name))) await remove(client, programs, copy);
+  for (const copy of copies.filter(({ metadata }) => !needed.has(metadata.name)))
+    await client.delete(programs.collection, copy);
   return done();
 }

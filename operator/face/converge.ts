@@ -1,6 +1,6 @@
 /** Brings one workload's objects to what its resource asks for, unless that would endanger its data. */
 import type { V1PodSpec } from "@kubernetes/client-node";
-import { hasStatus } from "../../lib/kube/client.ts";
+import { isRefusal } from "../../lib/kube/client.ts";
 import { digestOf } from "../../model/digest.ts";
 import { AMBASSADOR_SOURCE, needsOwnAmbassador } from "../../model/face/ambassador.ts";
 import type { BackendObjects } from "../../model/face/backend.ts";
@@ -58,7 +58,7 @@ export async function converge(workload: Workload, resource: Resource, cluster: 
     const outcome = verdict.lack ? degraded(verdict.lack) : describeRollout(rollout, workload);
     return report(outcome, { keys: verdict.next.keys, location: remembered.location && verdict.next.location });
   } catch (error) {
-    if (!hasStatus(error, 400, 403, 422)) throw error;
+    if (!isRefusal(error)) throw error;
     const message = `The API server refuses what this spec builds: ${error.message}. Correct the field that it names.`;
     return report(degraded({ reason: APPLY_REFUSED, message }), remembered);
   }

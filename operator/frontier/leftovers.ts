@@ -6,7 +6,7 @@ import { FRONTLAS_ADDRESS_VARIABLE } from "../../model/frontier/deployments.ts";
 import { buildConfigMap } from "../../model/frontier/edge-tls.ts";
 import type { Resolved } from "../../model/frontier/resolve.ts";
 import { literalOf } from "../../model/pod/env.ts";
-import { ownedBy, remove } from "../runtime/ownership.ts";
+import { ownedBy } from "../runtime/ownership.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
 /** Each stays for as long as a Frontier pod, or the template of the next one, still mounts or dials it. */
@@ -21,7 +21,7 @@ export async function removeLeftovers(cluster: Resolved, owner: Resource, view: 
   );
   const keepOnly = async <T extends KubeObject>(cache: WatchCache<T>, names: (string | undefined)[]): Promise<void> => {
     const leftovers = ownedBy(cache, owner).filter(({ metadata }) => !names.includes(metadata.name));
-    for (const object of leftovers) await remove(view.manager.client, cache, object);
+    for (const object of leftovers) await view.manager.client.delete(cache.collection, object);
   };
 
   await keepOnly(view.services, [...Object.values(cluster.services).map(({ name }) => name), ...dialled]);

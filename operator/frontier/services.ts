@@ -3,7 +3,7 @@ import { hasStatus } from "../../lib/kube/client.ts";
 import { findServiceFaults } from "../../model/frontier/faults.ts";
 import type { Resolved } from "../../model/frontier/resolve.ts";
 import { buildServices, type Service } from "../../model/frontier/services.ts";
-import { ownedBy, remove } from "../runtime/ownership.ts";
+import { ownedBy } from "../runtime/ownership.ts";
 import { announce } from "../runtime/status.ts";
 import { failIfTaken, failOn, keep } from "./step.ts";
 import type { LiveService, Resource, View } from "./view.ts";
@@ -18,7 +18,7 @@ export async function ensureServices(cluster: Resolved, owner: Resource, view: V
   for (const old of ownedBy(view.services, owner)) {
     const isRenamed = wanted.every(({ metadata }) => metadata.name !== old.metadata.name);
     if (isRenamed && nodePortsOf(old).some((port) => asked.includes(port)))
-      await remove(view.manager.client, view.services, old);
+      await view.manager.client.delete(view.services.collection, old);
   }
   for (const service of wanted) await ensureService(service, owner, view);
 }

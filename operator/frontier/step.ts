@@ -1,5 +1,5 @@
 /** How one step of the reconcile writes, and how it fails. */
-import { hasStatus, KubeError, type KubeObject } from "../../lib/kube/client.ts";
+import { isRefusal, type KubeObject } from "../../lib/kube/client.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { describeFault } from "../../model/frontier/faults.ts";
 import type { Manifest } from "../../model/manifest.ts";
@@ -21,13 +21,6 @@ export async function attempt(reason: string, step: () => Promise<Report | undef
     const message = `The API server refuses what this spec builds: ${error.message}. Correct the field that it names.`;
     return { phase: "Failed", reason, message };
   }
-}
-
-/** An apply with a field that the kind lacks, as from a misspelt override, is answered with 500. */
-function isRefusal(error: unknown): error is KubeError {
-  if (!(error instanceof KubeError)) return false;
-  const isMalformed = error.status === 500 && error.message.includes("typed patch object");
-  return isMalformed || hasStatus(error, 400, 403, 422);
 }
 
 export function failOn([fault]: Iterable<Problem>): void {

@@ -84,13 +84,6 @@ export function ownedBy<T extends KubeObject>(cache: WatchCache<T>, owner: KubeO
   return cache.values().filter(isOwned);
 }
 
-/** Deletes an object, unless it has gone already. */
-export async function remove<T extends KubeObject>(client: KubeClient, cache: WatchCache<T>, object: T): Promise<void> {
-  await client.delete(cache.collection, object).catch((error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-  });
-}
-
 function stamp(desired: Manifest, owner: KubeObject | undefined): Manifest {
   const { metadata } = desired;
   const annotations = { ...metadata.annotations, [APPLIED_ANNOTATION]: digestOf(desired) };
