@@ -103,7 +103,7 @@ export class Site {
     const after = (gate: Promise<unknown>): pulumi.ResourceOptions => ({
       parent,
       ...this.protection,
-      dependsOn: gate.then<pulumi.Resource[], never>(() => []),
+      dependsOn: nothingUntil(gate),
     });
     // The providers wait for `admitted`, so neither the parent nor the salt may name them.
     this.#salt = new random.RandomBytes(`${name}/salt`, { length: 32 }, after(this.#lawful)).hex;
@@ -161,4 +161,10 @@ export class Site {
     const { release, since, previousRelease } = own;
     return { ...recordDataOf(await this.#lawful, this.#name), release, since, previousRelease };
   }
+}
+
+/** As `dependsOn`, it holds a resource back without making it depend on another. */
+async function nothingUntil(gate: Promise<unknown>): Promise<pulumi.Resource[]> {
+  await gate;
+  return [];
 }

@@ -34,10 +34,10 @@ export function buildPolicies(extra: readonly Rule[] = [], now = (): Date => new
   let verdict: Verdict | undefined;
   const reporting =
     (name: string): StackValidation =>
-    async ({ resources, getConfig }, report) => {
+    async (args, report) => {
       if (!verdict || name === SECRETS_RULE_ID) {
-        const { existingSecrets = [] } = getConfig<{ existingSecrets?: string[] }>();
-        verdict = await (await import("./verdict.ts")).judgeResources(resources, existingSecrets, extra, now());
+        const { existingSecrets = [] } = args.getConfig<{ existingSecrets?: string[] }>();
+        verdict = await (await import("./verdict.ts")).judgeResources(args.resources, existingSecrets, extra, now());
         const unlisted = [...verdict.keys()].find((own) => !listed.some((policy) => policy.name === own));
         if (unlisted) throw new Error(`The pack does not list ${unlisted}. Run npm run generate.`);
       }

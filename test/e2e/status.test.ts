@@ -103,11 +103,13 @@ describe("a status that explains", () => {
   it("gives the API server's refusal for one resource, while the others go on", async () => {
     await space.apply(
       runner("refused", { tolerations: [{ key: "a", operator: "Sometimes" }] }),
+      runner("misspelt", { tolerations: [{ key: "a", opertor: "Exists" }] }),
       runner("fine", { suspend: true }),
     );
     await isDegraded("fi/refused", "ApplyRefused", /tolerations\[1\]\.operator/);
+    await isDegraded("fi/misspelt", "ApplyRefused", /opertor/);
     await space.reaches("fi/fine", "Suspended", LIMIT_MS);
-    await space.kubectl("delete", "fi/refused", "fi/fine", "fi/etl");
+    await space.kubectl("delete", "fi/refused", "fi/misspelt", "fi/fine", "fi/etl");
   });
 
   it("notices by itself when the mesh CA expires", async () => {
