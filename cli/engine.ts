@@ -28,7 +28,7 @@ export interface State {
 }
 
 /** Another update holds the stack's lock, so this one changed nothing. */
-export class StackLocked extends Failure {
+class StackLocked extends Failure {
   constructor(stack: string, detail: string) {
     super(
       EXIT.finding,

@@ -22,7 +22,7 @@ export async function render({
 }
 
 /** Secrets are listed in a comment. As objects without values, applying them would wipe the real ones. */
-export function renderPlan(plan: Plan, withBuilt: boolean): string {
+function renderPlan(plan: Plan, withBuilt: boolean): string {
   const secrets = [
     ...plan.declared
       .filter(({ object }) => object.kind === "Secret")

@@ -11,20 +11,20 @@ export type SecretValues = Record<string, Record<string, pulumi.Output<string>>>
 export interface Revisions {
   /** For a Deployment that Pulumi applies itself. */
   ofSecrets: (workload: string) => pulumi.Output<string>;
-  /** For a custom resource: it also covers the pods that the operator will build. */
-  ofPod: (...workloads: string[]) => pulumi.Output<string>;
+  /** For a custom resource: it also covers the pod that the operator will build. */
+  ofPod: (workload: string) => pulumi.Output<string>;
 }
 
 /** The hashes are public, so they are keyed with `salt`: nobody can test a guess of a password against them. */
 export function revisionsOf(plan: Plan, values: SecretValues, salt: pulumi.Output<string>): Revisions {
   const workloads = new Map(plan.pods.map((entry) => [entry.object.metadata.name, entry]));
-  const hash = (names: string[], withPods: boolean): pulumi.Output<string> => {
-    const own = names.flatMap((name) => workloads.get(name) ?? []);
-    const templates = withPods ? own.map(({ object }) => templateOf(object)) : undefined;
-    const used = pulumi.output(own.map(({ pod }) => secretValuesUsedBy(pod, (secret) => values[secret])));
+  const hash = (name: string, withPod: boolean): pulumi.Output<string> => {
+    const workload = workloads.get(name);
+    const template = workload && withPod ? templateOf(workload.object) : undefined;
+    const used = pulumi.output(workload ? secretValuesUsedBy(workload.pod, (secret) => values[secret]) : {});
     const digest = ([key, secrets]: [string, unknown]): string =>
-      createHmac("sha256", key).update(canonicalJson({ secrets, templates })).digest("hex").slice(0, 16);
+      createHmac("sha256", key).update(canonicalJson({ secrets, template })).digest("hex").slice(0, 16);
     return pulumi.unsecret(pulumi.all([salt, used]).apply(digest));
   };
-  return { ofSecrets: (name) => hash([name], false), ofPod: (...names) => hash(names, true) };
+  return { ofSecrets: (name) => hash(name, false), ofPod: (name) => hash(name, true) };
 }

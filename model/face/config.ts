@@ -16,7 +16,7 @@ import { MAX_INSTANCE_NAME } from "./kinds.ts";
 import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
 
 /** Run as one process, 4.12 to 4.20 can spin on a whole core while idle. */
-export const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.09";
+const DEFAULT_STORE_IMAGE = "chrislusf/seaweedfs:4.09";
 
 const { shape } = controlPlaneSpec;
 const { placement } = field;

@@ -25,7 +25,7 @@ export function isPinned(reference: string): boolean {
   return parseImage(reference).digest !== undefined;
 }
 
-export function pullPolicyOf(reference: string, override?: PullPolicy): PullPolicy {
+function pullPolicyOf(reference: string, override?: PullPolicy): PullPolicy {
   return override ?? (isPinned(reference) ? "IfNotPresent" : "Always");
 }
 

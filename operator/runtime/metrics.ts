@@ -2,7 +2,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { WorkQueue } from "./work-queue.ts";
 
-export const RESULTS = ["success", "error", "requeue", "requeue_after"] as const;
+const RESULTS = ["success", "error", "requeue", "requeue_after"] as const;
 export type Result = (typeof RESULTS)[number];
 
 const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];

@@ -11,7 +11,7 @@ export interface Clock {
   schedule: (run: () => void, afterMs: number) => () => void;
 }
 
-export const SYSTEM_CLOCK: Clock = {
+const SYSTEM_CLOCK: Clock = {
   now: () => Date.now(),
   schedule(run, afterMs) {
     const timer = setTimeout(run, afterMs);
@@ -26,7 +26,7 @@ export interface QueueOptions {
   clock?: Clock;
 }
 
-export const FIRST_BACKOFF_MS = 20;
+const FIRST_BACKOFF_MS = 20;
 export const MAX_BACKOFF_MS = 30_000;
 
 /**

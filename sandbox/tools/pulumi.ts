@@ -22,7 +22,7 @@ const require = createRequire(import.meta.url);
  * Finds or gets Pulumi: the one on the PATH, else the official release, else a build from Go modules.
  * `FACE_TOOLCHAIN=source` goes straight to the last.
  */
-export async function ensurePulumi(): Promise<Pulumi> {
+async function ensurePulumi(): Promise<Pulumi> {
   if (process.env.FACE_TOOLCHAIN !== "source") {
     const onPath = findProgram("pulumi");
     // With a sandbox's variables set, the one on the PATH may be a source build, which has its providers beside it.
