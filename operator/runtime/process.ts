@@ -1,4 +1,5 @@
 /** An operator's process. It serves the one namespace that it runs in. */
+import { setFlagsFromString } from "node:v8";
 import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
 import { integerEnv, requireEnv } from "../../lib/process/env.ts";
 import { serveHealth } from "../../lib/process/health-server.ts";
@@ -16,6 +17,8 @@ export interface Operator {
 
 /** Runs until a signal ends it. Every write is safe to repeat, so a drain that is cut short loses nothing. */
 export function runOperator({ name, port, addControllers }: Operator): void {
+  // Watch events are garbage soon after they are parsed. Left alone, V8 lets the heap grow to four times what is live.
+  setFlagsFromString("--heap-growing-percent=20");
   runProgram("the operator", async () => {
     const namespace = requireEnv("POD_NAMESPACE");
     const watchSeconds = integerEnv("WATCH_SECONDS", 30);

@@ -5,7 +5,7 @@ import type { Admin } from "./admin.ts";
 import { until } from "./until.ts";
 
 const NODE = `/api/v1/nodes/${NODE_NAME}`;
-const VOLUMES = 40;
+const VOLUMES = 60;
 const RESUME_MS = 90_000;
 
 /**

@@ -1,7 +1,7 @@
 /** Writes a tenant's Deployment and Service. Its callers see to it that one tenant has one writer at a time. */
 import { status } from "@grpc/grpc-js";
 import { StatusError } from "../../lib/grpc/service.ts";
-import { hasStatus, type Collection, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
+import { hasStatus, type Collection, type KubeClient } from "../../lib/kube/client.ts";
 import { readRollout, TEMPLATE_ANNOTATION, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS, PODS, SERVICES } from "../../lib/kube/types.ts";
 import { covers } from "../../model/covers.ts";
@@ -71,8 +71,8 @@ export class Store {
   /** The Service goes first, so that a name is never free while something still answers to it. */
   async remove({ id, name, deployment }: Listing): Promise<void> {
     const service = await this.#client.get(this.#services, name);
-    if (service && model.tenantOf(service.metadata)?.id === id) await this.#delete(this.#services, service);
-    await this.#delete(this.#deployments, deployment);
+    if (service && model.tenantOf(service.metadata)?.id === id) await this.#client.delete(this.#services, service);
+    await this.#client.delete(this.#deployments, deployment);
   }
 
   /** What keeps a tenant's pod from being ready. */
@@ -108,11 +108,5 @@ export class Store {
     const { template } = deployment.spec;
     template.metadata.annotations = { [TEMPLATE_ANNOTATION]: digestOf(template) };
     return deployment;
-  }
-
-  async #delete(collection: Collection, object: KubeObject): Promise<void> {
-    await this.#client.delete(collection, object).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
   }
 }

@@ -15,12 +15,7 @@ function assertPinned(file: string, actual: object, hazard: string) {
   const path = join(import.meta.dirname, "..", "fixtures", "pinned", file);
   const plain = JSON.parse(JSON.stringify(actual));
   if (process.env.FACE_REPIN) writeFileSync(path, stringify(plain, { aliasDuplicateObjects: false, lineWidth: 0 }));
-  try {
-    assert.deepEqual(plain, parse(readFileSync(path, "utf8")));
-  } catch (error) {
-    (error as Error).message = `${hazard} If that is meant, run again with FACE_REPIN=1.\n${(error as Error).message}`;
-    throw error;
-  }
+  assert.deepEqual(plain, parse(readFileSync(path, "utf8")), `${hazard} If that is meant, run with FACE_REPIN=1.`);
 }
 
 /**

@@ -12,7 +12,7 @@ import { bundleOwnProgram } from "../../lib/programs.ts";
 import { until } from "../../sandbox/cluster/until.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { command, fails } from "../support/command.ts";
-import { freePort } from "../support/ports.ts";
+import { freePort } from "../../sandbox/ports.ts";
 
 const host = "127.0.0.1";
 

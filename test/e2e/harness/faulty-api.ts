@@ -10,7 +10,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { createCa, issueLeaf } from "../../../lib/pki/certificates.ts";
 import { bundleOwnProgram } from "../../../lib/programs.ts";
 import { command } from "../../support/command.ts";
-import { freePort } from "../../support/ports.ts";
+import { freePort } from "../../../sandbox/ports.ts";
 import { INFERENCE_URL } from "./by-hand.ts";
 import type { Namespace } from "./namespace.ts";
 import { sandbox } from "./sandbox.ts";
