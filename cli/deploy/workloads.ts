@@ -66,7 +66,7 @@ function statesOf(workloads: Plan["pods"], objects: KubeObject[], pods: LivePod[
     const { name } = object.metadata;
     const deployment = live.get(idOf(object)) as LiveDeployment | undefined;
     const declared = live.get(idOf(origin.object));
-    const operated = declared === deployment ? undefined : declared;
+    const operated: Operated | undefined = declared === deployment ? undefined : declared;
     const selector = valueAt(object, ["spec", "selector", "matchLabels"]);
     const own = pods.filter(({ metadata }) => covers(metadata.labels, selector));
     const told = operated && standingOf(operated);
