@@ -7,6 +7,7 @@ import { Agent, request } from "node:https";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { pathOf } from "../lib/kube/client.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
 import { buildCrd } from "../model/crd.ts";
@@ -15,6 +16,7 @@ import { buildOperator } from "../model/face/operator.ts";
 import type { Manifest } from "../model/manifest.ts";
 import { buildNamespace } from "../model/objects.ts";
 import { NODE_FLAGS } from "../model/pod/program.ts";
+import { until } from "../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
 import { freePort } from "../sandbox/ports.ts";
 import { Workshop } from "./workshop.ts";
@@ -35,8 +37,8 @@ export const INSTANCES = Array.from({ length: SIZE }, (_own, index) =>
 );
 
 export interface RunningOperator {
-  /** Resolves when it has logged this message. */
-  logged: (message: string) => Promise<void>;
+  /** Resolves when it has started, and its queues are empty. */
+  idle: () => Promise<unknown>;
   metrics: () => Promise<string>;
   /** Gives its peak memory. */
   stop: () => Promise<number>;
@@ -122,14 +124,18 @@ export class Fleet {
     };
     const child = spawn(process.execPath, [...NODE_FLAGS, join(this.shop.folder, "main.mjs")], {
       env,
-      stdio: ["ignore", "pipe", "inherit"],
+      stdio: ["ignore", "ignore", "inherit"],
     });
     process.once("exit", () => child.kill());
-    const lines = createInterface(child.stdout);
+    const get = (path: string): Promise<Response> => fetch(`http://127.0.0.1:${port}${path}`);
+    const metrics = async (): Promise<string> => (await get("/metrics")).text();
+    const isIdle = async (): Promise<boolean> => {
+      await sleep(1000);
+      return (await get("/readyz")).ok && !/^workqueue_depth.* [1-9]\d*$/m.test(await metrics());
+    };
     return {
-      logged: (message) =>
-        new Promise((resolve) => lines.on("line", (line) => line.includes(`"${message}"`) && resolve())),
-      metrics: async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text(),
+      metrics,
+      idle: () => until("the operator to be idle", isIdle),
       async stop() {
         const [, kilobytes] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid ?? 0}/status`, "utf8")) ?? [];
         child.kill();

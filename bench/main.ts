@@ -1,4 +1,5 @@
-/** `npm run bench [row...]`: measures each row beside its baseline, and prints a Markdown table. It needs a quiet machine. */
+/** `npm run bench -- [--rounds N] [row...]`: measures each row beside its baseline, and prints a Markdown table. */
+import { parseArgs } from "node:util";
 import { checkRow, checkScaleRow } from "./check.ts";
 import { median } from "./measure.ts";
 import { createRow, editRow, restRow } from "./operator.ts";
@@ -15,10 +16,10 @@ const ROWS = [
   checkRow,
   checkScaleRow,
   previewScaleRow,
+  routerRow,
   createRow,
   restRow,
   editRow,
-  routerRow,
 ];
 const MIB = 2 ** 20;
 
@@ -64,10 +65,10 @@ function describe({ work, unit, goal, memoryGoal }: Row, ours: Sample, baseline?
   ];
 }
 
-const chosen = process.argv.slice(2);
+const { positionals: chosen, values } = parseArgs({ allowPositionals: true, options: { rounds: { type: "string" } } });
 const unknown = chosen.filter((id) => !ROWS.some((row) => row.id === id));
-if (unknown.length > 0) {
-  console.error(`There is no row ${unknown.join(", ")}. Use any of: ${ROWS.map(({ id }) => id).join(", ")}.`);
+if (unknown.length > 0 || !/^[1-9]\d*$/.test(values.rounds ?? "1")) {
+  console.error(`Give --rounds a whole number, and name any of these rows: ${ROWS.map(({ id }) => id).join(", ")}.`);
   process.exit(2);
 }
 console.log("| Work | Median, peak | Baseline | Ratio | Goal |\n|---|---|---|---|---|");
@@ -79,8 +80,11 @@ async function end(code: number): Promise<never> {
 process.once("SIGINT", () => void end(130)).once("SIGTERM", () => void end(143));
 try {
   for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
-    console.log(`| ${describe(row, ...(await measure(row))).join(" | ")} |`);
+    console.log(
+      `| ${describe(row, ...(await measure({ ...row, rounds: Number(values.rounds ?? row.rounds) }))).join(" | ")} |`,
+    );
   }
+  await end(0);
 } catch (error) {
   console.error(error);
   await end(1);

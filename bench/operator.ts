@@ -8,6 +8,7 @@ import { timed } from "./measure.ts";
 import type { Row, Sample } from "./row.ts";
 
 const UNDER_128_MIB = { underBytes: 128 * 2 ** 20 };
+const UNOWNED = "unowned";
 const [INSTANCE] = INSTANCES as [Manifest];
 const BUILT = Map.groupBy(expandFace([CONTROL_PLANE, ...INSTANCES]), ({ from }) => from);
 const DEPLOYMENT = BUILT.get(INSTANCE)?.find(({ object }) => object.kind === "Deployment")?.object as Manifest;
@@ -68,6 +69,35 @@ export const createRow: Row = {
     }),
 };
 
+let settled: Promise<Fleet> | undefined;
+
+/** One populated fleet for the last two rows, with a Deployment that the operator does not own. It lasts to the end. */
+function settledFleet(): Promise<Fleet> {
+  return (settled ??= Fleet.open().then(async (fleet) => {
+    await (await populate(fleet)).operator.stop();
+    const copy = JSON.stringify({ ...DEPLOYMENT, metadata: { name: UNOWNED } }).replaceAll(
+      DEPLOYMENT.metadata.name,
+      UNOWNED,
+    );
+    await fleet.send("POST", pathTo(DEPLOYMENT), JSON.parse(copy) as object);
+    const isSettled = async (): Promise<boolean> => {
+      await sleep(5000);
+      return (await fleet.send("GET", pathTo(DEPLOYMENT))).split('"NewReplicaSetAvailable"').length > SIZE + 2;
+    };
+    await until("the cluster's own controllers to finish", isSettled, 600_000);
+    return fleet;
+  }));
+}
+
+async function countWrites(operator: RunningOperator): Promise<number> {
+  const requests = (await operator.metrics())
+    .split("\n")
+    .filter((line) => line.startsWith("rest_client_requests_total{"));
+  if (requests.length === 0) throw new Error("The operator counts no requests at all.");
+  const writes = requests.filter((line) => !line.includes('method="GET"'));
+  return writes.reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
+}
+
 export const restRow: Row = {
   id: "operator-rest",
   work: "Operator: a restart over those, and 60 s at rest",
@@ -75,25 +105,19 @@ export const restRow: Row = {
   goal: { atMost: 0 },
   memoryGoal: UNDER_128_MIB,
   rounds: 1,
-  open: () =>
-    Promise.resolve({
-      ours: onNewFleet(async (fleet) => {
-        await (await populate(fleet)).operator.stop();
+  async open() {
+    const fleet = await settledFleet();
+    return {
+      async ours() {
         const operator = await fleet.startOperator();
-        await operator.logged("watching");
-        // Long enough for the periodic reconcile of every resource.
-        await sleep(65_000);
-        const requests = (await operator.metrics())
-          .split("\n")
-          .filter((line) => line.startsWith("rest_client_requests_total{"));
-        if (requests.length === 0) throw new Error("The operator counts no requests at all.");
-        const writes = requests
-          .filter((line) => !line.includes('method="GET"'))
-          .map((line) => Number(line.split(" ").at(-1)));
-        return { value: writes.reduce((sum, count) => sum + count, 0), peakBytes: await operator.stop() };
-      }),
+        await operator.idle();
+        await sleep(60_000);
+        await operator.idle();
+        return { value: await countWrites(operator), peakBytes: await operator.stop() };
+      },
       close: () => undefined,
-    }),
+    };
+  },
 };
 
 export const editRow: Row = {
@@ -103,21 +127,9 @@ export const editRow: Row = {
   goal: { atMost: 5 },
   rounds: 41,
   async open() {
-    const fleet = await Fleet.open();
-    const { operator } = await populate(fleet);
-    const unowned = { ...DEPLOYMENT, metadata: { name: "unowned" } };
-    await fleet.send(
-      "POST",
-      pathTo(unowned),
-      JSON.parse(JSON.stringify(unowned).replaceAll(DEPLOYMENT.metadata.name, "unowned")) as object,
-    );
-    // The cluster's own controllers take minutes over so many Deployments.
-    const isSettled = async (): Promise<boolean> => {
-      await sleep(10_000);
-      return (await fleet.send("GET", pathTo(DEPLOYMENT))).split('"NewReplicaSetAvailable"').length > SIZE + 2;
-    };
-    await until("every Deployment to be observed", isSettled, 600_000);
-
+    const fleet = await settledFleet();
+    const operator = await fleet.startOperator();
+    await operator.idle();
     let edits = 0;
     const patch = (object: Manifest, name: string, spec: object): Promise<string> =>
       fleet.send("PATCH", pathTo(object, name), { spec }, "merge-patch+json");
@@ -133,10 +145,10 @@ export const editRow: Row = {
       async baseline() {
         await sleep(200);
         return timed(() =>
-          patch(unowned, "unowned", { template: { metadata: { annotations: { edit: `edit-${++edits}` } } } }),
+          patch(DEPLOYMENT, UNOWNED, { template: { metadata: { annotations: { edit: `edit-${++edits}` } } } }),
         );
       },
-      close: () => operator.stop().then(() => fleet.close()),
+      close: async () => void (await operator.stop()),
     };
   },
 };

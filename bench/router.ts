@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import * as http2 from "node:http2";
 import { join } from "node:path";
+import { NODE_FLAGS } from "../model/pod/program.ts";
 import { RUNTIME } from "../sandbox/stand-ins/runtime-server/service.ts";
 import { LOOPBACK } from "./router-cluster.ts";
 import type { Row, Sample } from "./row.ts";
@@ -21,8 +22,7 @@ interface Side {
 }
 
 async function start(...args: string[]): Promise<Side> {
-  // The flag is the one that the router's pod runs with.
-  const child = fork(join(import.meta.dirname, "router-side.ts"), args, { execArgv: ["--max-semi-space-size=4"] });
+  const child = fork(join(import.meta.dirname, "router-side.ts"), args, { execArgv: NODE_FLAGS });
   const [port] = (await once(child, "message")) as [number];
   return { child, port };
 }
@@ -56,7 +56,7 @@ async function load({ child, port }: Side, tenant: string): Promise<Sample> {
 
 export const routerRow: Row = {
   id: "router",
-  work: `gRPC calls to a warm tenant, ${AT_ONCE} at once, beside a bare node:http2 proxy`,
+  work: "Router: calls to a warm tenant",
   unit: "calls/s",
   goal: { atLeast: 0.8 },
   rounds: 31,

@@ -42,7 +42,7 @@ export async function installInto(folder: string): Promise<string> {
 }
 
 export class Workshop {
-  /** A sandbox outlives its process, so a run that fails has to close these. */
+  /** A sandbox outlives its process, so a run has to close these however it ends. */
   static readonly unclosed = new Set<Workshop>();
   readonly folder: string;
   readonly sandbox: Sandbox;
