@@ -152,7 +152,7 @@ export class Fleet {
     isAwaited: (line: string) => boolean,
     query = {},
   ): Promise<{ seen: Promise<void> }> {
-    const stream = await this.open("GET", pathTo(example, undefined, { watch: true, ...query }));
+    const stream = await this.open("GET", pathTo(example, undefined, { watch: true, resourceVersion: "0", ...query }));
     const names = new Set<string>();
     const read = async (): Promise<void> => {
       for await (const line of createInterface(stream)) {

@@ -77,15 +77,13 @@ async function end(code: number): Promise<never> {
   process.exit(code);
 }
 
-process.once("SIGINT", () => void end(130)).once("SIGTERM", () => void end(143));
-try {
-  for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
-    console.log(
-      `| ${describe(row, ...(await measure({ ...row, rounds: Number(values.rounds ?? row.rounds) }))).join(" | ")} |`,
-    );
-  }
-  await end(0);
-} catch (error) {
+process.once("uncaughtException", (error) => {
   console.error(error);
-  await end(1);
+  void end(1);
+});
+process.once("SIGINT", () => void end(130)).once("SIGTERM", () => void end(143));
+for (const row of ROWS.filter(({ id }) => chosen.length === 0 || chosen.includes(id))) {
+  const samples = await measure({ ...row, rounds: Number(values.rounds ?? row.rounds) });
+  console.log(`| ${describe(row, ...samples).join(" | ")} |`);
 }
+await end(0);

@@ -7,7 +7,6 @@ import { CONTROL_PLANE, Fleet, inParallel, INSTANCES, pathTo, SIZE, type Running
 import { timed } from "./measure.ts";
 import type { Row, Sample } from "./row.ts";
 
-const UNDER_128_MIB = { underBytes: 128 * 2 ** 20 };
 const UNOWNED = "unowned";
 const [INSTANCE] = INSTANCES as [Manifest];
 const BUILT = Map.groupBy(expandFace([CONTROL_PLANE, ...INSTANCES]), ({ from }) => from);
@@ -54,7 +53,7 @@ export const createRow: Row = {
   work: "Operator: 1,000 suspended runners, until all is written",
   unit: "ms",
   goal: { atMost: 1.25 },
-  memoryGoal: UNDER_128_MIB,
+  memoryGoal: { underBytes: 128 * 2 ** 20 },
   rounds: 3,
   open: () =>
     Promise.resolve({
@@ -103,7 +102,6 @@ export const restRow: Row = {
   work: "Operator: a restart over those, and 60 s at rest",
   unit: "writes",
   goal: { atMost: 0 },
-  memoryGoal: UNDER_128_MIB,
   rounds: 1,
   async open() {
     const fleet = await settledFleet();

@@ -36,8 +36,8 @@ export function readRollout(deployment: LiveDeployment, pods: readonly LivePod[]
   const isObserved = (status.observedGeneration ?? 0) >= (metadata.generation ?? 0) && !metadata.deletionTimestamp;
   const counts = [status.replicas, status.updatedReplicas, status.availableReplicas];
   const isCounted = counts.every((count = 0) => count === wanted);
-  // One that was made with no replicas has nothing to wait for.
-  const isIdle = wanted === 0 && metadata.generation === 1 && !metadata.deletionTimestamp;
+  // With no pods wanted and none there, the Deployment's controller has nothing to add.
+  const isIdle = wanted === 0 && !metadata.deletionTimestamp;
   if ((isObserved || isIdle) && isCounted && current.length === wanted && previous.length === 0)
     return { state: "complete" };
 

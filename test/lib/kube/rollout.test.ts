@@ -72,4 +72,14 @@ describe("reading a rollout", () => {
       assert.match(Object.values(readRollout(deployment as never, pods as never, NOW)).join(" "), expected);
     });
   }
+
+  it("takes a Deployment of no replicas for complete once no pod is left, observed or not", () => {
+    const deployment = { metadata: { name: "app", generation: 2 }, spec: { replicas: 0, template: { spec: spec() } } };
+    const stateWith = (status: object, ...pods: object[]) =>
+      readRollout({ ...deployment, status } as never, pods as never, NOW).state;
+    assert.deepEqual(
+      [stateWith({}), stateWith({}, pod()), stateWith({ replicas: 1 })],
+      ["complete", "waiting", "waiting"],
+    );
+  });
 });
