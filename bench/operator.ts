@@ -146,7 +146,9 @@ export const editRow: Row = {
           patch(DEPLOYMENT, UNOWNED, { template: { metadata: { annotations: { edit: `edit-${++edits}` } } } }),
         );
       },
-      close: async () => void (await operator.stop()),
+      async close() {
+        await operator.stop();
+      },
     };
   },
 };
