@@ -41,9 +41,11 @@ export async function loadStackConfig(): Promise<LoadedConfig> {
   const raw = readRawConfig();
   const config = configOrRefusal(await parseStack(raw));
   const { cluster, crds, images } = config;
-  const systems = switchedOnIn(raw).map(
-    (name, index) => [name, argumentsOf(config.systems[index] as System, config)] as const,
-  );
+  const exceptions = shareOutExceptions(config);
+  const systems = switchedOnIn(raw).map((name, index) => {
+    const system = config.systems[index] as System;
+    return [name, { ...argumentsOf(system, config), policyExceptions: exceptions.get(system) ?? [] }] as const;
+  });
   return { cluster, crds, images, ...Object.fromEntries(systems) };
 }
 
@@ -59,7 +61,6 @@ function argumentsOf(system: System, config: StackConfig): object {
     ...Object.fromEntries(keys.map((key) => [key, valueAt(config, [key])])),
     ...Object.fromEntries(secrets.map((key) => [key, new pulumi.Config(PROJECT).requireSecret(key)])),
     images: imagesOf(system, config.images),
-    policyExceptions: shareOutExceptions(config).get(system) ?? [],
   };
 }
 

@@ -48,7 +48,7 @@ export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSec
 /** Each system is judged alone, and would flag another's exception as unused. So each gets those that name its objects. */
 export function shareOutExceptions(config: StackConfig): Map<System | undefined, PolicyException[]> {
   const { systems, policyExceptions } = config;
-  if (systems.length === 1) return new Map([[systems[0], policyExceptions]]);
+  if (systems.length === 1 || policyExceptions.length === 0) return new Map([[systems[0], policyExceptions]]);
   const owners = new Map(
     systems.flatMap((system) => system.declare(config, NO_BUNDLE).map(({ object }) => [idOf(object), system] as const)),
   );
