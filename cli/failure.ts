@@ -10,4 +10,9 @@ export class Failure extends Error {
   }
 }
 
+/** Ends a command with a finding. */
+export function refuse(message: string): never {
+  throw new Failure(EXIT.finding, message);
+}
+
 export const NO_PULUMI = "The Pulumi CLI is not on the PATH. Install it: https://www.pulumi.com/docs/install/";

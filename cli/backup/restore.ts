@@ -16,7 +16,7 @@ import type { LiveInstallation } from "../deploy/live-installation.ts";
 import { confirmByName, inSession, withFileLock, type CommonOptions, type Session } from "../deploy/session.ts";
 import { deploySwitch } from "../deploy/suspend.ts";
 import type { Target } from "../deploy/target.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { refuse, type ExitCode } from "../failure.ts";
 import { readKeys, RESTORED_KEYS } from "../key.ts";
 import { setSecrets } from "../secret-settings.ts";
 import { findStackFile, requireConfig } from "../stacks.ts";
@@ -99,10 +99,6 @@ export async function replaceData(
     `${stack} has the data of backup ${id}.${saved ? ` To take that back: facectl restore ${stack} --backup ${saved}` : ""}`,
   );
   return { ...result, backup: id, saved };
-}
-
-function refuse(message: string): never {
-  throw new Failure(EXIT.finding, message);
 }
 
 /** What a restore has saved is taken only by its id, or a second restore would undo the first. */

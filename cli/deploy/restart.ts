@@ -1,5 +1,5 @@
 /** `facectl restart`: replaces a workload's pods, once that is known to lose nothing and their successors to be able to start. */
-import { isReady, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
+import { isReady, statusesOf, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
@@ -128,10 +128,8 @@ async function findOtherImage(
     if (!result.isPullFailure) session.say(`Warning: its images were not tried. ${result.obstacle}`);
     return result.isPullFailure && result.obstacle;
   }
-  const idOf = ({ status }: LivePod, container: string): string | undefined =>
-    [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(
-      (own) => own.name === container,
-    )?.imageID;
+  const idOf = (own: LivePod, container: string): string | undefined =>
+    statusesOf(own).find(({ name }) => name === container)?.imageID;
   const moved = pulls.find(({ name }) => {
     const [runs, pulled] = [pod, result.pod].map((own) => idOf(own, name));
     return runs && pulled && runs !== pulled;

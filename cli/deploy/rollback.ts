@@ -5,7 +5,7 @@ import { changedSettings, settingsGoingBack, type Settings } from "../../model/s
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { hasBackups } from "../backup/job.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { refuse, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport } from "../preview/report.ts";
 import { stepsOf } from "../preview/steps.ts";
@@ -102,10 +102,6 @@ export async function runRollback(
       `If the later release has migrated the data, take that back too: facectl rollback ${stack} --with-data`,
     );
   return { ok: hasSucceeded(outcome), stack, report, ...outcome };
-}
-
-function refuse(message: string): never {
-  throw new Failure(EXIT.finding, message);
 }
 
 function numbered(number: number, { target, deployed }: Standing): JournalEntry {

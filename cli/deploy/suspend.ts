@@ -1,6 +1,6 @@
 /** `facectl suspend` and `resume`, and what a restore shares with them: to deploy one edit of the file, and nothing else. */
 import { hasSucceeded } from "../../model/stack/journal.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { refuse, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport, type Change } from "../preview/report.ts";
 import { findStackFile } from "../stacks.ts";
@@ -86,8 +86,4 @@ export async function deploySwitch(session: Session, stack: string, request: Swi
   const outcome = await deploy(session, { target, engine, installation, report, refresh, intent: { action } });
   if (target.isEdited) session.say(`${target.file} has changed too. Commit it, or the next deploy undoes this.`);
   return { ok: hasSucceeded(outcome), stack, report, ...outcome };
-}
-
-function refuse(message: string): never {
-  throw new Failure(EXIT.finding, message);
 }

@@ -32,6 +32,6 @@ export function explainWaiting(pods: readonly KubeObject[], warnings: readonly W
   const { reason, message = "", metadata } = last ?? {};
   const age = Date.now() - Date.parse(metadata?.creationTimestamp ?? "");
   if (reason === undefined || (OF_ANY_BOOT.message.test(message) && age < OF_ANY_BOOT.forMs)) return {};
-  const said = `The kubelet says: ${String(masked(message.trim().slice(0, 500)))}`;
+  const said = `The kubelet says: ${String(masked(message.trim())).slice(0, 500)}`;
   return { reason: reason === "Unhealthy" ? "ProbeFailing" : reason, message: said };
 }

@@ -1,6 +1,7 @@
 /** Follows the workloads during an update, and finds the one that will never become ready. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
+import { statusesOf } from "../../lib/kube/rollout.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { stepsOf } from "../preview/steps.ts";
 import type { LiveInstallation } from "./live-installation.ts";
@@ -88,9 +89,7 @@ export async function lastWordsOf(
   count?: number,
 ): Promise<string[]> {
   for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
-    const { status } = pod;
-    const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-    const failing = containers.find(({ ready, restartCount }) => !ready && restartCount > 0);
+    const failing = statusesOf(pod).find(({ ready, restartCount }) => !ready && restartCount > 0);
     if (!failing) continue;
     // The kubelet may have just replaced, or removed, the run that is asked for.
     for (const previous of [false, true]) {

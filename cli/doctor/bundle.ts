@@ -1,8 +1,8 @@
 /** An archive for whoever is asked to help: the report, the objects, the events and the logs, without secrets. */
 import { strToU8, zipSync } from "fflate";
 import { stringify } from "yaml";
-import type { LivePod } from "../../lib/kube/rollout.ts";
-import { EVENTS, PODS } from "../../lib/kube/types.ts";
+import { statusesOf, type LivePod } from "../../lib/kube/rollout.ts";
+import { EVENTS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
@@ -38,10 +38,6 @@ export async function gather(patient: Patient, redact: ((text: string) => string
         }),
       )
       .join("---\n");
-  const listAll = async (type: typeof PODS): Promise<Manifest[]> => {
-    const lists = installation.namespaces.map((namespace) => ifAllowed(installation.list({ ...type, namespace })));
-    return (await Promise.all(lists)).flatMap((list) => list ?? []);
-  };
   const pods = workloads.flatMap((own) => own.pods);
   const files: Files = {
     "versions.txt": `facectl ${versionOf()}\nNode ${process.version}\nKubernetes ${await installation.client.version()}\n`,
@@ -56,7 +52,10 @@ export async function gather(patient: Patient, redact: ((text: string) => string
 
   // Other programs in the namespace have secrets that nobody here knows.
   const uids = new Set([...objects.flatMap(({ live }) => live ?? []), ...pods].map(({ metadata }) => metadata.uid));
-  const events = (await listAll(EVENTS)).filter((own) => uids.has((own.involvedObject as { uid: string }).uid));
+  const lists = installation.namespaces.map((namespace) => ifAllowed(installation.list({ ...EVENTS, namespace })));
+  const events = (await Promise.all(lists))
+    .flatMap((list) => list ?? [])
+    .filter((own) => uids.has((own.involvedObject as { uid: string }).uid));
   files["events.yaml"] = yamlOf(events);
   for (const pod of pods) for (const [name, text] of await logsOf(patient, pod)) files[name] = redact(text);
   return files;
@@ -74,9 +73,9 @@ function outlineOf(object: Manifest): object {
 }
 
 function logsOf({ installation }: Patient, pod: LivePod): Promise<[string, string][]> {
-  const { status, metadata } = pod;
-  const runs = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].flatMap(
-    ({ name, restartCount }) => [false, ...(restartCount > 0 ? [true] : [])].map((previous) => ({ name, previous })),
+  const { metadata } = pod;
+  const runs = statusesOf(pod).flatMap(({ name, restartCount }) =>
+    [false, ...(restartCount > 0 ? [true] : [])].map((previous) => ({ name, previous })),
   );
   return Promise.all(
     runs.map(async ({ name, previous }): Promise<[string, string]> => {

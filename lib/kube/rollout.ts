@@ -114,7 +114,7 @@ function findStuck({ metadata }: LivePod, now: Date): Cause | undefined {
   };
 }
 
-function statusesOf({ status }: LivePod): V1ContainerStatus[] {
+export function statusesOf({ status }: LivePod): V1ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 

@@ -3,6 +3,7 @@ import { isRefusal } from "../../lib/kube/client.ts";
 import {
   findPullFailure,
   findUnschedulable,
+  statusesOf,
   TEMPLATE_ANNOTATION,
   type LiveDeployment,
   type LivePod,
@@ -133,8 +134,8 @@ async function examine(
   }
 }
 
-function readTrial({ status = {}, spec }: LivePod): { failure?: Cause } | undefined {
-  const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+function readTrial(pod: LivePod): { failure?: Cause } | undefined {
+  const [{ status = {}, spec }, statuses] = [pod, statusesOf(pod)];
   const endOf = (container: string): { exitCode: number; message?: string } | undefined =>
     statuses.find(({ name }) => name === container)?.state?.terminated;
   const failed = (message: string): { failure: Cause } => ({ failure: { reason: "TrialFailed", message } });
