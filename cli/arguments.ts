@@ -1,5 +1,5 @@
-/** How every command takes its stacks: as arguments or with `--stack`. */
-import { Option, type Command } from "commander";
+/** How commands take their stacks, as arguments or with `--stack`, and the values of their options. */
+import { InvalidArgumentError, Option, type Command } from "commander";
 import type { ExitCode } from "./failure.ts";
 
 export interface Named {
@@ -66,4 +66,25 @@ function stackOption(description: string): Option {
     ...(earlier ?? []),
     name,
   ]);
+}
+
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,4}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 99999.");
+  return Number(text);
+}
+
+/** A time without a zone would mean another moment on each machine. */
+export function parseTime(text: string): string {
+  const [, day] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)$/.exec(text) ?? [];
+  const time = new Date(text);
+  if (day && time.getTime() <= Date.now() && new Date(day).toISOString().startsWith(day)) return time.toISOString();
+  throw new InvalidArgumentError("Give a time in the past, with its zone, such as 2027-01-31T10:00:00Z.");
+}
+
+/** In seconds. */
+export function parseDuration(text: string): number {
+  const [, count, unit = ""] = /^([1-9]\d*)([mhd])$/.exec(text) ?? [];
+  const seconds = Number(count) * ({ m: 60, h: 3600, d: 86_400 }[unit] ?? NaN);
+  if (seconds <= 7 * 86_400) return seconds;
+  throw new InvalidArgumentError("Give minutes, hours or days, such as 30m or 2h, and at most 7d.");
 }

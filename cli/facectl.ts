@@ -2,7 +2,7 @@
 /** The command line. Each command's module is loaded only when it runs. */
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../lib/process/log.ts";
-import { inTurn, takingStack, takingStacks, type Named } from "./arguments.ts";
+import { inTurn, parseCount, parseDuration, parseTime, takingStack, takingStacks, type Named } from "./arguments.ts";
 import type { CheckOptions } from "./check.ts";
 import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
 import type { Overrides } from "./deploy/gates.ts";
@@ -10,6 +10,7 @@ import type { PromoteOptions } from "./deploy/promote.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
 import type { MeshCaOptions } from "./mesh-ca.ts";
 import type { PreviewOptions } from "./preview/command.ts";
+import type { RehearseOptions } from "./rehearse/rehearse.ts";
 import { versionOf } from "./version.ts";
 
 const program = new Command("facectl")
@@ -53,19 +54,6 @@ function withOverrides(own: Command): Command {
       if (override && !reason?.trim()) own.error("error: --override needs a --reason.");
       if ((reason?.length ?? 0) > 500) own.error("error: keep --reason to 500 characters.");
     });
-}
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d{0,4}$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 99999.");
-  return Number(text);
-}
-
-/** A time without a zone would mean another moment on each machine. */
-function parseTime(text: string): string {
-  const [, day] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)$/.exec(text) ?? [];
-  const time = new Date(text);
-  if (day && time.getTime() <= Date.now() && new Date(day).toISOString().startsWith(day)) return time.toISOString();
-  throw new InvalidArgumentError("Give a time in the past, with its zone, such as 2027-01-31T10:00:00Z.");
 }
 
 command("init", "Write a project: a program, three stacks, a policy pack and workflows.", "init").action(
@@ -241,6 +229,22 @@ takingStack(
       if (own.getOptionValue("database") && !own.getOptionValue("time")) own.error("error: --database needs --time.");
     }),
   async (options) => (await import("./backup/restore.ts")).restore(options),
+);
+
+takingStack<RehearseOptions>(
+  command(
+    "rehearse",
+    "Try a release on a sealed copy of a stack's newest backup.",
+    "rehearse prod --release-from staging",
+  )
+    .option("--release-from <stack>", "the stack that runs the release; by default, the file's own is tried")
+    .option("--backup <id>", "the backup; by default, the newest")
+    .addOption(
+      new Option("--keep [time]", "leave the copy for a time, such as 30m").preset("1h").argParser(parseDuration),
+    )
+    .addOption(formatOption("text", "markdown"))
+    .addOption(jsonOption()),
+  async (options) => (await import("./rehearse/rehearse.ts")).rehearse(options),
 );
 
 const key = program.command("key").description("Keep a copy of the envelope keys outside the cluster and the state.");

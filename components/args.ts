@@ -18,7 +18,7 @@ export interface BaseSettings {
   policyExceptions?: Input<readonly Input<PolicyExceptionArgs>[]>;
   /** Resources, as Kind/name, whose data an update may delete or leave behind. */
   abandon?: Input<readonly Input<string>[]>;
-  /** Makes this stack a target of facectl promote. */
+  /** Where its releases come from, and when it takes them. */
   promotion?: Input<PromotionArgs>;
   /** How long an update waits for each workload. If unset, longer than its probes allow for a boot. */
   readyTimeoutSeconds?: Input<number>;
@@ -87,9 +87,28 @@ export interface PolicyExceptionArgs {
   expires: Input<string>;
 }
 
+export interface WindowArgs {
+  /** When it opens, as five cron fields. */
+  opens: Input<string>;
+  /** How long it stays open. */
+  minutes: Input<number>;
+  /** The zone of those fields, such as Europe/Paris. */
+  timeZone: Input<string>;
+}
+
 export interface PromotionArgs {
   /** The only stack that releases come from. */
-  from: Input<string>;
+  from?: Input<string>;
   /** How long a release must have run there. The default is `0`. */
   soakMinutes?: Input<number>;
+  /** Whether a release must have passed facectl rehearse for this stack. */
+  rehearse?: Input<boolean>;
+  /** How old the backup of that rehearsal may be. The default is `48`. */
+  backupAgeHours?: Input<number>;
+  /** Lower waves get a release first, and stacks without one last. */
+  wave?: Input<number>;
+  /** The times at which it takes a new release. */
+  window?: Input<WindowArgs>;
+  /** Why it takes no new release for now. */
+  frozen?: Input<string>;
 }

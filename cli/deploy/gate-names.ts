@@ -1,9 +1,12 @@
 export const OVERRIDABLE_GATES = [
   "order",
+  "frozen",
+  "window",
   "last-update",
   "healthy",
   "soak",
   "not-rolled-back",
+  "rehearsed",
   "only-release",
 ] as const;
 

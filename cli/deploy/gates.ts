@@ -5,20 +5,23 @@ import { isRecordObject } from "../../model/plan/record.ts";
 import { SECRETS_RULE_ID } from "../../model/plan/rule.ts";
 import { containersOf, podOf } from "../../model/pod/inspect.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
-import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import type { Rehearsal } from "../../model/stack/rehearsal.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
 import type { Engine, Run } from "../engine.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
 import { stepsOf, type Step } from "../preview/steps.ts";
-import { requireConfig } from "../stacks.ts";
 import { describeAge } from "./age.ts";
 import type { Gate } from "./gate-names.ts";
 import type { Deployed, LiveInstallation } from "./live-installation.ts";
-import { readRunning, type RunningImage } from "./running.ts";
+import { findFlaw, findRehearsal } from "./rehearsals.ts";
+import type { RunningImage } from "./running.ts";
 import type { Session } from "./session.ts";
+import { readSource } from "./source.ts";
 import type { Target } from "./target.ts";
-import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
+import { checkTiming } from "./timing.ts";
+import { isSettled, type WorkloadState } from "./workloads.ts";
 
 export interface GateResult {
   gate: Gate;
@@ -40,6 +43,8 @@ export interface GateRequest extends Overrides {
 
 export interface Passage {
   gates: GateResult[];
+  /** The newest of this release, if the target asks for one. */
+  rehearsal?: Rehearsal;
   /** Absent if a gate failed before the preview. */
   preview?: { engine: Engine; installation: LiveInstallation; report: Report };
 }
@@ -72,12 +77,11 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   session.say(`Gates from ${from} to ${target.name}:`);
   if (!decide("order", checkOrder(from, target))) return { gates };
 
-  const source = await session.connect(await requireConfig(session.directory, from));
-  const deployed = await source.deployed();
+  const timing = await checkTiming(target.name, target.config);
+  if (!timing.map(({ gate, passes, reason }) => decide(gate, [passes, reason])).every(Boolean)) return { gates };
+
+  const { deployed, workloads, images, mismatch } = await readSource(session, from);
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
-  const plan = planStack({ ...source.config, images: { ...source.config.images, ...deployed?.release } });
-  const workloads = deployed ? await readWorkloads(source, plan, { onDemand: true }) : [];
-  const { images, mismatch } = readRunning(workloads, deployed?.release ?? {}, source.config.pods?.registryMirror);
 
   // The stacks may hold different systems, so only the images that both have can move.
   const own = releaseOf(target.config);
@@ -116,6 +120,11 @@ export async function runGates(session: Session, request: GateRequest): Promise<
     : `it was never rolled back from ${target.name}`;
   decide("not-rolled-back", [!rollback, was]);
 
+  const rehearsal = target.config.promotion?.rehearse
+    ? await findRehearsal(installation, { ...own, ...pinned })
+    : undefined;
+  if (target.config.promotion?.rehearse) decide("rehearsed", checkRehearsed(rehearsal, from, target));
+
   target.setRelease(withDigestsOf(target.config.images, pinned));
   const run = await target.preview(engine, { signal: session.interrupted });
   if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
@@ -123,7 +132,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   decide("secrets", checkSecrets(report));
   decide("policies", checkPolicies(report));
   decide("only-release", checkOnlyRelease(run, releaseOf(target.config)));
-  return { gates, preview: { engine, installation, report } };
+  return { gates, rehearsal, preview: { engine, installation, report } };
 }
 
 /** Why the source's `images` are no release to promote, or not the one that is `expected`. */
@@ -177,6 +186,12 @@ function checkSoak(from: string, images: readonly RunningImage[], minutes: numbe
   const ranMs = Math.max(0, Date.now() - Math.max(...images.map(({ readySince = 0 }) => readySince)));
   const needed = minutes > 0 ? `, and needs ${describeAge(minutes * 60_000)}` : "";
   return [ranMs >= minutes * 60_000, `it has been Ready in ${from} for ${describeAge(ranMs)}${needed}`];
+}
+
+function checkRehearsed(rehearsal: Rehearsal | undefined, from: string, { name, config }: Target): Verdict {
+  const flaw = rehearsal ? findFlaw(rehearsal, config) : `it was never tried on the data of ${name}`;
+  if (flaw) return [false, `${flaw}. To rehearse it: facectl rehearse ${name} --release-from ${from}`];
+  return [true, `it passed on backup ${rehearsal?.backup.id ?? ""}`];
 }
 
 function checkSecrets({ stack, findings, unreachable, errors }: Report): Verdict {

@@ -1,12 +1,14 @@
 /** `facectl promote`: moves the release that one stack has deployed into the files, or the clusters, of the next. */
 import { describeRelease, type Release } from "../../model/config/release.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
+import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { findStackFile } from "../stacks.ts";
 import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
 import { isOpen, overridesUsed, runGates, type Overrides } from "./gates.ts";
+import { formatRehearsal } from "./rehearsals.ts";
 import { runRollback } from "./rollback.ts";
 import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
 import { Target } from "./target.ts";
@@ -19,6 +21,7 @@ export interface PromoteOptions extends CommonOptions, Overrides {
 
 export interface Promotion extends DeployResult {
   release?: Release;
+  rehearsal?: Rehearsal;
   rollback?: DeployResult;
 }
 
@@ -57,8 +60,16 @@ export async function promoteOne(
   // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
   const from = done.find((earlier) => earlier.stack === target.config.promotion?.from)?.stack ?? first;
   const passage = await runGates(session, { ...options, from, target, expected: done[0]?.release });
-  const { gates, preview } = passage;
-  const result = { ok: false, stack, gates, report: preview?.report, release: preview && target.config.images };
+  const { gates, preview, rehearsal } = passage;
+  const result = {
+    ok: false,
+    stack,
+    gates,
+    rehearsal,
+    report: preview?.report,
+    release: preview && target.config.images,
+  };
+  if (rehearsal) session.print(`\n${formatRehearsal(stack, rehearsal, options.format)}`);
   if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
   if (!preview || !isOpen(passage)) {
     session.say(`A gate failed, so ${target.file} is unchanged.`);

@@ -31,12 +31,15 @@ export interface Session {
   engine: (stack: string, env?: Record<string, string>) => Engine;
 }
 
-/** Runs a command. With `--json`, its result, or its failure, is all that reaches standard output. */
+/**
+ * Runs a command. With `--json`, its result, or its failure, is all that reaches standard output.
+ * With `isQuiet`, nothing does but what the command itself writes there.
+ */
 export async function inSession(
-  { cwd, json }: CommonOptions,
+  { cwd, json, isQuiet }: CommonOptions & { isQuiet?: boolean },
   run: (session: Session) => Promise<{ ok: boolean }>,
 ): Promise<ExitCode> {
-  const print: Say = json ? console.error : console.log;
+  const print: Say = json || isQuiet ? console.error : console.log;
   const interruption = new AbortController();
   const interrupt = (): void => {
     print("Stopping. An update that is under way first saves its state.");

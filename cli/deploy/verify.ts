@@ -4,9 +4,10 @@ import type { Release } from "../../model/config/release.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import { homeOf } from "../../model/plan/system.ts";
 import type { Plan, SmokeTest } from "../../model/plan/types.ts";
-import type { JournalEntry } from "../../model/stack/journal.ts";
+import { hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { readObjects, type ObjectState } from "../inspect/objects.ts";
+import { runChecks, type CheckRun } from "./checks.ts";
 import type { LiveInstallation } from "./live-installation.ts";
 import { readRunning } from "./running.ts";
 import type { Session } from "./session.ts";
@@ -24,12 +25,15 @@ export interface Outcome {
   log?: string[];
   /** With the digest of each image that runs. */
   release?: Release;
+  checks?: CheckRun[];
 }
 
 interface Subject {
   installation: LiveInstallation;
   config: StackConfig;
   plan: Plan;
+  /** Ends the cause of a failure. */
+  advice?: string;
 }
 
 /** What stands in the way. It may still clear, unless it is so for `seconds`. */
@@ -41,15 +45,35 @@ interface Obstacle {
   isUnchecked?: true;
 }
 
+/** The built-in checks, and then the user's. A system that is scaled to zero has nothing for those to try. */
 export async function verify(session: Session, subject: Subject): Promise<Outcome> {
-  const { installation, config, plan } = subject;
+  const { installation, config } = subject;
+  const outcome = await awaitHealth(session, subject);
+  const checks: CheckRun[] = [];
+  for (const system of hasSucceeded(outcome) ? config.systems : []) {
+    const own = system.checksOf?.(config) ?? [];
+    if (own.length > 0 && !system.smokeTest(config))
+      return { ...outcome, outcome: "deployed", cause: outcome.cause ?? "Nothing serves, so no check was run." };
+    checks.push(...(await runChecks(session, installation, homeOf(system, config).namespace, own)));
+    if (own.length > 0 && session.interrupted.aborted) return { outcome: "interrupted" };
+  }
+  const failed = checks.filter(({ passed }) => !passed);
+  if (failed.length === 0) return { ...outcome, checks: checks.length > 0 ? checks : undefined };
+  const cause = failed.map((own) => `The check ${own.name} failed. ${own.cause ?? ""}`).join(" ");
+  const log = failed.flatMap(({ name, log: own = [] }) => own.map((line) => `${name}: ${line}`));
+  return { ...outcome, outcome: "failed", cause, log, checks };
+}
+
+/** The built-in checks. */
+export async function awaitHealth(session: Session, subject: Subject): Promise<Outcome> {
+  const { installation, config, plan, advice = RESTORE } = subject;
   /** By the patience that it gets, how long an obstacle has stood. */
   const waited = new Map<number, number>();
   for (;;) {
     const workloads = await readWorkloads(installation, plan, { onDemand: true });
-    const unsettled = findUnsettled(workloads, config);
+    const unsettled = findUnsettled(workloads, config, advice);
     const objects = unsettled ? [] : await readObjects(installation, plan);
-    const obstacle = unsettled ?? findMissing(objects) ?? (await findUnanswered(subject, workloads));
+    const obstacle = unsettled ?? findMissing(objects, advice) ?? (await findUnanswered(subject, workloads));
     if (!obstacle) return describeSuccess(workloads, objects, config);
     if (session.interrupted.aborted) return { outcome: "interrupted" };
 
@@ -63,18 +87,18 @@ export async function verify(session: Session, subject: Subject): Promise<Outcom
   }
 }
 
-function findUnsettled(workloads: readonly WorkloadState[], config: StackConfig): Obstacle | undefined {
+function findUnsettled(workloads: readonly WorkloadState[], config: StackConfig, advice: string): Obstacle | undefined {
   const unsettled = workloads.filter((own) => !isSettled(own));
   const broken = unsettled.find((own) => isFailing(own) || own.phase === "Absent" || own.phase === "Stopped");
   const workload = broken ?? unsettled[0];
   if (!workload) return undefined;
-  const cause = [`${workload.name} is ${workload.phase}.`, workload.message, RESTORE].filter(Boolean).join(" ");
+  const cause = [`${workload.name} is ${workload.phase}.`, workload.message, advice].filter(Boolean).join(" ");
   return { cause, workload, seconds: broken ? PATIENCE_SECONDS : (config.readyTimeoutSeconds ?? ROLLOUT_SECONDS) };
 }
 
-function findMissing(objects: readonly ObjectState[]): Obstacle | undefined {
+function findMissing(objects: readonly ObjectState[], advice: string): Obstacle | undefined {
   const gone = objects.find(({ state }) => state === "Missing");
-  return gone && { cause: `${gone.resource.replace("/", " ")} is gone. ${RESTORE}`, seconds: PATIENCE_SECONDS };
+  return gone && { cause: `${gone.resource.replace("/", " ")} is gone. ${advice}`, seconds: PATIENCE_SECONDS };
 }
 
 async function findUnanswered(subject: Subject, workloads: readonly WorkloadState[]): Promise<Obstacle | undefined> {

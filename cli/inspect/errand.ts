@@ -1,41 +1,61 @@
 /** Runs an errand to its end, and removes it. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, isRefusal, type Collection, type KubeClient } from "../../lib/kube/client.ts";
-import { findPullFailure, findUnschedulable, type LivePod } from "../../lib/kube/rollout.ts";
+import {
+  findPodFailure,
+  findPullFailure,
+  findUnschedulable,
+  statusesOf,
+  type LivePod,
+} from "../../lib/kube/rollout.ts";
 import { EVENTS, PODS } from "../../lib/kube/types.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { ERRAND_LABEL, ERRAND_SECONDS } from "../../model/pod/errand.ts";
+import { podOf } from "../../model/pod/inspect.ts";
 import type { Warning } from "../deploy/warnings.ts";
 
-/** `obstacle` says in a sentence why it did not run. */
+/** `obstacle` says in a sentence why it did not run to its end. */
 export type ErrandResult = { pod: LivePod } | { obstacle: string; isPullFailure?: true };
+
+export interface ErrandOptions {
+  /** How long its containers may run. */
+  seconds?: number;
+  /** Called before a pod that has run is removed. */
+  onEnd?: (pod: LivePod) => Promise<unknown>;
+}
 
 export async function runErrand(
   client: KubeClient,
   namespace: string,
   errand: Manifest,
   signal: AbortSignal,
+  { seconds = Infinity, onEnd }: ErrandOptions = {},
 ): Promise<ErrandResult> {
-  const pods = { ...PODS, namespace };
+  const [pods, spec] = [{ ...PODS, namespace }, podOf(errand)];
+  const deadline = spec?.activeDeadlineSeconds ?? ERRAND_SECONDS;
   const made = await create(client, pods, errand);
   if (typeof made === "string") return { obstacle: `The cluster refuses a short pod: ${made}` };
   try {
-    for (const end = Date.now() + ERRAND_SECONDS * 1000; Date.now() < end;) {
+    for (let [end, startedAt] = [Date.now() + deadline * 1000, Infinity]; Date.now() < end;) {
       await sleep(500, undefined, { signal });
       const pod = await client.get<LivePod>(pods, made.metadata.name);
       if (!pod) return { obstacle: "Someone deleted the short pod." };
-      const [pull, unplaced] = [findPullFailure(pod), findUnschedulable(pod)];
+      const [pull, cause] = [findPullFailure(pod), findUnschedulable(pod) ?? findPodFailure(pod)];
       if (pull) return { obstacle: pull.message, isPullFailure: true };
-      if (unplaced ?? pod.status?.reason) return { obstacle: unplaced?.message ?? pod.status?.message ?? "" };
+      if (cause ?? pod.status?.reason) return { obstacle: cause?.message ?? pod.status?.message ?? "" };
       const unmounted = await findAbsentVolume(client, pod);
       if (unmounted) return { obstacle: `A short pod cannot start: ${unmounted}.` };
       // A sidecar that a webhook has added may never end.
-      const own = (errand.spec as { containers: { name: string }[] }).containers.map(({ name }) =>
-        pod.status?.containerStatuses?.find((status) => status.name === name),
+      const states = (spec?.containers ?? []).map(
+        ({ name }) => statusesOf(pod).find((own) => own.name === name)?.state,
       );
-      if (own.every((status) => status?.state?.terminated)) return { pod };
+      if (states.some((state) => state?.running)) startedAt = Math.min(startedAt, Date.now());
+      const hasEnded = states.every((state) => state?.terminated);
+      if (!hasEnded && Date.now() - startedAt < seconds * 1000) continue;
+      await onEnd?.(pod);
+      return hasEnded ? { pod } : { obstacle: `It was still running after its ${seconds} s.` };
     }
-    return { obstacle: `A short pod did not end within ${ERRAND_SECONDS} s.` };
+    return { obstacle: `A short pod did not end within ${deadline} s.` };
   } finally {
     await client.delete(pods, made);
   }
@@ -69,7 +89,8 @@ export async function removeLeftovers(client: KubeClient, collection: Collection
   try {
     for (const own of (await client.list(collection, { labelSelector: ERRAND_LABEL })).items) {
       const age = Date.now() - Date.parse(own.metadata.creationTimestamp ?? "");
-      if (age > 5 * ERRAND_SECONDS * 1000) await client.delete(collection, own);
+      if (age > (4 * ERRAND_SECONDS + (podOf(own)?.activeDeadlineSeconds ?? ERRAND_SECONDS)) * 1000)
+        await client.delete(collection, own);
     }
   } catch (error) {
     if (!hasStatus(error, 403, 409)) throw error;

@@ -44,6 +44,10 @@ export interface FaceSettings {
   monitoring?: Input<MonitoringArgs>;
   /** Backs the installation up to a second store. */
   backup?: Input<BackupArgs>;
+  /** Your own containers, which must pass after each deploy by facectl. */
+  checks?: Input<readonly Input<ChecksArgs>[]>;
+  /** The copy that facectl rehearse makes. */
+  rehearsal?: Input<RehearsalArgs>;
   /** Deploys a ClientInstance, from the fields of its spec. */
   clientInstance?: Input<ClientInstanceArgs>;
 }
@@ -77,6 +81,10 @@ export interface FaceSecretSettings {
   backupAccessKey?: Input<string>;
   /** The key in face-backup. */
   backupSecretKey?: Input<string>;
+  /** The id in face-backup-reader. */
+  backupReaderAccessKey?: Input<string>;
+  /** The key in face-backup-reader. */
+  backupReaderSecretKey?: Input<string>;
   /** Earlier envelope keys, which only open data. facectl restore sets it. */
   restoredEnvelopeKeys?: Input<string>;
   /** The SSO client id. */
@@ -716,6 +724,28 @@ export interface BackupArgs {
   tolerations?: Input<readonly Input<object>[]>;
   /** The pod's PriorityClass. */
   priorityClassName?: Input<string>;
+}
+
+export interface ChecksArgs {
+  /** Its name in reports. */
+  name: Input<string>;
+  /** Its image. It passes if the container exits with 0. */
+  image: Input<string>;
+  /** Replaces the image's entrypoint. */
+  command?: Input<readonly Input<string>[]>;
+  /** Replaces the image's arguments. */
+  args?: Input<readonly Input<string>[]>;
+  /** Variables besides FACE_URL and FACE_TENANT. */
+  env?: Input<readonly Input<EnvArgs>[]>;
+  /** How long it may run. The default is `60`. */
+  timeoutSeconds?: Input<number>;
+  /** Overrides the requests and limits, amount by amount. */
+  resources?: Input<ResourcesArgs>;
+}
+
+export interface RehearsalArgs {
+  /** The class of its claims; the cluster's default if unset. */
+  storageClassName?: Input<string>;
 }
 
 export interface UserArgs {

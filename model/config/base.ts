@@ -4,6 +4,7 @@ import { houseRules } from "../pod/house-schema.ts";
 import { PULL_POLICIES } from "../pod/image.ts";
 import { DEFAULT_NODE_IMAGE } from "../pod/program.ts";
 import { policyException } from "./exceptions.ts";
+import { promotionSection } from "./promotion.ts";
 import type { Release } from "./release.ts";
 import * as field from "../values/fields.ts";
 
@@ -44,16 +45,7 @@ export const baseSettings = {
     .array(z.string().regex(/^[A-Z]\w+\/[-.a-z0-9]+$/, "Write Kind/name, as the refusal gives it."))
     .default([])
     .describe("Resources, as Kind/name, whose data an update may delete or leave behind."),
-  promotion: z
-    .object({
-      from: z
-        .string()
-        .regex(/^[\w.-]+$/, "Write a stack's name, as in its file's name.")
-        .describe("The only stack that releases come from."),
-      soakMinutes: z.number().min(0).default(0).describe("How long a release must have run there."),
-    })
-    .optional()
-    .describe("Makes this stack a target of facectl promote."),
+  promotion: promotionSection.optional().describe("Where its releases come from, and when it takes them."),
   readyTimeoutSeconds: z
     .int()
     .min(1)

@@ -6,6 +6,7 @@ import { externalSecrets } from "../config/external-secrets.ts";
 import type { Problem } from "../values/problem.ts";
 import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
 import { backupSection } from "./backup/settings.ts";
+import { checksSection } from "./checks.ts";
 import {
   DEFAULT_ADMIN_EMAIL,
   DEFAULT_OBJECT_STORE,
@@ -152,6 +153,15 @@ export const faceSettings = {
   networkPolicies: networkPolicies.optional().describe("Denies all traffic but FACE's own flows."),
   monitoring: monitoring.optional().describe("Deploys a PodMonitor and a PrometheusRule."),
   backup: backupSection.optional().describe("Backs the installation up to a second store."),
+  checks: checksSection.optional().describe("Your own containers, which must pass after each deploy by facectl."),
+  rehearsal: z
+    .object({
+      storageClassName: field.objectName
+        .optional()
+        .describe("The class of its claims; the cluster's default if unset."),
+    })
+    .optional()
+    .describe("The copy that facectl rehearse makes."),
   clientInstance: clientInstanceSpec
     .extend({ tenant: tenant.optional().describe("face:tenant if unset.") })
     .optional()
@@ -186,6 +196,8 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
     const what = "backups need an object store, and this project's operator";
     problems.push({ path: ["backup"], what, fix: "Give the stack both, or remove it." });
   }
+  if (config.promotion?.rehearse && !config.backup)
+    problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal restores a backup", fix: "Set face:backup." });
   const [vault, store] = [config.backup?.url.replace(/\/$/, "") ?? "", endpoint ?? DEFAULT_OBJECT_STORE].map((own) =>
     qualifyEndpoint(own, config.namespace ?? ""),
   );

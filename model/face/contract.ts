@@ -18,6 +18,8 @@ export const NAMES = {
   /** The ServiceAccount of the operator's runners, which only their keepers use. */
   keeperAccount: "face-keeper",
   backup: "face-backup",
+  check: "face-check",
+  rehearsal: "face-rehearsal",
 } as const;
 
 export const PORTS = {
@@ -63,6 +65,7 @@ export const SECRETS = {
   litestreamStore: { name: "objectd-key-face-litestream", ...KEY_PAIR },
   vacuumStore: { name: "objectd-key-face-vacuum", ...KEY_PAIR },
   backup: { name: "face-backup", ...KEY_PAIR },
+  backupReader: { name: "face-backup-reader", ...KEY_PAIR },
   oauth: { name: "face-oauth", clientId: "google-client-id", allowedEmails: "allowed-emails" },
   license: { name: "license", license: "LICENSE", publicKey: "LICENSE_PUBLIC_KEY" },
 } as const;

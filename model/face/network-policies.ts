@@ -7,7 +7,7 @@ import { literalOf } from "../pod/env.ts";
 import { OPERATOR_PORT } from "../pod/operator.ts";
 import { whereaboutsOf } from "../values/endpoint.ts";
 import { meshPortOf } from "./ambassador.ts";
-import type { FaceConfig } from "./config.ts";
+import type { FaceConfig, NetworkPoliciesConfig } from "./config.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PORTS, ROLE_LABEL, runnerName } from "./contract.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
 import type { Parts } from "./parts.ts";
@@ -21,7 +21,7 @@ type Flow = [peers: Peer[] | undefined, ports: number[]];
 
 export const DEFAULT_DENY = "face-default-deny";
 
-const BOTH_WAYS = ["Ingress", "Egress"];
+export const BOTH_WAYS = ["Ingress", "Egress"];
 const URL_VARIABLES = [
   INFERENCE_URL_VARIABLE,
   "VISION_REMOTE_URL",
@@ -38,13 +38,13 @@ const OUTSIDE: Peer[] = [
   { ipBlock: { cidr: "::/0", except: ["fd00:ec2::254/128"] } },
 ];
 
-const pods = (label: string, value: string): Peer => ({ podSelector: { matchLabels: { [label]: value } } });
+export const pods = (label: string, value: string): Peer => ({ podSelector: { matchLabels: { [label]: value } } });
 const inNamespace = (name: string): Peer => ({
   namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } },
 });
 const tcp = (ports: number[]): k8s.V1NetworkPolicyPort[] =>
   [...new Set(ports)].map((port) => ({ protocol: "TCP", port }));
-const to = ([peers, ports]: Flow): Egress => compact({ to: peers, ports: tcp(ports) });
+export const to = ([peers, ports]: Flow): Egress => compact({ to: peers, ports: tcp(ports) });
 const from = ([peers, ports]: Flow): k8s.V1NetworkPolicyIngressRule => compact({ from: peers, ports: tcp(ports) });
 
 const [SLEEVE, OPERATOR, STORE, BACKUP] = [NAMES.sleeve, NAMES.operator, BUNDLED_STORE_APP, NAMES.backup].map((app) =>
@@ -55,23 +55,40 @@ const [CONTROL_PLANE, RUNNER] = [pods(ROLE_LABEL, "controlplane"), pods(ROLE_LAB
 /** By name, the specs of policies. */
 type Specs = Record<string, k8s.V1NetworkPolicySpec>;
 
-const admit = ({ podSelector = {} }: Peer, ...flows: Flow[]): k8s.V1NetworkPolicySpec => ({
+export const admit = ({ podSelector = {} }: Peer, ...flows: Flow[]): k8s.V1NetworkPolicySpec => ({
   podSelector,
   policyTypes: ["Ingress"],
   ingress: flows.map(from),
 });
 
 export function buildNetworkPolicies(
-  { namespace, networkPolicies, pods: house }: FaceConfig,
+  { namespace, networkPolicies, pods: house, checks = [] }: FaceConfig,
   parts: Parts,
 ): Manifest[] {
   const specs = networkPolicies ? allFlows(namespace, networkPolicies, parts, house?.proxy?.url) : meshFlows(parts);
+  return policiesOf(namespace, { ...specs, ...(networkPolicies && checks.length > 0 && checkFlows(networkPolicies)) });
+}
+
+export function policiesOf(namespace: string, specs: Specs): Manifest[] {
   return Object.entries(specs).map(([name, spec]) => ({
     apiVersion: "networking.k8s.io/v1",
     kind: "NetworkPolicy",
     metadata: { name, namespace },
     spec,
   }));
+}
+
+export function toDns(config?: NetworkPoliciesConfig): Egress {
+  const ports = ["UDP", "TCP"].map((protocol) => ({ protocol, port: 53 }));
+  return { to: config?.dns ?? [inNamespace("kube-system")], ports };
+}
+
+function checkFlows(config: NetworkPoliciesConfig): Specs {
+  const [checks, egress] = [pods(APP_LABEL, NAMES.check), [toDns(config), to([[SLEEVE], [PORTS.sleeve]])]];
+  return {
+    [NAMES.check]: { podSelector: checks.podSelector, policyTypes: ["Egress"], egress },
+    [`${NAMES.sleeve}-checks`]: admit(SLEEVE, [[checks], [PORTS.sleeve]]),
+  };
 }
 
 /** Policies add up, so these admit no more than a policy of the user's own would have to. */
@@ -114,21 +131,12 @@ function intoMeshRunners(parts: Parts): Specs {
   );
 }
 
-function allFlows(
-  namespace: string,
-  config: NonNullable<FaceConfig["networkPolicies"]>,
-  parts: Parts,
-  proxy?: string,
-): Specs {
+function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts, proxy?: string): Specs {
   const { spec } = parts.controlPlane;
   const runners = [...Object.values(parts.runners), ...(parts.staticRunner ? [parts.staticRunner] : [])];
   const meshRunners = meshRunnersOf(parts);
 
   const apiServer = to([config.apiServer, [443, 6443]]);
-  const dns = {
-    to: config.dns ?? [inNamespace("kube-system")],
-    ports: ["UDP", "TCP"].map((protocol) => ({ protocol, port: 53 })),
-  };
   const dataSources = config.dataSources ?? [{ to: OUTSIDE }];
   const storeUrl = `${spec.objectStoreTls ? "https" : "http"}://${spec.objectStoreEndpoint}`;
   const serversOf = (specs: WorkloadSpec[]): Server[] =>
@@ -158,7 +166,7 @@ function allFlows(
   const isIsolated = literalOf(spec.env, "REQUIRE_RUNNER_ISOLATION") === "true";
 
   const allow = (own: Peer, ingress: Flow[], egress: Egress[]): k8s.V1NetworkPolicySpec =>
-    compact({ ...admit(own, ...ingress), policyTypes: BOTH_WAYS, egress: [dns, ...egress] });
+    compact({ ...admit(own, ...ingress), policyTypes: BOTH_WAYS, egress: [toDns(config), ...egress] });
   return {
     [NAMES.sleeve]: allow(
       SLEEVE,
@@ -202,7 +210,7 @@ interface Server {
 }
 
 /** A policy cannot name a host, so a name becomes every place in which DNS may find it. */
-function serverAt(text: string | undefined, namespace: string): Server[] {
+export function serverAt(text: string | undefined, namespace: string): Server[] {
   const url = URL.parse(text ?? "");
   if (!url?.hostname) return [];
   const host = url.hostname.replace(/^\[|\]$/g, "");

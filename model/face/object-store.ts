@@ -8,6 +8,7 @@ import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
 import { DEFAULT_NODE_IMAGE } from "../pod/program.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { Resources } from "../values/fields.ts";
+import { parseQuantity } from "../values/quantity.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
 
 export const BUNDLED_STORE_APP = "face-bundled-store";
@@ -27,11 +28,12 @@ const LOOPBACK_PORT = 9001;
 const CREDENTIALS = "/config/s3.json";
 const CONFIG_MOUNT = { name: "config", mountPath: "/config" };
 
+const VOLUME_MIB = 64;
+
 const WEED = [
   ...["weed", "server", "-dir=/data", "-ip=127.0.0.1"],
   ...["-s3", `-s3.port=${LOOPBACK_PORT}`, `-s3.config=${CREDENTIALS}`, "-s3.port.iceberg=0", "-s3.iam=false"],
-  ...["-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=64"],
-  ...["-volume.max=100", "-volume.preStopSeconds=0"],
+  ...["-master.peers=none", "-master.telemetry=false", `-master.volumeSizeLimitMB=${VOLUME_MIB}`],
 ];
 
 /** SeaweedFS logs an access key that it finds in its environment, so it gets the keys in a file. */
@@ -47,6 +49,11 @@ net.createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
   stream.pipeline(client, store, client, () => {});
 }).listen(${PORTS.store});
 process.on("SIGTERM", () => process.exit());`;
+
+/** Enough to fill the claim, though each bucket has a volume that it has only begun. */
+function volumesFor(size: string): number {
+  return Math.max(100, Math.ceil(parseQuantity(size) / 1000 / 2 ** 20 / VOLUME_MIB) + 20);
+}
 
 export function buildObjectStore(options: ObjectStoreOptions): Manifest[] {
   const name = NAMES.objectStore;
@@ -76,7 +83,7 @@ export function buildObjectStore(options: ObjectStoreOptions): Manifest[] {
   const store = {
     name: "store",
     ...imageFields(options.image, options),
-    command: WEED,
+    command: [...WEED, `-volume.max=${volumesFor(options.size)}`, "-volume.preStopSeconds=0"],
     env: literals({ WEED_MASTER_VOLUME_GROWTH_COPY_1: 1 }),
     resources: overrideResources(sized(["20m", "128Mi"], ["1", "1Gi"]), options.resources),
     securityContext,

@@ -45,6 +45,7 @@ export const FACE_SECRET_SETTINGS = {
   ...keyPair("objectStoreLitestream", SECRETS.litestreamStore),
   ...keyPair("objectStoreVacuum", SECRETS.vacuumStore),
   ...keyPair("backup", SECRETS.backup),
+  ...keyPair("backupReader", SECRETS.backupReader),
   restoredEnvelopeKeys: {
     secret: envelope.name,
     key: envelope.retired,

@@ -6,6 +6,7 @@ import type { Exclusive, Running, System } from "../plan/types.ts";
 import { podOf } from "../pod/inspect.ts";
 import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
 import { valueAt } from "../values/problem.ts";
+import { buildChecks } from "./checks.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
 import { backendEnvOf, dataLocationOf } from "./data-location.ts";
@@ -94,6 +95,7 @@ export const face: System<FaceConfig> = {
     !isStopped(config) && config.controlPlane.replicas > 0 && config.sleeve.replicas > 0
       ? { workload: NAMES.sleeve, port: PORTS.sleeve, path: "/auth/config" }
       : undefined,
+  checksOf: buildChecks,
   imageOverrides,
   lasting: LASTING,
   downgrade: {

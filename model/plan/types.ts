@@ -125,6 +125,13 @@ export interface SmokeTest {
   path: string;
 }
 
+/** A pod of the user's that must end with code 0 within `seconds`. Its container has the same name. */
+export interface Check {
+  name: string;
+  seconds: number;
+  pod: Manifest;
+}
+
 /** A server that a workload cannot do without. */
 export interface Server {
   /** Such as `model server`. */
@@ -202,6 +209,7 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   imageOverrides(config: Config): Release;
   /** Undefined while the system is scaled to zero. */
   smokeTest(config: Config): SmokeTest | undefined;
+  checksOf?(config: Config): Check[];
   /**
    * What a rollback leaves as it is, by keys with dots between them: the `settings` that say where data is, and the
    * sections of `workloads` that hold some, which it never removes.

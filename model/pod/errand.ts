@@ -1,5 +1,5 @@
 /** An errand: a short pod that finds something out from where a workload runs. No Service or controller selects it. */
-import type { V1Container } from "@kubernetes/client-node";
+import type { V1Container, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import { APP_LABEL, buildDeployment, INSTANCE_LABEL } from "../kube/objects.ts";
 import { literals } from "./env.ts";
@@ -31,9 +31,6 @@ export function buildErrand(
       securityContext: confined({ readOnlyRootFilesystem: true }),
     })),
     securityContext: runAs(1000),
-    restartPolicy: "Never",
-    terminationGracePeriodSeconds: 0,
-    activeDeadlineSeconds: ERRAND_SECONDS,
   };
   const { template } = withHouseRules(buildDeployment({ app: NAME, name: NAME, namespace: "" }, pod, {}), rules).spec;
   const {
@@ -41,12 +38,19 @@ export function buildErrand(
     [INSTANCE_LABEL]: instance,
     ...labels
   } = { ...template.metadata.labels, ...metadata?.labels };
-  const own = { name: "", generateName: `${NAME}-`, labels: { ...labels, [ERRAND_LABEL]: "true" } };
+  return errandOf({ ...template, metadata: { ...template.metadata, labels } }, `${NAME}-`);
+}
+
+/** A pod that runs once. `seconds` is how long its work may take, if that is more than a moment. */
+export function errandOf({ metadata, spec }: V1PodTemplateSpec, generateName: string, seconds = 0): Manifest {
+  const labels = { ...metadata?.labels, [ERRAND_LABEL]: "true" };
+  // The pull of someone else's image may take minutes.
+  const activeDeadlineSeconds = seconds > 0 ? 5 * ERRAND_SECONDS + seconds : ERRAND_SECONDS;
   return {
     apiVersion: "v1",
     kind: "Pod",
-    metadata: compact({ ...own, annotations: template.metadata.annotations }),
-    spec: template.spec,
+    metadata: compact({ name: "", generateName, labels, annotations: metadata?.annotations }),
+    spec: { ...spec, restartPolicy: "Never", terminationGracePeriodSeconds: 0, activeDeadlineSeconds },
   };
 }
 

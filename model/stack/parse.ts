@@ -43,8 +43,14 @@ export type Parsed = { ok: true; config: StackConfig } | { ok: false; problems: 
 export async function parseStack(raw: RawConfig, ownRules: readonly Rule[] = []): Promise<Parsed> {
   const names = switchedOnIn(raw);
   const parsed = parseConfig(raw, await loadSystems(names), ownRules);
-  const strays = parsed.ok ? findStrayPatches(parsed.config) : [];
-  if (parsed.ok) return strays.length > 0 ? { ok: false, problems: strays } : parsed;
+  if (parsed.ok) {
+    const window = parsed.config.promotion?.window;
+    const rest = [
+      ...findStrayPatches(parsed.config),
+      ...(window ? (await import("./window.ts")).checkWindow(window) : []),
+    ];
+    return rest.length > 0 ? { ok: false, problems: rest } : parsed;
+  }
 
   // A key that seems unknown may belong to a system that is off.
   const problems = [...parsed.problems];

@@ -12,7 +12,7 @@ import { restore, save } from "./helper.ts";
 import { Lock } from "./lock.ts";
 import { Rclone } from "./rclone.ts";
 import { say } from "./report.ts";
-import { serve } from "./requests.ts";
+import { list, serve } from "./requests.ts";
 import type { Run } from "./run.ts";
 import { Vault } from "./vault.ts";
 import { Writers } from "./writers.ts";
@@ -27,6 +27,7 @@ async function main(): Promise<unknown> {
     (task ?? request.do === "list") ? process.exit(1) : stop.abort(new Error("It was stopped.")),
   );
   if (task) return task.do === "save" ? save(vault, task, plan.escrowTo) : restore(vault, task);
+  if (request.do === "list") return list(vault, request);
 
   const namespace = requireEnv("POD_NAMESPACE");
   const client = new KubeClient(inClusterConnection(), { userAgent: NAMES.backup, timeoutMs: 10_000, retries: 4 });

@@ -2,23 +2,28 @@
 import { messageOf } from "../../lib/process/log.ts";
 import type { Backup, BackupManifest, Request, Results } from "../../model/face/backup/manifest.ts";
 import { describeUnfinishedRestore, type BackupState } from "../../model/face/backup/state.ts";
+import { SECRETS } from "../../model/face/contract.ts";
 import { Catalog } from "./catalog.ts";
 import { create } from "./create.ts";
 import { progress } from "./report.ts";
 import { restore } from "./restore.ts";
 import type { Run } from "./run.ts";
+import type { Vault } from "./vault.ts";
 
 type Result = Results[keyof Results];
+
+/** It needs no API server. */
+export async function list(vault: Vault, { readOnly }: Request & { do: "list" }): Promise<Results["list"]> {
+  const catalog = await Catalog.fetch(vault);
+  if (catalog && readOnly && (await vault.isWritable()))
+    throw new Error(`The keys in Secret ${SECRETS.backupReader.name} can write to the backups. Let them only read.`);
+  await catalog?.check();
+  return { backups: (catalog?.backups ?? []).map(brief) };
+}
 
 /** `stop` ends the work at once. */
 export async function serve(run: Run, request: Request, stop: AbortController): Promise<Result> {
   const { lock, writers } = run;
-  if (request.do === "list") {
-    const catalog = await Catalog.fetch(run.vault);
-    await catalog?.check();
-    return { backups: (catalog?.backups ?? []).map(brief) };
-  }
-
   const state = await lock.take(stop.signal, (error) => stop.abort(error));
   try {
     const stopped = new Promise<never>((_done, fail) =>

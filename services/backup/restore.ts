@@ -1,6 +1,6 @@
 /** Puts a backup's data in the place of an installation's. Each step is safe to repeat. */
 import { randomUUID } from "node:crypto";
-import { isControlPlane, type Restored, type Task } from "../../model/face/backup/helper.ts";
+import { partsFor, type Restored, type Task } from "../../model/face/backup/helper.ts";
 import type { Backup, Results } from "../../model/face/backup/manifest.ts";
 import type { BackupState } from "../../model/face/backup/state.ts";
 import { messageOf } from "../../lib/process/log.ts";
@@ -32,9 +32,7 @@ export async function restore(
   const saved = hold?.restore ? hold.restore.saved : save ? await saveFirst(run) : undefined;
   await lock.update((state) => ({ ...state, hold: { by: lock.holder, restore: { id, saved } } }));
   const tasks = (await refuseRunning()).flatMap((writer): [Writer, Task][] => {
-    const parts = manifest.parts.filter(({ name }) =>
-      name.startsWith("bucket/") ? isControlPlane(writer.pod) : name.endsWith(`/${writer.name}`),
-    );
+    const parts = partsFor(writer.name, writer.pod, manifest.parts);
     return parts.length > 0 ? [[writer, { do: "restore", workload: writer.name, id, parts }]] : [];
   });
   progress(`Restoring backup ${id}.`);

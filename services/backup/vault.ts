@@ -10,8 +10,12 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../../lib/process/log.ts";
 import { Inventory } from "./inventory.ts";
 import type { Rclone } from "./rclone.ts";
+
+/** No backup has this id. */
+const PROBE = "probe";
 
 export class Vault {
   readonly rclone: Rclone;
@@ -44,6 +48,18 @@ export class Vault {
 
   upload(file: string, id: string, name: string): Promise<void> {
     return this.rclone.run(["copyto", file, this.fileOf(id, name), "--no-check-dest"]);
+  }
+
+  /** Only a refusal by the store shows that it is not. */
+  async isWritable(): Promise<boolean> {
+    try {
+      await this.write(PROBE, PROBE, "");
+    } catch (error) {
+      if (/StatusCode: 403|AccessDenied/.test(messageOf(error))) return false;
+      throw error;
+    }
+    await this.rclone.run(["deletefile", this.fileOf(PROBE, PROBE)]).catch(() => undefined);
+    return true;
   }
 
   async withInventory<T>(use: (inventory: Inventory) => Promise<T>): Promise<T> {

@@ -45,6 +45,11 @@ export function isControlPlane(pod: V1PodSpec): boolean {
   return literalOf(backendEnvOf(pod), "SERVICE_ROLE") === "server";
 }
 
+/** Those of a backup's parts that go back to one workload. */
+export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[]): Part[] {
+  return parts.filter(({ name }) => (name.startsWith("bucket/") ? isControlPlane(pod) : name.endsWith(`/${workload}`)));
+}
+
 /** FACE binds each object's encryption to its bucket's name. Litestream's are left out: a database is kept as one file. */
 export function bucketsOf(pod: V1PodSpec, more: readonly string[]): string[] {
   const env = backendEnvOf(pod);

@@ -56,7 +56,9 @@ export interface Backup {
 
 /** What a Job is asked to do. */
 export type Request =
-  | { do: "create" | "checkpoint" | "list" }
+  | { do: "create" | "checkpoint" }
+  /** With `readOnly`, it fails if its keys can write. */
+  | { do: "list"; readOnly?: true }
   | { do: "verify"; id?: string }
   | { do: "restore"; id: string; save: boolean };
 

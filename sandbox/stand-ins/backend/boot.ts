@@ -3,7 +3,7 @@ import { type Appfs, openAppfs, proveWritable } from "./appfs.ts";
 import type { Envelope } from "./envelope.ts";
 import { Mesh } from "./mesh.ts";
 import { startRaft } from "./raft.ts";
-import { MIGRATED_SCHEMA, NewerSchema, openRows, type Rows } from "./rows.ts";
+import { MIGRATED_SCHEMA, openRows, type Rows, SchemaError } from "./rows.ts";
 import { type Env, failingAs, secret, setting } from "./settings.ts";
 
 export interface Backend {
@@ -39,12 +39,12 @@ export async function boot(env: Env, log: (line: string) => void): Promise<Backe
   const { appfs, envelope } = await openAppfs(env, dirname(sqlitePath));
   const schema = env.STAND_IN_VERSION === "3" ? MIGRATED_SCHEMA : 0;
   if (schema > 0) await appfs.write("var/lib/migrated", envelope.seal("yes"));
-  // The metadata store is fatal only without a key, which the appfs root has just needed, or with a later schema.
+  // The metadata store is fatal only without a key, which the appfs root has just needed, or over its schema.
   const rows = isRunner
     ? undefined
     : await failingAs("Durable metadata store", () => openRows(sqlitePath, envelope, schema)).catch(
         (error: unknown) => {
-          if ((error as Error).cause instanceof NewerSchema) throw error;
+          if ((error as Error).cause instanceof SchemaError) throw error;
           log((error as Error).message);
           return undefined;
         },

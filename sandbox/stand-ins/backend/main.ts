@@ -10,6 +10,16 @@ let drainMs = 0;
 async function serve(port: string): Promise<void> {
   // A careless build, for the tests of what hides secrets.
   if (env.STAND_IN_PRINTS_ENV) console.log(env, JSON.stringify(env), btoa(env.AUTH_JWT_SECRET ?? ""));
+  // As FACE's stored triggers do, it calls out by itself, and goes on if nobody answers.
+  if (env.STAND_IN_DIALS) {
+    const call = fetch(`${env.STAND_IN_DIALS}/${env.POD_NAMESPACE ?? ""}`, { signal: AbortSignal.timeout(2000) });
+    console.log(
+      await call.then(
+        () => "its call was answered",
+        () => "its call was not answered",
+      ),
+    );
+  }
   if (env.STAND_IN_VERSION === "crash") throw new Error("this build of the stand-in is broken on purpose");
   if (!/^\d+$/.test(port) || Number(port) > 65_535) throw new Error(`"${port}" is not a port number`);
   // Loaded late, so that ensure-bucket does not pay for the certificate library.

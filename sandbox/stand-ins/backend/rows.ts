@@ -12,7 +12,10 @@ export interface Rows {
 /** The release that migrates has this schema, and the others have 0. */
 export const MIGRATED_SCHEMA = 3;
 
-export class NewerSchema extends Error {}
+/** The release that migrates cannot convert a row that starts with this. */
+const LEGACY = "legacy:";
+
+export class SchemaError extends Error {}
 
 export function openRows(path: string, envelope: Envelope, schema = 0): Rows {
   const database = new DatabaseSync(path);
@@ -22,13 +25,16 @@ export function openRows(path: string, envelope: Envelope, schema = 0): Rows {
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS rows (id INTEGER PRIMARY KEY, sealed BLOB NOT NULL)`);
   const found = Number(database.prepare("PRAGMA user_version").get()?.user_version);
-  if (found > schema) throw new NewerSchema(`the database has schema ${found}, which a later release wrote`);
+  if (found > schema) throw new SchemaError(`the database has schema ${found}, which a later release wrote`);
+  const list = (): string[] => {
+    const rows = database.prepare("SELECT sealed FROM rows ORDER BY id").all();
+    return rows.map(({ sealed }) => envelope.open(sealed as Uint8Array));
+  };
+  if (found < schema && list().some((text) => text.startsWith(LEGACY)))
+    throw new SchemaError(`a row of the legacy form cannot be migrated to schema ${schema}`);
   if (found < schema) database.exec(`ALTER TABLE rows ADD COLUMN migrated; PRAGMA user_version = ${schema}`);
   return {
     add: (text) => void database.prepare("INSERT INTO rows (sealed) VALUES (?)").run(envelope.seal(text)),
-    list() {
-      const rows = database.prepare("SELECT sealed FROM rows ORDER BY id").all();
-      return rows.map(({ sealed }) => envelope.open(sealed as Uint8Array));
-    },
+    list,
   };
 }

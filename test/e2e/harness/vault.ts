@@ -1,18 +1,19 @@
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import { buildObjectStore } from "../../../model/face/object-store.ts";
+import { podOf } from "../../../model/pod/inspect.ts";
 import { IMAGE_TAGS } from "../../../sandbox/images/tags.ts";
 import { ensureRclone } from "../../../sandbox/tools/cluster-tools.ts";
 import { command, succeeds } from "../../support/command.ts";
 import { Namespace } from "./namespace.ts";
-import { sandbox } from "./sandbox.ts";
 import type { Stack } from "./stack.ts";
 
 const KEYS = { "access-key": "vault-access-id", "secret-key": "vault-secret-0123456789" };
+export const READER = { "access-key": "vault-reader-id", "secret-key": "vault-reader-0123456789" };
 
 /** Runs rclone on this host, with the bundled store of a namespace as the remote `s3:`. */
 export async function rcloneOn(space: Namespace, args: string[], input?: string) {
   const keys = (await space.secret("objectstore-creds"))!;
-  const ENDPOINT = await sandbox().expose(space.name, "face-objectd", 9000);
+  const ENDPOINT = await space.cluster().expose(space.name, "face-objectd", 9000);
   const remote = {
     TYPE: "s3",
     PROVIDER: "Other",
@@ -30,7 +31,7 @@ export async function objectsOf(space: Namespace) {
   return lines.split("\n").filter(Boolean).sort();
 }
 
-/** A second SeaweedFS, in a namespace of its own, and an age key. */
+/** A second SeaweedFS in a namespace of its own, with one login that writes and one that reads, and an age key. */
 export class Vault extends Namespace {
   identity = "";
 
@@ -47,7 +48,12 @@ export class Vault extends Namespace {
       nodeImage: IMAGE_TAGS.node,
       imagePullPolicy: "IfNotPresent",
     } as const;
-    await this.apply(...buildObjectStore({ ...images, namespace: this.name, size: "5Gi" }));
+    const objects = buildObjectStore({ ...images, namespace: this.name, size: "5Gi" });
+    const credentials = [{ accessKey: READER["access-key"], secretKey: READER["secret-key"] }];
+    const reader = JSON.stringify({ name: "reader", credentials, actions: ["Read", "List"] });
+    const { command } = podOf(objects.at(-1)!)!.initContainers![0]!;
+    command![2] = command![2]!.replace("identities = [", `$&${reader}, `);
+    await this.apply(...objects);
     this.identity = await generateIdentity();
     const url = `http://face-objectd.${this.name}.svc:9000`;
     return {

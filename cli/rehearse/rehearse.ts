@@ -1,0 +1,143 @@
+/** `facectl rehearse`: tries a release on a sealed copy of a stack's newest backup. */
+import { messageOf } from "../../lib/process/log.ts";
+import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
+import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
+import { SECRETS } from "../../model/face/contract.ts";
+import { retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
+import { face } from "../../model/face/system.ts";
+import type { Rehearsal } from "../../model/stack/rehearsal.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
+import { requireBackups, type BackedUp } from "../backup/job.ts";
+import { choose, refuseMisfit } from "../backup/restore.ts";
+import type { LiveInstallation } from "../deploy/live-installation.ts";
+import { formatRehearsal, keepRehearsal } from "../deploy/rehearsals.ts";
+import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
+import { readSource } from "../deploy/source.ts";
+import { ifAllowed } from "../deploy/workloads.ts";
+import { refuse, type ExitCode } from "../failure.ts";
+import { readKeys } from "../key.ts";
+import { requireConfig } from "../stacks.ts";
+import type { Scratch } from "./scratch.ts";
+import { Stage, type BootRun } from "./stage.ts";
+
+export interface RehearseOptions extends CommonOptions {
+  stack: string;
+  releaseFrom?: string;
+  backup?: string;
+  /** In seconds. */
+  keep?: number;
+  format: "text" | "markdown";
+}
+
+const CLASSES = { apiVersion: "storage.k8s.io/v1", plural: "storageclasses" };
+
+export function rehearse(options: RehearseOptions): Promise<ExitCode> {
+  // Markdown goes into a file, which is to hold the report alone.
+  return inSession({ ...options, isQuiet: options.format === "markdown" }, (session) => runRehearsal(session, options));
+}
+
+async function runRehearsal(session: Session, options: RehearseOptions): Promise<Rehearsal & { ok: boolean }> {
+  const { stack, releaseFrom, keep, format, json } = options;
+  const config = requireBackups(stack, await requireConfig(session.directory, stack));
+  const installation = await session.connect(config);
+  const deployed = (await installation.deployed()) ?? refuse(`${stack} is not deployed.`);
+  const inFile = releaseOf({ ...config, systems: [face] });
+  const current = Object.fromEntries(Object.entries(inFile).map(([key, own]) => [key, deployed.release[key] ?? own]));
+  const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
+  await refuseUnfit(session, installation, config);
+
+  const isDrill = isSameRelease(candidate, current);
+  session.say(`${isDrill ? "Restore drill" : "Rehearsal"} of ${describeRelease(candidate)} on a copy of ${stack}.`);
+  const stage = new Stage(session, installation, candidate);
+  let isKept = false;
+  try {
+    await stage.seal();
+    session.say(`The network policies of ${stage.scratch.namespace} hold.`);
+    const backup = await chooseBackup(await stage.listBackups(), config, options);
+    session.say(`Restoring backup ${backup.id}.`);
+    const restoreSeconds = await stage.restore(backup);
+    isKept = keep !== undefined;
+    const boot = async (release: Release, why: string): Promise<BootRun> => {
+      session.say(`Starting ${describeRelease(release)}${why}.`);
+      const run = await stage.boot(release, backup);
+      for (const line of [run, ...run.checks].flatMap(({ log = [] }) => log)) session.say(`  | ${line}`);
+      return run;
+    };
+    const rehearsal: Rehearsal = {
+      ...{ format: "1", at: new Date().toISOString(), restoreSeconds },
+      backup: { id: backup.id, startedAt: backup.startedAt, bytes: totalOf(backup, "bytes") },
+      candidate: await boot(candidate, ""),
+      rollback: isDrill ? undefined : await boot(current, " on what that has left, as a rollback would"),
+    };
+    // Whoever keeps the copy wants to look at the candidate.
+    if (isKept && !isDrill) await stage.leaveCandidate(backup);
+    if (!json) console.log(`\n${formatRehearsal(stack, rehearsal, format)}\n`);
+    await keepRehearsal(installation, config.namespace, rehearsal);
+    return { ok: rehearsal.candidate.passed, ...rehearsal };
+  } catch (error) {
+    isKept &&= !session.interrupted.aborted;
+    if (session.interrupted.aborted) refuse("Interrupted.");
+    throw error;
+  } finally {
+    await end(session, stage.scratch, isKept ? keep : undefined);
+  }
+}
+
+async function releaseIn(session: Session, from: string, own: Release): Promise<Release> {
+  const { images, mismatch } = await readSource(session, from);
+  const pinned = Object.keys(own).map((key) => [
+    key,
+    images.find((image) => image.key === key)?.pinned ??
+      refuse(`${from} does not run one ${key} image to rehearse${mismatch ? `: ${mismatch}` : ""}.`),
+  ]);
+  return withDigestsOf(own, Object.fromEntries(pinned) as Release);
+}
+
+async function refuseUnfit({ say }: Session, installation: LiveInstallation, config: BackedUp): Promise<void> {
+  const { name } = SECRETS.backupReader;
+  if (!config.existingSecrets.includes(name) && !config.givenSecrets.includes("backupReaderSecretKey"))
+    refuse(
+      `A copy gets only keys that cannot write to the backups. Set face:backupReaderAccessKey and face:backupReaderSecretKey, or list ${name} in face:existingSecrets, and deploy that.`,
+    );
+  const classes = await ifAllowed(installation.list(CLASSES));
+  if (!classes) return say("Warning: you may not list storage classes, so the copy's volumes may outlive it.");
+  const wanted = config.rehearsal?.storageClassName;
+  const fitting = classes.filter(({ metadata }) =>
+    wanted
+      ? metadata.name === wanted
+      : metadata.annotations?.["storageclass.kubernetes.io/is-default-class"] === "true",
+  );
+  const retaining = fitting.find(({ reclaimPolicy }) => reclaimPolicy === "Retain");
+  const fix = "Set face:rehearsal.storageClassName to a class whose reclaimPolicy is Delete.";
+  if (retaining) refuse(`The class ${retaining.metadata.name} would keep the copy's data afterwards. ${fix}`);
+  if (fitting.length === 0) refuse(`The cluster has no ${wanted ? `class ${wanted}` : "default class"}. ${fix}`);
+}
+
+/** Unlike a restore, it does not pass over a damaged one: that is what a drill is there to find. */
+async function chooseBackup(
+  all: readonly Backup[],
+  config: BackedUp,
+  { backup }: RehearseOptions,
+): Promise<BackupManifest> {
+  const newest = all.findLast(({ state, manifest }) => state !== "unfinished" && manifest?.kind !== "before-restore");
+  const manifest = choose(all, { backup: backup ?? newest?.id });
+  refuseMisfit(manifest, config);
+  const { current, earlier } = await readKeys(config);
+  const had = retiredFingerprintsOf([current, ...earlier].join());
+  const lacking = manifest.keys.find((key) => !had.includes(key));
+  if (lacking) refuse(`Backup ${manifest.id} is sealed with the key ${lacking}, which the stack does not have.`);
+  return manifest;
+}
+
+async function end({ say }: Session, scratch: Scratch, keep: number | undefined): Promise<void> {
+  try {
+    if (keep === undefined) return await scratch.remove();
+    await scratch.keep(keep);
+    const until = new Date(Date.now() + keep * 1000).toISOString();
+    say(`The copy stays in ${scratch.namespace} until ${until}. To remove it sooner: ${scratch.removal}`);
+  } catch (error) {
+    say(
+      `Warning: Kubernetes is to remove the copy in ${scratch.namespace}, but that was not seen: ${messageOf(error)}`,
+    );
+  }
+}

@@ -1,0 +1,155 @@
+/** The steps of a rehearsal, on a copy in its scratch namespace. */
+import type { KubeObject } from "../../lib/kube/client.ts";
+import { followPod } from "../../lib/kube/follow.ts";
+import { statusesOf, type LivePod } from "../../lib/kube/rollout.ts";
+import { PODS } from "../../lib/kube/types.ts";
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import type { Release } from "../../model/config/release.ts";
+import { rolloutSecondsOf } from "../../model/face/backend.ts";
+import { totalOf, type Backup, type BackupManifest, type Results } from "../../model/face/backup/manifest.ts";
+import { NAMES } from "../../model/face/contract.ts";
+import { partsOf } from "../../model/face/parts.ts";
+import { buildCopy, type Copy } from "../../model/face/rehearsal/copy.ts";
+import { buildProofs, SEAL } from "../../model/face/rehearsal/seal.ts";
+import { copyOf } from "../../model/face/rehearsal/settings.ts";
+import { face } from "../../model/face/system.ts";
+import type { Manifest } from "../../model/kube/manifest.ts";
+import { buildPlan } from "../../model/plan/plan.ts";
+import type { Boot } from "../../model/stack/rehearsal.ts";
+import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import type { BackedUp } from "../backup/job.ts";
+import { runChecks, type CheckRun } from "../deploy/checks.ts";
+import { LiveInstallation } from "../deploy/live-installation.ts";
+import type { Session } from "../deploy/session.ts";
+import { awaitHealth, type Outcome } from "../deploy/verify.ts";
+import { RolloutWatch } from "../deploy/watch.ts";
+import { refuse } from "../failure.ts";
+import { runErrand } from "../inspect/errand.ts";
+import { Scratch } from "./scratch.ts";
+import { Supplies } from "./supplies.ts";
+
+export type BootRun = Boot & { checks: CheckRun[]; log?: string[] };
+
+export class Stage {
+  readonly scratch: Scratch;
+  readonly #session: Session;
+  readonly #stack: LiveInstallation;
+  readonly #candidate: Release;
+  readonly #supplies: Promise<Supplies>;
+
+  constructor(session: Session, stack: LiveInstallation, candidate: Release) {
+    [this.#session, this.#stack, this.#candidate] = [session, stack, candidate];
+    this.scratch = new Scratch(new LiveInstallation(this.#configOf(candidate), stack.client));
+    this.#supplies = Supplies.open(stack, this.scratch);
+  }
+
+  /** Makes the namespace, and shows that its policies hold before any key or data is in it. */
+  async seal(): Promise<void> {
+    const [{ scratch }, { interrupted }] = [this, this.#session];
+    await scratch.open((this.#stack.config as BackedUp).namespace, interrupted);
+    const proofs = buildProofs(this.#configOf(this.#candidate));
+    await (await this.#supplies).give(proofs, [], false);
+    for (const proof of proofs) {
+      const result = await runErrand(this.#stack.client, scratch.namespace, scratch.owned(proof), interrupted);
+      if ("obstacle" in result) refuse(`Nothing was restored, since the seal could not be tried. ${result.obstacle}`);
+      const { exitCode, message } = statusesOf(result.pod).find(({ name }) => name === SEAL)?.state?.terminated ?? {};
+      if (exitCode !== 0)
+        refuse(`Nothing was restored, since a copy of FACE could send mail and call people. ${message ?? ""}`);
+    }
+    await scratch.refuseOtherPolicies();
+  }
+
+  async listBackups(): Promise<Backup[]> {
+    const { lister, programs } = this.#build(this.#candidate).copy;
+    await (await this.#supplies).give([lister], programs, true);
+    return ((await this.#follow(lister)) as Results["list"]).backups;
+  }
+
+  /** Afterwards the copy has no key to the backups. Gives the seconds that the data took. */
+  async restore(backup: BackupManifest): Promise<number> {
+    const [{ config, copy }, supplies] = [this.#build(this.#candidate, backup), await this.#supplies];
+    const restorers = copy.restorersOf(backup);
+    await supplies.give([copy.store, ...restorers], copy.programs, true);
+    await this.scratch.put([...copy.ground, copy.store]);
+    // With no sleeve, there is nothing to send a test request to.
+    const store = await this.#awaitHealth({ ...config, suspended: true }, [copy.store]);
+    if (store.outcome === "failed") refuse(`The copy's store does not start. ${store.cause ?? ""}`);
+    const began = Date.now();
+    for (const pod of restorers) await this.#follow(pod);
+    await supplies.keepOnly([copy.store, ...buildProofs(config)]);
+    return secondsSince(began);
+  }
+
+  /** Starts a release on the copy's data, and runs the built-in checks and then the user's. */
+  async boot(release: Release, backup: BackupManifest): Promise<BootRun> {
+    const [{ config, copy }, supplies] = [this.#build(release, backup), await this.#supplies];
+    await this.scratch.refuseOtherPolicies();
+    await supplies.give(copy.stages.flat(), copy.programs, false);
+    const began = Date.now();
+    let health: Outcome = { outcome: "failed" };
+    for (const [index, stage] of copy.stages.entries()) {
+      await this.scratch.put(stage);
+      health = await this.#awaitHealth(config, copy.stages.slice(0, index + 1).flat());
+      if (health.outcome === "failed") break;
+    }
+    const { outcome, cause, log, release: ran = releaseOf(config) } = health;
+    if (outcome !== "verified") return { release: ran, passed: false, cause, log, checks: [] };
+
+    const readySeconds = secondsSince(began);
+    const own = copy.checks.map((check) => ({ ...check, pod: this.scratch.owned(check.pod) }));
+    await supplies.give(
+      own.map(({ pod }) => pod),
+      [],
+      true,
+    );
+    const checks = await runChecks(this.#session, this.scratch.installation, this.scratch.namespace, own);
+    this.#session.interrupted.throwIfAborted();
+    return { release: ran, passed: checks.every(({ passed }) => passed), readySeconds, checks };
+  }
+
+  leaveCandidate(backup: BackupManifest): Promise<void> {
+    return this.scratch.put(this.#build(this.#candidate, backup).copy.stages.flat());
+  }
+
+  #configOf(release: Release, backup?: BackupManifest): BackedUp {
+    const config = copyOf(this.#stack.config as BackedUp, release, backup && totalOf(backup, "bytes"));
+    const readyTimeoutSeconds = config.readyTimeoutSeconds ?? rolloutSecondsOf(partsOf(config).controlPlane.spec);
+    return { ...config, readyTimeoutSeconds, systems: [face] };
+  }
+
+  #build(release: Release, backup?: BackupManifest): { config: BackedUp; copy: Copy } {
+    const config = this.#configOf(release, backup);
+    return { config, copy: buildCopy(config, planStack(config, { bundle: bundleOwnProgram })) };
+  }
+
+  async #awaitHealth(config: BackedUp, workloads: readonly Manifest[]): Promise<Outcome> {
+    const [{ installation }, { environment, systems }, ended] = [this.scratch, config, new AbortController()];
+    const declared = workloads.map((object) => ({ object }));
+    const plan = buildPlan({ environment, systems, declared, exceptions: [], existingSecrets: [] });
+    const watching = new RolloutWatch(installation, plan, this.#session.say).run(ended.signal);
+    const outcome = await awaitHealth(this.#session, { installation, config, plan, advice: "" }).finally(() =>
+      ended.abort(),
+    );
+    await watching;
+    this.#session.interrupted.throwIfAborted();
+    return outcome;
+  }
+
+  async #follow(pod: Manifest): Promise<unknown> {
+    const [{ client }, { say, interrupted: signal }, { namespace }] = [this.#stack, this.#session, this.scratch];
+    const pods = { ...PODS, namespace };
+    const made: KubeObject = await client.create(pods, this.scratch.owned(pod));
+    const find = async (): Promise<LivePod> =>
+      (await client.get<LivePod>(pods, made.metadata.name)) ?? refuse(`Someone deleted pod ${made.metadata.name}.`);
+    const onProgress = (message: string): void => say(`  ${message}`);
+    const result = await followPod(client, { namespace, container: NAMES.backup, find, onProgress, signal }).catch(
+      (error: unknown) => refuse((error as Error).message),
+    );
+    await client.delete(pods, made);
+    return result;
+  }
+}
+
+function secondsSince(time: number): number {
+  return Math.round((Date.now() - time) / 1000);
+}

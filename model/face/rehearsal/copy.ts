@@ -1,0 +1,108 @@
+/**
+ * The objects of a rehearsal's copy, from the Plan of its config. It has the pods that the operator would build, but no
+ * operator and no keepers, so that nothing in it needs the API server.
+ */
+import type { V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
+import { compact, type Manifest } from "../../kube/manifest.ts";
+import type { Deployment } from "../../kube/objects.ts";
+import type { Check, Plan } from "../../plan/types.ts";
+import { containersOf, podOf, templateOf } from "../../pod/inspect.ts";
+import { buildHelper, isControlPlane, partsFor } from "../backup/helper.ts";
+import type { BackupManifest, Request } from "../backup/manifest.ts";
+import { buildChecks } from "../checks.ts";
+import type { FaceConfig } from "../config.ts";
+import { NAMES } from "../contract.ts";
+import { backendEnvOf } from "../data-location.ts";
+import { COPY_STEP } from "../keeper.ts";
+import { programsFrom } from "../sidecar-programs.ts";
+import { buildSeal } from "./seal.ts";
+
+export interface Copy {
+  /** Services and claims. */
+  ground: Manifest[];
+  /** This project's own ConfigMaps. Any other that a pod names is the user's. */
+  programs: Manifest[];
+  store: Manifest;
+  /** The workloads in the order of an upgrade: the control plane with the sleeve, and then the runners. */
+  stages: Manifest[][];
+  checks: Check[];
+  /** A pod that lists the backups. */
+  lister: Manifest;
+  /** A pod for each workload that has a part in the backup. */
+  restorersOf: (backup: BackupManifest) => Manifest[];
+}
+
+export function buildCopy(config: FaceConfig, plan: Plan): Copy {
+  const objects = plan.entries.map(({ object }) => object).filter(({ metadata }) => metadata.name !== NAMES.operator);
+  const find = (kind: string, name: string): Manifest | undefined =>
+    objects.find((own) => own.kind === kind && own.metadata.name === name);
+  const [cronJob, store] = [find("CronJob", NAMES.backup), find("Deployment", NAMES.objectStore)];
+  const template = cronJob && templateOf(cronJob);
+  if (!template?.spec || !store) throw new Error("A copy needs face:backup, and the bundled store.");
+  const claims = objects.filter(({ kind }) => kind === "PersistentVolumeClaim");
+  const fit = (pod: V1PodSpec): V1PodSpec => fitted(pod, claims);
+  const fitPod = (pod: Manifest): Manifest => ({ ...pod, spec: fit(pod.spec as V1PodSpec) });
+  const fitWorkload = (object: Manifest): Deployment => {
+    const { spec } = object as Deployment;
+    const pod = backendEnvOf(spec.template.spec) ? sealed(spec.template.spec, config) : spec.template.spec;
+    return { ...object, spec: { ...spec, template: { ...spec.template, spec: fit(pod) } } };
+  };
+
+  const workloads = plan.pods.filter(
+    ({ object }) => object.kind === "Deployment" && objects.includes(object) && object !== store,
+  );
+  const isRunner = (pod: V1PodSpec): boolean => backendEnvOf(pod) !== undefined && !isControlPlane(pod);
+  const { ambassador } = programsFrom((name) => find("ConfigMap", name));
+  return {
+    ground: [...claims, ...objects.filter(({ kind }) => kind === "Service")],
+    programs: [...objects.filter(({ immutable }) => immutable), ...(ambassador ? [ambassador.configMap] : [])],
+    store: fitWorkload(store),
+    stages: [false, true].map((are) =>
+      workloads.filter(({ pod }) => isRunner(pod) === are).map(({ object }) => fitWorkload(object)),
+    ),
+    checks: buildChecks(config).map((own) => ({ ...own, pod: fitPod(own.pod) })),
+    lister: fitPod(buildLister(template)),
+    restorersOf: ({ id, parts: all }) =>
+      workloads.flatMap(({ object: { metadata }, pod }) => {
+        const task = { do: "restore" as const, workload: metadata.name, id, parts: partsFor(metadata.name, pod, all) };
+        return task.parts.length > 0 ? fitPod(buildHelper(template, pod, task, {})) : [];
+      }),
+  };
+}
+
+export function podsIn(objects: readonly Manifest[]): V1PodSpec[] {
+  return objects.flatMap((own) => podOf(own) ?? []);
+}
+
+function buildLister({ metadata, spec }: V1PodTemplateSpec): Manifest {
+  const args = [JSON.stringify({ do: "list", readOnly: true } satisfies Request)];
+  const containers = spec?.containers.map((own) => (own.name === NAMES.backup ? { ...own, args } : own));
+  const named = { labels: metadata?.labels, annotations: metadata?.annotations, name: "", generateName: "list-" };
+  return { apiVersion: "v1", kind: "Pod", metadata: compact(named), spec: { ...spec, containers } };
+}
+
+/** With the seal before all else, and without the keeper, so that Litestream has the image's own config. */
+function sealed(pod: V1PodSpec, config: FaceConfig): V1PodSpec {
+  const steps = (pod.initContainers ?? [])
+    .filter(({ name }) => name !== NAMES.keeper && name !== COPY_STEP)
+    .map((own) => ({ ...own, volumeMounts: own.volumeMounts?.filter(({ name }) => name !== NAMES.keeper) }));
+  return { ...pod, initContainers: [buildSeal(config), ...steps] };
+}
+
+/** It gets no identity, pushes no other pod off its node, and has an empty folder for any volume that is not the copy's. */
+function fitted(
+  { serviceAccountName, priorityClassName, volumes = [], ...pod }: V1PodSpec,
+  claims: readonly Manifest[],
+): V1PodSpec {
+  const mounted = new Set(containersOf(pod).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
+  const isOwn = ({ emptyDir, configMap, secret, downwardAPI, persistentVolumeClaim }: V1Volume): boolean =>
+    (emptyDir ?? configMap ?? secret ?? downwardAPI) !== undefined ||
+    claims.some(({ metadata }) => metadata.name === persistentVolumeClaim?.claimName);
+  return compact({
+    ...pod,
+    automountServiceAccountToken: false,
+    volumes: volumes
+      .filter(({ name }) => mounted.has(name))
+      .map((own) => (isOwn(own) ? own : { name: own.name, emptyDir: {} })),
+  });
+}

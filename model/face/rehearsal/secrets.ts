@@ -1,0 +1,48 @@
+/** Which of a stack's secrets its copy gets. For any other that a pod needs, it gets a random text. */
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { containersOf, secretReferencesOf, type SecretReference } from "../../pod/inspect.ts";
+import { SECRETS } from "../contract.ts";
+
+/** Without these the data would not open, or FACE would not boot. */
+const CARRIED_VARIABLES: string[] = [
+  SECRETS.envelope.key,
+  SECRETS.envelope.retired,
+  SECRETS.license.license,
+  SECRETS.license.publicKey,
+];
+
+/** Each of these opens the stack's own store, its backups or its FACE. */
+const WITHHELD_VARIABLES = /^(OBJECTSTORE_|MINIO_|LITESTREAM_|BACKUP_|MESH_CA_|ADMIN_|AUTH_JWT_SECRET$)/;
+
+export interface SecretUse extends SecretReference {
+  /** The Secret of the stack that has the value, if it is to be the real one. */
+  from?: string;
+}
+
+function referencesAt(pod: V1PodSpec, isVariable: (name: string) => boolean): string[] {
+  return containersOf(pod)
+    .flatMap(({ env = [] }) => env.filter(({ name }) => isVariable(name)))
+    .flatMap(({ valueFrom }) => (valueFrom?.secretKeyRef ? idOf(valueFrom.secretKeyRef) : []));
+}
+
+function idOf({ name, key }: { name?: string; key?: string }): string {
+  return `${name ?? ""}/${key ?? ""}`;
+}
+
+/**
+ * `original` are the pods of the stack itself. Pods that run no code of FACE's are `trusted` with what the user gave
+ * them: a check with its login, and a restore with its variables for rclone.
+ */
+export function secretUsesOf(pod: V1PodSpec, original: readonly V1PodSpec[], trusted: boolean): SecretUse[] {
+  const withheld = original.flatMap((own) => referencesAt(own, (name) => WITHHELD_VARIABLES.test(name)));
+  const carried = referencesAt(pod, (name) => CARRIED_VARIABLES.includes(name));
+  const named = trusted ? referencesAt(pod, () => true) : [];
+  const isOfStore = (name: string): boolean =>
+    Object.values(SECRETS).some((own) => "accessKey" in own && own.name === name);
+  const isRestore = referencesAt(pod, (name) => name === "BACKUP_SECRET_KEY").length > 0;
+  return secretReferencesOf(pod).map((use) => {
+    if (isRestore && use.name === SECRETS.backup.name) return { ...use, from: SECRETS.backupReader.name };
+    const isGiven = named.includes(idOf(use)) && !withheld.includes(idOf(use)) && !isOfStore(use.name);
+    return !use.reachesContainer || carried.includes(idOf(use)) || isGiven ? { ...use, from: use.name } : use;
+  });
+}

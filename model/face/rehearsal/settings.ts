@@ -1,0 +1,60 @@
+/** The config of a rehearsal's copy: the stack's own, but for where it is, what it stores on, and whom it talks to. */
+import type { V1EnvVar } from "@kubernetes/client-node";
+import type { Release } from "../../config/release.ts";
+import { digestOf } from "../../values/digest.ts";
+import type { FaceConfig, RunnerConfig } from "../config.ts";
+
+/** The copy has its own of each of these, or none. */
+const REPLACED =
+  /^((OBJECTSTORE|OBJECTSTORE_VACUUM|MINIO|LITESTREAM)_(ENDPOINT|ACCESS_KEY|SECRET)|MINIO_BUCKET$|MESH_CA_|ADMIN_|OIDC_|RAFT_(PEERS|ADVERTISE)|(AUTH_JWT_SECRET|AUTH_GOOGLE_ONLY|MANAGED_RUNNER_ENDPOINT)$)/;
+
+const SUFFIX = "-rehearsal";
+
+export function scratchNamespaceOf(namespace: string): string {
+  return (
+    (namespace.length + SUFFIX.length > 63 ? `${namespace.slice(0, 44)}-${digestOf(namespace, 8)}` : namespace) + SUFFIX
+  );
+}
+
+/** `bytes` is the size of the backup that it is to hold. */
+export function copyOf<Config extends FaceConfig>(config: Config, release: Release, bytes = 0): Config {
+  const { namespace, controlPlane, staticRunner, runners, objectStore, backup, checks, pods } = config;
+  const storageClassName = config.rehearsal?.storageClassName;
+  // A host path would keep the data after the copy has gone.
+  const backend = <Own extends Pick<RunnerConfig, "env" | "storage">>(own: Own, key: string): Own => ({
+    ...own,
+    image: release[`${key}.image`],
+    env: own.env?.filter(({ name }) => !REPLACED.test(name)),
+    storage: { size: (own.storage ?? controlPlane.storage)?.size ?? "5Gi", storageClassName },
+    ephemeralDatabase: undefined,
+    terminationGracePeriodSeconds: 5,
+  });
+  const inRehearsal: V1EnvVar = { name: "FACE_REHEARSAL", value: "true" };
+  return {
+    ...config,
+    ...{ namespace: scratchNamespaceOf(namespace), crds: false, suspended: undefined, restoring: undefined },
+    ...{ existingSecrets: [], externalSecrets: undefined, givenSecrets: [], edge: undefined, sso: undefined },
+    images: { backend: release.backend, frontend: release.frontend },
+    controlPlane: {
+      ...backend(controlPlane, "controlPlane"),
+      ...{ replicas: 1, objectStoreEndpoint: undefined, objectStoreTls: undefined },
+      managedRunnerEndpoint: controlPlane.managedRunnerEndpoint?.replace(/^([^.:[]+)[^:]*/, "$1"),
+    },
+    staticRunner: staticRunner && backend(staticRunner, "staticRunner"),
+    runners: Object.fromEntries(Object.entries(runners).map(([name, own]) => [name, backend(own, `runners.${name}`)])),
+    sleeve: { ...config.sleeve, replicas: 1 },
+    objectStore: {
+      ...{ ...objectStore, bundled: true, endpoint: undefined, tls: undefined, storageClassName },
+      // A migration may write everything a second time.
+      size: `${Math.ceil((2 * bytes) / 2 ** 30) + 1}Gi`,
+    },
+    backup: backup && { ...backup, url: seenFromElsewhere(backup.url, namespace), prefix: backup.prefix ?? namespace },
+    pods: pods?.proxy ? { ...pods, proxy: { ...pods.proxy, url: seenFromElsewhere(pods.proxy.url, namespace) } } : pods,
+    checks: checks?.map((own) => ({ ...own, env: [inRehearsal, ...(own.env ?? [])] })),
+  };
+}
+
+/** A bare name is a Service of `namespace`. */
+function seenFromElsewhere(url: string, namespace: string): string {
+  return url.replace(/(?<=:\/\/)[^.:/[]+(?=[:/]|$)/, `$&.${namespace}.svc`);
+}

@@ -1,0 +1,33 @@
+/** A stack's window for new releases. Only a stack that has one loads this. */
+import { Cron } from "croner";
+import type { Window } from "../config/promotion.ts";
+import type { Problem } from "../values/problem.ts";
+
+const DAY_MS = 86_400_000;
+
+/** Undefined if it never opens. At or before `now` if it is open. */
+export function openingOf({ opens, minutes, timeZone }: Window, now: Date): Date | undefined {
+  const [cron, since] = [new Cron(opens, { timezone: timeZone }), now.getTime() - minutes * 60_000];
+  // In the hour that a zone has twice, a search can give a time from before its start.
+  let next = cron.nextRun(new Date(since));
+  for (let from = since; next && next.getTime() <= since && from < since + DAY_MS; from += 60_000)
+    next = cron.nextRun(new Date(from));
+  return next ?? undefined;
+}
+
+export function checkWindow(window: Window): Problem[] {
+  const problem = (key: string, what: string, fix: string): Problem[] => [
+    { path: ["promotion", "window", key], what, fix },
+  ];
+  try {
+    new Date().toLocaleString("en", { timeZone: window.timeZone });
+  } catch {
+    return problem("timeZone", "there is no such zone", "Write its IANA name, such as Europe/Paris or UTC.");
+  }
+  const fix = 'Write the minute, the hour, the day, the month and the weekday, such as "0 22 * * mon-thu".';
+  try {
+    return openingOf(window, new Date()) ? [] : problem("opens", "no day fits it", fix);
+  } catch {
+    return problem("opens", "it is no cron expression", fix);
+  }
+}
