@@ -5,13 +5,14 @@ import { suggest } from "../model/config/wording.ts";
 import { judge } from "../model/plan/judge.ts";
 import { EXCEPTIONS_ID } from "../model/plan/rule.ts";
 import { rulesOf } from "../model/plan/rules/shared.ts";
-import { findCollisions, type PlannedStack } from "../model/stack/collisions.ts";
+import { collisionsAmong, type PlannedStack } from "../model/stack/collisions.ts";
+import { sourcesOf } from "../model/stack/order.ts";
 import { MOST_PROBLEMS } from "../model/stack/parse.ts";
-import { planStack } from "../model/stack/stack.ts";
-import { formatProblem, type Path } from "../model/values/problem.ts";
+import { planStack, type StackConfig } from "../model/stack/stack.ts";
+import { formatProblem, type Path, type Problem } from "../model/values/problem.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
-import { findStackFile, listStackFiles, loadStack, type Stack } from "./stacks.ts";
+import { findStackFile, loadAllStacks, type Stack } from "./stacks.ts";
 
 export interface StackResult {
   stack: string;
@@ -40,8 +41,12 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
     diagnostics: result.diagnostics.map((own) => ({ ...own, file: relative(".", join(cwd, own.file)) })),
   }));
   const passed = results.every(({ status }) => status !== "failed");
+  // A mistake in a shared file is every stack's, and is said once.
+  const said = new Set<string>();
   const lines = results.flatMap((result) => [
-    ...firstOf(result.diagnostics).map(format === "github" ? formatAnnotation : formatLine),
+    ...firstOf(result.diagnostics)
+      .map(format === "github" ? formatAnnotation : formatLine)
+      .filter((line) => said.size < said.add(line).size),
     summarize(result),
   ]);
   console.log(format === "json" ? JSON.stringify({ passed, stacks: results }, undefined, 2) : lines.join("\n"));
@@ -50,38 +55,55 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
 
 /** With no names it checks every stack, and skips those that are still as shipped. */
 export async function checkStacks(directory: string, names: readonly string[], now: Date): Promise<StackResult[]> {
-  const all = [...listStackFiles(directory).keys()];
-  if (all.length === 0)
+  const stacks = await loadAllStacks(directory);
+  if (stacks.length === 0)
     throw new Failure(EXIT.couldNotRun, `There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
-  const stacks = await Promise.all(all.map((name) => loadStack(directory, name)));
-  const files = names.map((name) => findStackFile(directory, name));
-  const chosen = stacks.filter(({ file }) => names.length === 0 || files.includes(file));
+  const byName = new Map(stacks.map((stack) => [stack.name, stack.file]));
+  const files = new Set(names.map((name) => byName.get(name) ?? findStackFile(directory, name)));
+  const check = checkerOf(stacks, now);
+  return stacks
+    .filter(({ file }) => names.length === 0 || files.has(file))
+    .map((stack) =>
+      stack.isAsShipped && names.length === 0
+        ? { stack: stack.name, status: "skipped", diagnostics: [] }
+        : check(stack),
+    );
+}
+
+interface Fleet {
+  configs: ReadonlyMap<string, StackConfig | undefined>;
+  collisionsOf: (stack: PlannedStack) => Problem[];
+}
+
+/** Gives a function that judges one of `stacks` beside the rest. */
+export function checkerOf(stacks: readonly Stack[], now: Date): (stack: Stack) => StackResult {
   const planned = new Map(
     stacks.flatMap(({ name, config }) => (config ? [[name, { name, config, plan: planStack(config) }] as const] : [])),
   );
-
-  return chosen.map((stack) => {
-    if (stack.isAsShipped && names.length === 0) return { stack: stack.name, status: "skipped", diagnostics: [] };
+  const fleet = {
+    configs: new Map(stacks.map(({ name, config }) => [name, config])),
+    collisionsOf: collisionsAmong([...planned.values()]),
+  };
+  return (stack) => {
     const own = planned.get(stack.name);
-    const others = [...planned.values()].filter((other) => other !== own);
-    const diagnostics = own ? diagnose(stack, own, others, all, now) : stack.errors;
+    const diagnostics = own ? diagnose(stack, own, fleet, now) : stack.errors;
     const status = diagnostics.some(({ severity }) => severity === "error") ? "failed" : "passed";
-    return { stack: stack.name, status, diagnostics: diagnostics.toSorted((a, b) => a.line - b.line) };
-  });
+    const inOrder = diagnostics.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+    return { stack: stack.name, status, diagnostics: inOrder };
+  };
 }
 
 function diagnose(
-  { file, source }: Stack,
+  { file, layers }: Stack,
   own: PlannedStack,
-  others: PlannedStack[],
-  names: string[],
+  { configs, collisionsOf }: Fleet,
   now: Date,
 ): Diagnostic[] {
   const at = (paths: Path[], severity: Diagnostic["severity"], id: string, message: string): Diagnostic => ({
     file,
     line: 1,
     column: 1,
-    ...source?.locate(paths),
+    ...layers?.locate(paths),
     severity,
     id,
     message,
@@ -106,10 +128,13 @@ function diagnose(
     ),
     ...(isMislabelled ? [setting(["environment"], "warning", ...MISLABELLED)] : []),
     ...(from === own.name ? [promotion("error", "it names this stack itself", "Name the one before it.")] : []),
-    ...(from && !names.includes(from)
-      ? [promotion("warning", `no stack file is named for ${from}`, suggest(from, names))]
+    ...(from !== own.name && sourcesOf(own.name, (name) => configs.get(name)).includes(own.name)
+      ? [promotion("error", "its releases would come from itself, by way of others", "Begin the chain somewhere.")]
       : []),
-    ...findCollisions(own, others).map((problem) => at([problem.path], "error", "collision", formatProblem(problem))),
+    ...(from && !configs.has(from)
+      ? [promotion("warning", `no stack file is named for ${from}`, suggest(from, [...configs.keys()]))]
+      : []),
+    ...collisionsOf(own).map((problem) => at([problem.path], "error", "collision", formatProblem(problem))),
   ];
 }
 

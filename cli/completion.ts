@@ -30,7 +30,8 @@ export function complete(program: Command, words: readonly string[]): string[] {
   const [current = "", option] = [words.at(-1), optionOf(typed.at(-1))];
   const stacks = (): string[] => [...listStackFiles(directory).keys()];
   const candidates = (): readonly string[] => {
-    if (option?.required) return option.name() === "stack" ? stacks() : (option.argChoices ?? []);
+    if (option?.required)
+      return /<stack/.test(option.flags) || option.name() === "stack" ? stacks() : (option.argChoices ?? []);
     const help = command.createHelp();
     if (current.startsWith("-"))
       return [...help.visibleOptions(command), ...program.options].flatMap(({ long }) => long ?? []);

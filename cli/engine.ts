@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { messageOf } from "../lib/process/log.ts";
-import { findProject, POLICY_PACK } from "../lib/project.ts";
+import { findProject, POLICY_PACK, STACK_FILE_VARIABLE } from "../lib/project.ts";
 import { PROJECT } from "../model/values/problem.ts";
 import { EXIT, Failure } from "./failure.ts";
 import { runPulumi, type PulumiOptions } from "./pulumi.ts";
@@ -14,6 +14,8 @@ import { withScratchStackFile } from "./user-file.ts";
 export interface Run {
   ok: boolean;
   events: EngineEvent[];
+  /** Of a preview, a hash of the settings that go into Secrets, with each secret as its ciphertext. */
+  secrets?: string;
 }
 
 export interface RunOptions {
@@ -86,9 +88,7 @@ export class Engine {
 
   /** The value of a setting, decrypted. */
   async setting(name: string): Promise<string> {
-    return (
-      await this.#onCopy(undefined, (copy) => this.#call(["config", "get", `${PROJECT}:${name}`, ...copy]))
-    ).trim();
+    return (await this.#callOnCopy(undefined, ["config", "get", `${PROJECT}:${name}`])).trim();
   }
 
   get #pack(): string {
@@ -101,12 +101,20 @@ export class Engine {
     return runPulumi([...args, `--stack=${this.#stack}`], { ...this.#options, ...options });
   }
 
-  /** Gives `run` the flag for a copy of the stack file, if there is one. */
-  #onCopy(content: Buffer | undefined, run: (flags: string[]) => Promise<string>): Promise<string> {
+  /** Runs on a copy of the stack file, if there is one. */
+  #callOnCopy(
+    content: Buffer | undefined,
+    args: readonly string[],
+    options: Partial<PulumiOptions> = {},
+  ): Promise<string> {
     const { cwd } = this.#options;
     const file = listStackFiles(cwd).get(this.#stack.split("/").at(-1) ?? "");
     const bytes = content ?? (file && readFileSync(join(cwd, file)));
-    return bytes ? withScratchStackFile(bytes, (copy) => run([`--config-file=${copy}`])) : run([]);
+    if (!bytes) return this.#call(args, options);
+    return withScratchStackFile(bytes, (copy) => {
+      const env = { ...this.#options.env, [STACK_FILE_VARIABLE]: copy };
+      return this.#call([...args, `--config-file=${copy}`], { ...options, env });
+    });
   }
 
   async #run(command: readonly string[], options: RunOptions): Promise<Run> {
@@ -126,9 +134,7 @@ export class Engine {
       return true;
     };
     try {
-      await this.#onCopy(stackFile, (copy) =>
-        this.#call([...command, "--json", ...flags, ...copy], { signal, onLine }),
-      );
+      await this.#callOnCopy(stackFile, [...command, "--json", ...flags], { signal, onLine });
       return { ok: true, events };
     } catch (error) {
       if (signal?.aborted || events.some(({ preludeEvent }) => preludeEvent)) return { ok: false, events };

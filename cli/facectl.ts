@@ -6,8 +6,9 @@ import { inTurn, parseCount, parseDuration, parseTime, takingStack, takingStacks
 import type { CheckOptions } from "./check.ts";
 import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
 import type { Overrides } from "./deploy/gates.ts";
-import type { PromoteOptions } from "./deploy/promote.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
+import type { AddOptions } from "./fleet/add.ts";
+import type { WaveOptions } from "./fleet/waves.ts";
 import type { MeshCaOptions } from "./mesh-ca.ts";
 import type { PreviewOptions } from "./preview/command.ts";
 import type { RehearseOptions } from "./rehearse/rehearse.ts";
@@ -75,6 +76,39 @@ takingStacks<CheckOptions>(
   ALL,
 );
 
+command(
+  "add",
+  "Make a stack from shared files and the values that are its own.",
+  "add prod-acme --extends shared/prod.yaml tenant=acme",
+)
+  .argument("<name>", "the new stack")
+  .argument("[key=value...]", "its own settings, such as edge.host=acme.example.com")
+  .requiredOption("--extends <file>", "a shared file; may be repeated", (file, earlier?: string[]) => [
+    ...(earlier ?? []),
+    file,
+  ])
+  .option("--secrets-provider <url>", "as for pulumi stack init")
+  .action(async (name: string, assignments: string[], _options, own: Command) => {
+    process.exitCode = await (await import("./fleet/add.ts")).add(name, assignments, own.optsWithGlobals<AddOptions>());
+  });
+
+takingStack(
+  command(
+    "config",
+    "Print a stack's settings, each with the file and the line that it comes from.",
+    "config prod-acme",
+  ).addOption(jsonOption()),
+  async (options) => (await import("./fleet/config.ts")).config(options),
+);
+
+takingStacks(
+  command("stacks", "List stacks in the order of their deploys.", "stacks --changed-since main")
+    .option("--changed-since <commit>", "only those that may deploy something else than at this commit")
+    .addOption(jsonOption()),
+  async (stacks, options) => (await import("./fleet/list.ts")).list(stacks, options),
+  ALL,
+);
+
 takingStack(
   command("render", "Print a stack's objects as YAML, offline and without Secrets.", "render dev --pods").option(
     "--pods",
@@ -91,10 +125,18 @@ takingStacks(
   inTurn<PreviewOptions>(async (options) => (await import("./preview/command.ts")).preview(options), report),
 );
 
+command("summarize", "Join the JSON reports of previews into one comment in Markdown.", "summarize reports/*.json")
+  .argument("<report...>", "files from facectl preview --format json")
+  .action(async (files: string[]) => {
+    process.exitCode = (await import("./preview/summary.ts")).summarize(files);
+  });
+
 takingStack(
   withOverrides(command("up", "Preview a stack under the policy pack, update it, and verify it.", "up dev"))
     .option("--refresh", "also undo hand edits and restore what was deleted")
     .option("--gates", "if the release is new to this stack, pass the gates of a promotion first")
+    .option("--expect <digest>", "refuse unless the changes are those of this preview; or the file of its JSON report")
+    .option("--settings-only", "refuse if the release is new to this stack")
     .addOption(jsonOption()),
   async (options) => (await import("./deploy/up.ts")).up(options),
 );
@@ -103,14 +145,24 @@ const promote = withOverrides(
   command("promote", "Move the release that a stack has deployed to the next stacks.", "promote staging prod --apply"),
 )
   .argument("<from>", "the stack that runs the release")
+  .option("--to <stack...>", "instead of the arguments, stacks or patterns to go through in waves")
+  .option("--parallel <count>", "with --to, how many stacks of a wave at once", parseCount, 4)
   .option("--apply", "deploy it, besides editing the stack file")
   .option("--rollback-on-failure", "go back if the deploy fails; needs --apply")
   .addOption(formatOption("text", "markdown"))
   .addOption(jsonOption());
-takingStacks<PromoteOptions>(promote, async (targets, options) => {
-  if (options.rollbackOnFailure && !options.apply) promote.error("error: --rollback-on-failure needs --apply.");
-  return (await import("./deploy/promote.ts")).promote(promote.args[0] ?? "", targets, options);
-});
+takingStacks<WaveOptions & { to?: string[] }>(
+  promote,
+  async (targets, options) => {
+    const [from = ""] = promote.args;
+    if (targets.length > 0 === (options.to !== undefined))
+      promote.error("error: name a stack, either as an argument or with --to.");
+    if (options.rollbackOnFailure && !options.apply) promote.error("error: --rollback-on-failure needs --apply.");
+    if (options.to) return (await import("./fleet/wave-command.ts")).promoteInWaves(from, options.to, options);
+    return (await import("./deploy/promote.ts")).promote(from, targets, options);
+  },
+  "they are taken in turn",
+);
 
 takingStack(
   command("rollback", "Return a stack's cluster and file to a verified deploy.", "rollback prod --to 12")
@@ -138,6 +190,14 @@ takingStacks(
     .option("-w, --watch", "keep the table up to date until Ctrl-C")
     .addOption(jsonOption()),
   async (stacks, options) => (await import("./inspect/status.ts")).status(stacks, options),
+  ALL,
+);
+
+takingStacks(
+  command("drift", "List the objects that were edited by hand or are missing.", "drift 'prod-*'").addOption(
+    jsonOption(),
+  ),
+  async (stacks, options) => (await import("./fleet/drift.ts")).drift(stacks, options),
   ALL,
 );
 

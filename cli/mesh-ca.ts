@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { createCa } from "../lib/pki/certificates.ts";
 import { SECRETS } from "../model/face/contract.ts";
 import { keysOfSetting } from "../model/stack/edit.ts";
+import type { Named } from "./arguments.ts";
 import { withFileLock } from "./deploy/session.ts";
-import { EXIT, Failure, type ExitCode } from "./failure.ts";
+import { formatLine } from "./diagnostics.ts";
+import { EXIT, refuse, type ExitCode } from "./failure.ts";
 import { setSecrets } from "./secret-settings.ts";
-import { findStackFile, readSource } from "./stacks.ts";
+import { findStackFile, loadStack } from "./stacks.ts";
 import { UserFile } from "./user-file.ts";
 
 export interface MeshCaOptions {
@@ -20,18 +22,32 @@ export async function meshCa(options: MeshCaOptions): Promise<ExitCode> {
   const { cwd, stack, days, replace } = options;
   const name = findStackFile(cwd, stack);
   await withFileLock(cwd, name, async () => {
-    if (readSource(join(cwd, name)).raw.meshCaKey && !replace) {
-      const message = `${name} already has a mesh CA. Use --replace to make another; the next update restarts every backend.`;
-      throw new Failure(EXIT.finding, message);
-    }
+    const { layers, errors } = await loadStack(cwd, stack);
+    if (!layers) refuse(errors.map(formatLine).join("\n"));
+    if (layers.raw.meshCaKey && !replace)
+      refuse(`${name} already has a mesh CA. Use --replace to make another; the next update restarts every backend.`);
     const file = new UserFile(join(cwd, name));
-    const { cert, key } = await createCa({ commonName: `FACE mesh CA (${stack})`, days });
-    file.edit([{ keys: keysOfSetting(file.text, "existingSecrets"), remove: SECRETS.meshCa.name }]);
-    await setSecrets(file, { meshCaKey: key, meshCaCert: cert }, options);
+    const [keys, listed] = [keysOfSetting(file.text, "existingSecrets"), layers.raw.existingSecrets];
+    const isInherited =
+      Array.isArray(listed) &&
+      listed.includes(SECRETS.meshCa.name) &&
+      layers.locate([["existingSecrets"]]).file !== name;
+    file.edit([
+      isInherited
+        ? { keys, put: listed.filter((own) => own !== SECRETS.meshCa.name) }
+        : { keys, remove: SECRETS.meshCa.name },
+    ]);
+    await addMeshCa(file, options, days);
     file.save();
   });
   console.log(
     `Stored a mesh CA, valid for ${days} days, in ${name}. The next update makes Secret ${SECRETS.meshCa.name}.`,
   );
   return EXIT.ok;
+}
+
+/** Changes nothing on disk yet. */
+export async function addMeshCa(file: UserFile, named: Named, days: number): Promise<void> {
+  const { cert, key } = await createCa({ commonName: `FACE mesh CA (${named.stack})`, days });
+  await setSecrets(file, { meshCaKey: key, meshCaCert: cert }, named);
 }

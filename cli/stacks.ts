@@ -1,24 +1,17 @@
 /** Reads a project's stack files, with no engine, cluster or passphrase. */
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { basename, join, relative } from "node:path";
+import { existsSync, readdirSync } from "node:fs";
+import { basename, join, relative, resolve } from "node:path";
 import { importOwnRules } from "../lib/own-rules.ts";
 import * as project from "../lib/project.ts";
 import { readOwnRules } from "../model/plan/rule.ts";
-import type { Rule } from "../model/plan/types.ts";
-import { parseStack } from "../model/stack/parse.ts";
+import { parseLayers, readLayer, readLayers, type Files, type Layers, type Origin } from "../model/stack/layers.ts";
 import type { StackConfig } from "../model/stack/stack.ts";
-import {
-  MAX_STACK_FILE_BYTES,
-  readStackFile,
-  StackFileError,
-  type Position,
-  type StackFile,
-} from "../model/stack/stack-file.ts";
+import { StackFileError } from "../model/stack/stack-file.ts";
 import { digestOf } from "../model/values/digest.ts";
 import { matchesPattern } from "../model/values/pattern.ts";
-import { formatProblem } from "../model/values/problem.ts";
+import { formatProblem, type Path } from "../model/values/problem.ts";
 import { formatLine, type Diagnostic } from "./diagnostics.ts";
-import { EXIT, Failure } from "./failure.ts";
+import { EXIT, Failure, refuse } from "./failure.ts";
 
 /** The digests of the settings in the staging and prod files that each release has shipped. */
 const SHIPPED = ["f4484814cc907b91", "9ef54c208656cf42", "c6ad8327b324d228", "6db4c0b7a03204b7", "1d09a15f830622ea"];
@@ -27,9 +20,10 @@ export interface Stack {
   name: string;
   /** The file's path, from the folder that the command works in. */
   file: string;
-  /** Both are undefined if the file has errors. */
+  /** Undefined if it has errors. */
   config?: StackConfig;
-  source?: StackFile;
+  /** Undefined if a file cannot be read. It locates a value from the folder that the command works in. */
+  layers?: Layers;
   errors: Diagnostic[];
   /** Whether it is a shipped file that nobody has begun to fill in. */
   isAsShipped: boolean;
@@ -53,8 +47,7 @@ export function listStackFiles(directory: string): Map<string, string> {
 
 /** The stacks that a command takes when none is named. */
 export async function listFilledStacks(directory: string): Promise<string[]> {
-  const all = await Promise.all([...listStackFiles(directory).keys()].map((name) => loadStack(directory, name)));
-  const names = all.filter(({ isAsShipped }) => !isAsShipped).map(({ name }) => name);
+  const names = (await loadAllStacks(directory)).filter(({ isAsShipped }) => !isAsShipped).map(({ name }) => name);
   if (names.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
   return names;
 }
@@ -94,54 +87,77 @@ export function findStackFile(directory: string, name: string): string {
   );
 }
 
-export function readSource(path: string): StackFile {
-  if (statSync(path).size > MAX_STACK_FILE_BYTES) {
-    throw new StackFileError("it is larger than 5 MB, far beyond any stack file. Check that it is the right file.");
-  }
-  return readStackFile(decode(readFileSync(path)));
-}
-
 export function decode(bytes: Buffer): string {
   try {
     return project.decode(bytes);
   } catch (error) {
-    throw error instanceof TypeError ? new StackFileError("it is not UTF-8 text. Save it as UTF-8.") : error;
+    throw error instanceof TypeError ? new StackFileError(project.NOT_TEXT) : error;
   }
 }
 
-async function loadOwnRules(directory: string): Promise<Rule[]> {
-  return readOwnRules(await importOwnRules(join(project.findProject(directory).root, project.POLICY_PACK)));
-}
-
-export async function loadStack(directory: string, name: string): Promise<Stack> {
-  const file = findStackFile(directory, name);
-  const error = (position: Position, message: string): Diagnostic => ({
-    file,
-    ...position,
+/** Reads stacks of one project. `read` may stand for the folder, as to read an earlier commit or an unsaved edit. */
+export async function openProject(
+  directory: string,
+  read?: Files["read"],
+): Promise<(name: string, file: string) => Promise<Stack>> {
+  const own = project.findProject(directory);
+  const files = { ...own, read: read ?? own.read };
+  const rules = readOwnRules(await importOwnRules(join(own.root, project.POLICY_PACK)));
+  const placed = <Own extends Origin>(origin: Own): Own => ({
+    ...origin,
+    file: relative(directory, join(own.root, origin.file)),
+  });
+  const error = (origin: Origin, message: string): Diagnostic => ({
+    ...placed(origin),
     severity: "error",
     id: "config",
     message,
   });
-  let source: StackFile;
-  try {
-    source = readSource(join(directory, file));
-  } catch (cause) {
-    if (!(cause instanceof StackFileError)) throw cause;
-    return {
-      name,
-      file,
-      errors: [error(cause.position, `The file cannot be read: ${cause.message}`)],
-      isAsShipped: false,
-    };
-  }
-  const parsed = await parseStack(source.raw, await loadOwnRules(directory));
-  if (parsed.ok) return { name, file, config: parsed.config, source, errors: [], isAsShipped: false };
-  const errors = parsed.problems.map((problem) => error(source.locate([problem.path]), formatProblem(problem)));
-  return { name, file, errors, isAsShipped: SHIPPED.includes(digestOf(source.raw)) };
+  return async (name, file) => {
+    try {
+      const layer = readLayer(files, project.pathIn(own, resolve(directory, file)));
+      const found = await readLayers(files, layer);
+      const parsed = await parseLayers(found, rules);
+      const layers = { ...found, locate: (paths: readonly Path[]) => placed(found.locate(paths)) };
+      if (parsed.ok) return { name, file, config: parsed.config, layers, errors: [], isAsShipped: false };
+      const errors = parsed.problems.map((problem) => error(problem.origin, formatProblem(problem)));
+      return { name, file, layers, errors, isAsShipped: SHIPPED.includes(digestOf(layer.raw)) };
+    } catch (cause) {
+      if (!(cause instanceof StackFileError)) throw cause;
+      return {
+        name,
+        file,
+        errors: [error({ file: cause.file ?? file, ...cause.position }, cause.message)],
+        isAsShipped: false,
+      };
+    }
+  };
+}
+
+/** With `text`, as if its own file had that. */
+export async function loadStack(
+  directory: string,
+  name: string,
+  text?: string,
+  file = findStackFile(directory, name),
+): Promise<Stack> {
+  const own = project.findProject(directory);
+  const edited = project.pathIn(own, resolve(directory, file));
+  return (await openProject(directory, (path) => (path === edited ? text : undefined) ?? own.read(path)))(name, file);
+}
+
+export async function loadAllStacks(directory: string): Promise<Stack[]> {
+  const load = await openProject(directory);
+  return Promise.all([...listStackFiles(directory)].map(([name, file]) => load(name, file)));
+}
+
+export type ValidStack = Stack & Required<Pick<Stack, "config" | "layers">>;
+
+export function requireValid(stack: Stack): ValidStack {
+  const { config, layers, errors } = stack;
+  return config && layers ? { ...stack, config, layers } : refuse(errors.map(formatLine).join("\n"));
 }
 
 export async function requireConfig(directory: string, name: string): Promise<StackConfig> {
-  const { config, errors } = await loadStack(directory, name);
-  if (!config) throw new Failure(EXIT.finding, errors.map(formatLine).join("\n"));
-  return config;
+  return requireValid(await loadStack(directory, name)).config;
 }

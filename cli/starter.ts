@@ -8,8 +8,10 @@ const COPIED = [
   "Pulumi.yaml",
   ...["dev", "staging", "prod"].map((stack) => `Pulumi.${stack}.yaml`),
   ...["PulumiPolicy.yaml", "package.json", "load.cjs", "pack.ts"].map((file) => `policies/${file}`),
-  ...["pull-request", "promote", "deploy", "deploy-stack"].map((workflow) => `.github/workflows/${workflow}.yml`),
-  ".github/actions/setup/action.yml",
+  ...["pull-request", "promote", "deploy", "deploy-stage", "rehearse", "drift"].map(
+    (workflow) => `.github/workflows/${workflow}.yml`,
+  ),
+  ...["setup", "stacks"].map((action) => `.github/actions/${action}/action.yml`),
 ];
 
 const REWRITES: [RegExp, string][] = [

@@ -1,17 +1,18 @@
-import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
-import { decode, findProject, stackFileOf } from "../lib/project.ts";
+import { findProject, pathIn, STACK_FILE_VARIABLE, stackFileOf, type Project } from "../lib/project.ts";
 import { restoreSpellings } from "../model/config/as-typed.ts";
 import type { ClusterConfig } from "../model/config/base.ts";
 import { imagesOf } from "../model/plan/system.ts";
-import type { System } from "../model/plan/types.ts";
-import { ENCRYPTED, parseStack, settingsOf, type RawConfig } from "../model/stack/parse.ts";
+import type { Rule, System } from "../model/plan/types.ts";
+import { parseLayers, readLayer, readLayers, type Layer } from "../model/stack/layers.ts";
+import { ENCRYPTED, settingsOf, type Parsed, type RawConfig } from "../model/stack/parse.ts";
 import { shareOutExceptions, type StackConfig } from "../model/stack/stack.ts";
-import { rawName, readStackFile } from "../model/stack/stack-file.ts";
+import { rawName, readStackFile, StackFileError } from "../model/stack/stack-file.ts";
 import { switchedOnIn } from "../model/stack/systems.ts";
 import { PROJECT, valueAt } from "../model/values/problem.ts";
 import { loadOwnRules } from "./core/own-rules.ts";
-import { configOrRefusal } from "./core/refusal.ts";
+import { configOrRefusal, refusal } from "./core/refusal.ts";
 import type { FaceSecretSettings } from "./face/args.ts";
 import type { FaceInstallationArgs } from "./face/installation.ts";
 import type { FrontierInstallationArgs } from "./frontier/index.ts";
@@ -33,34 +34,56 @@ export interface LoadedConfig {
 
 /** Reads and checks the stack's `face:` config. If it has problems, the run ends with all of them. */
 export async function loadStackConfig(): Promise<LoadedConfig> {
-  const raw = readRawConfig();
-  const config = configOrRefusal(await parseStack(raw, await loadOwnRules()));
+  const parsed = await parseOwnStack(await loadOwnRules());
+  const [config, { raw = {} }] = [configOrRefusal(parsed), parsed];
   const { cluster, crds, images } = config;
   const exceptions = shareOutExceptions(config);
   const systems = switchedOnIn(raw).map((name, index) => {
     const system = config.systems[index] as System;
-    return [name, { ...argumentsOf(system, config), policyExceptions: exceptions.get(system) ?? [] }] as const;
+    return [name, { ...argumentsOf(system, config, raw), policyExceptions: exceptions.get(system) ?? [] }] as const;
   });
   return { cluster, crds, images, ...Object.fromEntries(systems) };
 }
 
-function argumentsOf(system: System, config: StackConfig): object {
+function argumentsOf(system: System, config: StackConfig, raw: RawConfig): object {
   const keys = Object.keys(settingsOf([system])).filter((key) => key !== "cluster" && key !== "crds");
   const secrets = config.givenSecrets.filter((key) => system.secretSettings?.[key]);
+  // One that may stand unencrypted may come from a shared file, which the engine has not read.
+  const secretOf = (key: string): pulumi.Output<string> =>
+    new pulumi.Config(PROJECT).getSecret(key) ?? pulumi.secret(String(raw[key]));
   return {
     ...Object.fromEntries(keys.map((key) => [key, valueAt(config, [key])])),
-    ...Object.fromEntries(secrets.map((key) => [key, new pulumi.Config(PROJECT).requireSecret(key)])),
+    ...Object.fromEntries(secrets.map((key) => [key, secretOf(key)])),
     images: imagesOf(system, config.images),
   };
 }
 
-/** The `face:` keys as the engine passes them, with each encrypted value masked. */
-export function readRawConfig(): RawConfig {
-  const written = readOwnFile();
-  const entries = Object.entries(pulumi.runtime.allConfig()).flatMap(([key, value]) =>
-    rawName(key).map((name) => [name, isEncrypted(key) ? ENCRYPTED : restoreSpellings(value, written[name])]),
+/** The settings that the engine passes, laid over those of the shared files. */
+export async function parseOwnStack(rules: readonly Rule[] = []): Promise<Parsed & { raw?: RawConfig }> {
+  const project = findProject(pulumi.getRootDirectory());
+  const written = readOwnFile(project);
+  const declared = project.project === undefined ? undefined : readLayer(project, project.project).raw;
+  const passed = Object.entries(pulumi.runtime.allConfig()).flatMap(([key, value]) =>
+    rawName(key).map((name): [string, unknown] => [
+      name,
+      isEncrypted(key) ? ENCRYPTED : restoreSpellings(value, (name in written.raw ? written.raw : declared)?.[name]),
+    ]),
   );
-  return Object.fromEntries(entries) as RawConfig;
+  // The engine has filled in the project's defaults, which must not override a shared file.
+  const isShared = passed.some(([name]) => name === "extends");
+  const own = passed.filter(([name]) => !isShared || name in written.raw || !(declared && name in declared));
+  try {
+    const layers = await readLayers(project, { ...written, raw: Object.fromEntries(own) });
+    const parsed = await parseLayers(layers, rules);
+    if (parsed.ok) return { ...parsed, raw: layers.raw };
+    const placed = parsed.problems.map(({ origin: { file, line }, ...problem }) =>
+      layers.shared || file !== written.file ? { ...problem, fix: `${problem.fix} (${file}:${line})` } : problem,
+    );
+    return { ok: false, problems: placed };
+  } catch (error) {
+    if (!(error instanceof StackFileError)) throw error;
+    throw refusal(`${error.file ?? ""}:${error.position.line}:${error.position.column}: ${error.message}`);
+  }
 }
 
 /** The plain getters decrypt a value without saying so. The language host names the encrypted keys in this variable. */
@@ -69,11 +92,14 @@ function isEncrypted(key: string): boolean {
 }
 
 /** The engine turns `1.0` into `1` before the program sees it; only the file still shows that. There may be no file. */
-function readOwnFile(): RawConfig {
+function readOwnFile(project: Project): Layer {
+  const file = pathIn(project, stackFileOf(project, pulumi.getStack()));
   try {
-    return readStackFile(decode(readFileSync(stackFileOf(findProject(pulumi.getRootDirectory()), pulumi.getStack()))))
-      .raw;
+    return {
+      ...readLayer(project, pathIn(project, process.env[STACK_FILE_VARIABLE] || join(project.root, file))),
+      file,
+    };
   } catch {
-    return {};
+    return { ...readStackFile(""), file };
   }
 }

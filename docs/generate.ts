@@ -149,7 +149,7 @@ function buildTables(): Record<string, string> {
 }
 
 function buildArgumentModules(): Record<string, string> {
-  const { cluster, crds, ...base } = baseSettings;
+  const { cluster, crds, extends: shared, ...base } = baseSettings;
   const ownOf = (system: System): Schema =>
     toSchema(z.object({ images: settingsOf([system]).images, ...system.settings } as z.ZodRawShape));
   const secrets = [...SECRET_SETTINGS].map(([key, { description }]) => [

@@ -1,6 +1,6 @@
 /** Finds a project's files where Pulumi does: see `DetectProjectPathFrom` and `ProjectStackPath` in its SDK. */
 import { readFileSync, statSync } from "node:fs";
-import { dirname, extname, join, resolve } from "node:path";
+import { dirname, extname, join, relative, resolve, sep } from "node:path";
 import { parse } from "yaml";
 
 /** In the order that Pulumi tries them. */
@@ -14,7 +14,13 @@ export interface Project {
   stacks: string;
   /** That of the project's own file, which its stack files must have too. */
   extension: string;
+  /** The name of its own file; undefined if it has none. */
+  project?: string;
+  /** Takes a path from the root. It throws an error whose message is a clause, and a fix. */
+  read: (file: string) => string;
 }
+
+const MAX_FILE_BYTES = 5 * 1024 * 1024;
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
@@ -22,10 +28,40 @@ const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false
 export function findProject(start: string): Project {
   for (let root = resolve(start); ; root = dirname(root)) {
     const file = EXTENSIONS.map((extension) => join(root, `Pulumi${extension}`)).find(isFile);
-    if (file) return { root, stacks: join(root, stackFolderIn(file)), extension: extname(file) };
-    if (root === dirname(root)) return { root: resolve(start), stacks: resolve(start), extension: ".yaml" };
+    if (file) {
+      const extension = extname(file);
+      return { ...projectAt(root), stacks: join(root, stackFolderIn(file)), extension, project: `Pulumi${extension}` };
+    }
+    if (root === dirname(root)) return projectAt(resolve(start));
   }
 }
+
+function projectAt(root: string): Project {
+  return { root, stacks: root, extension: ".yaml", read: (file) => readText(join(root, file)) };
+}
+
+/** As `read` takes it. */
+export function pathIn({ root }: Project, path: string): string {
+  return relative(root, path).replaceAll(sep, "/");
+}
+
+function readText(path: string): string {
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found?.isFile()) throw new Error("there is no such file. Correct the path.");
+  if (found.size > MAX_FILE_BYTES)
+    throw new Error("it is larger than 5 MB, far beyond any stack file. Check that it is the right file.");
+  const bytes = readFileSync(path);
+  try {
+    return decode(bytes);
+  } catch {
+    throw new Error(NOT_TEXT);
+  }
+}
+
+export const NOT_TEXT = "it is not UTF-8 text. Save it as UTF-8.";
+
+/** Names the copy of the stack file that `facectl` has given the engine. */
+export const STACK_FILE_VARIABLE = "FACE_STACK_FILE";
 
 export function stackFileOf({ stacks, extension }: Project, stack: string): string {
   return join(stacks, `Pulumi.${stack}${extension}`);

@@ -6,7 +6,7 @@ on:
         description: The stack that runs the release
         required: true
       to:
-        description: The stack that gets it
+        description: The stacks that get it, or patterns such as prod-*, separated by spaces
         required: true
       override:
         description: Gates to let through, separated by spaces
@@ -18,7 +18,7 @@ concurrency:
 jobs:
   open-pull-request:
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 60
     environment: promote
     permissions:
       contents: read
@@ -43,22 +43,26 @@ jobs:
         shell: bash # for pipefail
         run: |
           read -ra gates <<< "$OVERRIDE"
-          node cli/facectl.ts promote --format markdown "${gates[@]/#/--override=}" --reason="$REASON" -- "$FROM" "$TO" |
-            tee "$RUNNER_TEMP/body.md"
+          read -ra to <<< "$TO"
+          node cli/facectl.ts promote --format markdown "${gates[@]/#/--override=}" --reason="$REASON" \
+            "${to[@]/#/--to=}" -- "$FROM" | tee "$RUNNER_TEMP/body.md"
       # A pull request opened with the workflow's own token would start no checks.
+      # If only some stacks have passed their gates, it has those, and the job still fails.
       - id: app
+        if: ${{ !cancelled() }}
         uses: actions/create-github-app-token@v3
         with:
           app-id: ${{ vars.PROMOTION_APP_ID }}
           private-key: ${{ secrets.PROMOTION_APP_KEY }}
           permission-contents: write
           permission-pull-requests: write
-      - env:
+      - if: ${{ !cancelled() && steps.app.outcome == 'success' }}
+        env:
           GH_TOKEN: ${{ steps.app.outputs.token }}
           APP: ${{ steps.app.outputs.app-slug }}
         run: |
           if git diff --quiet; then exit 0; fi
-          branch="promote/$TO-$GITHUB_RUN_ID"
+          branch="promote/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
           git switch --create "$branch"
           git -c user.name="${APP}[bot]" -c user.email="${APP}[bot]@users.noreply.github.com" \
             commit --all --message "Promote $FROM to $TO"

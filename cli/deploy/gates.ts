@@ -35,7 +35,8 @@ export interface Overrides {
 }
 
 export interface GateRequest extends Overrides {
-  from: string;
+  /** Undefined for a stack that gets its releases by hand, which has only the gates of its timing. */
+  from: string | undefined;
   target: Target;
   /** The release must be this one: what the target's file has, or what an earlier target of the same run got. */
   expected?: Release;
@@ -74,11 +75,11 @@ export async function runGates(session: Session, request: GateRequest): Promise<
     return result !== "failed";
   };
 
-  session.say(`Gates from ${from} to ${target.name}:`);
-  if (!decide("order", checkOrder(from, target))) return { gates };
-
+  if (from !== undefined) session.say(`Gates from ${from} to ${target.name}:`);
+  if (from !== undefined && !decide("order", checkOrder(from, target))) return { gates };
   const timing = await checkTiming(target.name, target.config);
-  if (!timing.map(({ gate, passes, reason }) => decide(gate, [passes, reason])).every(Boolean)) return { gates };
+  const isInTime = timing.map(({ gate, passes, reason }) => decide(gate, [passes, reason])).every(Boolean);
+  if (!isInTime || from === undefined) return { gates };
 
   const { deployed, workloads, images, mismatch } = await readSource(session, from);
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
@@ -125,7 +126,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
     : undefined;
   if (target.config.promotion?.rehearse) decide("rehearsed", checkRehearsed(rehearsal, from, target));
 
-  target.setRelease(withDigestsOf(target.config.images, pinned));
+  await target.setRelease(withDigestsOf(target.config.images, pinned));
   const run = await target.preview(engine, { signal: session.interrupted });
   if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
   const report = await buildReport(target.name, run, installation);

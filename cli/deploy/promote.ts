@@ -5,9 +5,9 @@ import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
-import { findStackFile } from "../stacks.ts";
+import { findStackFile, requireConfig } from "../stacks.ts";
 import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
-import { isOpen, overridesUsed, runGates, type Overrides } from "./gates.ts";
+import { isOpen, overridesUsed, runGates, type GateRequest, type Overrides } from "./gates.ts";
 import { formatRehearsal } from "./rehearsals.ts";
 import { runRollback } from "./rollback.ts";
 import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
@@ -23,6 +23,8 @@ export interface Promotion extends DeployResult {
   release?: Release;
   rehearsal?: Rehearsal;
   rollback?: DeployResult;
+  /** Why it was not begun, though its gates passed. */
+  withheld?: string;
 }
 
 export function promote(from: string, targets: readonly string[], options: PromoteOptions): Promise<ExitCode> {
@@ -32,8 +34,11 @@ export function promote(from: string, targets: readonly string[], options: Promo
     if (new Set(files).size < files.length) throw new Failure(EXIT.couldNotRun, "Name each stack once.");
     const done: Promotion[] = [];
     for (const name of targets) {
+      // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
+      const { promotion } = await requireConfig(cwd, name);
+      const nearest = done.find(({ stack }) => stack === promotion?.from)?.stack ?? from;
       const result = await withFileLock(cwd, findStackFile(cwd, name), () =>
-        promoteOne(session, from, name, done, options),
+        promoteOne(session, nearest, name, { ...options, expected: done[0]?.release }),
       );
       done.push(result);
       if (!result.ok) break;
@@ -44,10 +49,9 @@ export function promote(from: string, targets: readonly string[], options: Promo
 
 export async function promoteOne(
   session: Session,
-  first: string,
+  from: string,
   stack: string,
-  done: readonly Promotion[],
-  options: PromoteOptions,
+  options: PromoteOptions & Pick<GateRequest, "expected"> & { whyNot?: () => string | undefined },
 ): Promise<Promotion> {
   const target = await Target.open(session.directory, stack);
   const elsewhere = target.config.systems
@@ -57,9 +61,7 @@ export async function promoteOne(
     const message = `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`;
     throw new Failure(EXIT.finding, message);
   }
-  // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
-  const from = done.find((earlier) => earlier.stack === target.config.promotion?.from)?.stack ?? first;
-  const passage = await runGates(session, { ...options, from, target, expected: done[0]?.release });
+  const passage = await runGates(session, { ...options, from, target });
   const { gates, preview, rehearsal } = passage;
   const result = {
     ok: false,
@@ -76,6 +78,8 @@ export async function promoteOne(
     return result;
   }
 
+  const withheld = options.whyNot?.();
+  if (withheld !== undefined) return { ...result, withheld };
   if (!options.apply) {
     target.save();
     session.say(

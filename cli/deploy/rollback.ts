@@ -69,7 +69,7 @@ export async function runRollback(
   if (!settings) session.say("Its settings were not saved, so only the release goes back.");
   const before = target.settings;
   if (settings) await target.setSettings(settingsGoingBack(before, settings, target.config.systems));
-  target.setRelease(release);
+  await target.setRelease(release);
   describeDifference(session, standing, before);
   const restoreData =
     withData &&
@@ -182,7 +182,7 @@ async function refusePendingEdits(session: Session, standing: Standing, goal: Se
 
   // Pulumi alone has updated the stack since. If that deployed the file, a preview of it changes nothing.
   const probe = await Target.open(session.directory, target.name);
-  probe.setRelease(deployed.release);
+  await probe.setRelease(deployed.release);
   const run = await probe.preview(engine, { signal: session.interrupted });
   const changes = stepsOf(run.events).filter(
     ({ operation, fields, after, before }) =>

@@ -3,9 +3,10 @@ import { describeRelease, isSameRelease } from "../../model/config/release.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
-import type { ExitCode } from "../failure.ts";
+import { refuse, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport } from "../preview/report.ts";
+import { describeDeparture, openReviewed } from "../preview/reviewed.ts";
 import { findStackFile } from "../stacks.ts";
 import { adviseRollback, deploy, type Deployment, type DeployResult } from "./deploy.ts";
 import { isOpen, overridesUsed, runGates, type Overrides } from "./gates.ts";
@@ -19,6 +20,9 @@ export interface UpOptions extends Overrides {
   stack: string;
   refresh?: boolean;
   gates?: boolean;
+  /** A digest, or the file of a report. */
+  expect?: string;
+  settingsOnly?: boolean;
 }
 
 export function up(options: CommonOptions & UpOptions): Promise<ExitCode> {
@@ -28,6 +32,7 @@ export function up(options: CommonOptions & UpOptions): Promise<ExitCode> {
 
 export async function runUp(session: Session, options: UpOptions): Promise<DeployResult> {
   const { stack, refresh } = options;
+  const reviewed = options.expect === undefined ? undefined : openReviewed(options.expect);
   const target = await Target.open(session.directory, stack);
   const release = releaseOf(target.config);
   const installation = await session.connect(target.config);
@@ -41,11 +46,17 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
     );
     warnOfDowngrade(session.say, target, revert.left);
   }
-  const from = options.gates && isNewRelease && !revert ? target.config.promotion?.from : undefined;
+  if (options.settingsOnly && isNewRelease && !revert)
+    refuse(
+      `${describeRelease(release)} is new to ${stack}, and --settings-only deploys no new release. Nothing was changed.`,
+    );
+  const from = target.config.promotion?.from;
   const passage =
-    from === undefined ? undefined : await runGates(session, { ...options, from, target, expected: release });
+    options.gates && isNewRelease && !revert
+      ? await runGates(session, { ...options, from, target, expected: release })
+      : undefined;
   const result = { ok: false, stack, gates: passage?.gates };
-  if (passage && !passage.preview) return result;
+  if (passage && !passage.preview && !isOpen(passage)) return result;
 
   const engine = revert ? await engineGoingBack(session, stack, installation) : session.engine(stack);
   const previewed = refresh ? undefined : passage?.preview?.report;
@@ -55,7 +66,14 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
   session.print(`${formatReport(report, "text")}\n`);
   if (report.verdict === "failed" || (passage && !isOpen(passage))) return { ...result, report };
 
-  const promotion = passage && { action: "promote" as const, from, overrides: overridesUsed(passage, options) };
+  const departure = reviewed && describeDeparture(reviewed, report);
+  if (departure) refuse(departure);
+
+  const promotion = passage && {
+    action: from ? ("promote" as const) : ("up" as const),
+    from,
+    overrides: overridesUsed(passage, options),
+  };
   const intent = revert ?? promotion ?? { action: "up" };
   const outcome = await deploy(session, { target, engine, installation, report, refresh, intent });
   if (!hasSucceeded(outcome) && deployed?.journal.some((own) => own.outcome === "verified"))

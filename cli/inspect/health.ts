@@ -1,24 +1,26 @@
 /** All that is known of a deployed stack's health. `status` shows it, and `doctor` looks for its causes. */
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { isSameRelease, type Release } from "../../model/config/release.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
-import { settingsIn } from "../../model/stack/settings.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import type { Deployed, LiveInstallation } from "../deploy/live-installation.ts";
 import { findReleaseBeingLeft } from "../deploy/rollback.ts";
+import { Target } from "../deploy/target.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "../deploy/workloads.ts";
-import { decode, findStackFile } from "../stacks.ts";
 import { isFaulty, readObjects, type ObjectState } from "./objects.ts";
 import { findRunning, findUnfinished, straysIn, type Unfinished } from "./release.ts";
+
+/** How many stacks are read at once. Each takes a few dozen requests. */
+export const READERS = 8;
 
 export interface Health {
   plan: Plan;
   /** Undefined until a first update has succeeded. */
   deployed: Deployed | undefined;
+  /** Whether the last deploy is known to have been of the files as they are now. */
+  isFileDeployed: boolean;
   workloads: WorkloadState[];
   objects: ObjectState[];
   /** By key of the release, the images of the pods that are Ready. */
@@ -33,7 +35,7 @@ export async function readHealth(directory: string, stack: string, installation:
   const plan = planStack(config, { bundle: bundleOwnProgram });
   const deployed = await installation.deployed();
   const last = deployed?.journal.at(-1);
-  const settings = settingsIn(decode(readFileSync(join(directory, findStackFile(directory, stack)))), config.systems);
+  const { settings } = await Target.open(directory, stack);
   const isFileDeployed =
     last !== undefined &&
     hasSucceeded(last) &&
@@ -49,6 +51,7 @@ export async function readHealth(directory: string, stack: string, installation:
   return {
     plan,
     deployed,
+    isFileDeployed,
     workloads,
     objects,
     running,

@@ -1,5 +1,6 @@
 /** `facectl status`: one table across stacks. It needs their clusters, and no engine or passphrase. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { isSameRelease } from "../../model/config/release.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
@@ -7,7 +8,7 @@ import { LiveInstallation } from "../deploy/live-installation.ts";
 import type { CommonOptions } from "../deploy/session.ts";
 import { EXIT, Failure, type ExitCode } from "../failure.ts";
 import { listFilledStacks, requireConfig } from "../stacks.ts";
-import { isHealthy, readHealth } from "./health.ts";
+import { isHealthy, READERS, readHealth } from "./health.ts";
 import { formatStatus, type StackStatus } from "./status-table.ts";
 
 const WATCH_MS = 2000;
@@ -22,7 +23,7 @@ export async function status(
   if (watch) for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
 
   for (let shown = "", exitCode: ExitCode = EXIT.ok; ;) {
-    const stacks = await Promise.all(chosen.map((stack) => readStatus(stack, cwd, connectionOf(cwd, stack))));
+    const stacks = await inParallel(chosen, READERS, (stack) => readStatus(stack, cwd, connectionOf(cwd, stack)));
     // Ctrl-C also ends the proxy, and so breaks a reading that is under way.
     if (stop.signal.aborted) return exitCode;
     exitCode = Math.max(...stacks.map((own) => own.exitCode)) as ExitCode;

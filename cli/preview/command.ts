@@ -1,10 +1,11 @@
 /** `facectl preview`: the real preview under the policy pack, as one short report. */
 import { LiveInstallation } from "../deploy/live-installation.ts";
+import { Target } from "../deploy/target.ts";
 import { Engine } from "../engine.ts";
 import { EXIT, type ExitCode } from "../failure.ts";
-import { requireConfig } from "../stacks.ts";
 import { formatReport, type ReportFormat } from "./format.ts";
 import { buildReport } from "./report.ts";
+import { remember } from "./reviewed.ts";
 
 export interface PreviewOptions {
   cwd: string;
@@ -16,11 +17,13 @@ export interface PreviewOptions {
 
 export async function preview({ cwd, stack, format, refresh, diff }: PreviewOptions): Promise<ExitCode> {
   const engine = new Engine(cwd, stack);
+  // For a file with errors, the program's own words are the report.
+  const target = await Target.open(cwd, stack).catch(() => undefined);
   // Pulumi's provider cannot ask a person, so the login comes first. The report says so if there is no cluster to ask.
-  const installation = await requireConfig(cwd, stack)
-    .then((config) => LiveInstallation.connect(config))
-    .catch(() => undefined);
-  const report = await buildReport(stack, await engine.preview({ refresh }), installation, { diff });
+  const installation = target && (await LiveInstallation.connect(target.config).catch(() => undefined));
+  const run = await (target ? target.preview(engine, { refresh }) : engine.preview({ refresh }));
+  const report = await buildReport(stack, run, installation, { diff });
+  remember(report);
   console.log(formatReport(report, format));
   return report.verdict === "passed" ? EXIT.ok : EXIT.finding;
 }

@@ -13,15 +13,25 @@ const NAMES_SHOWN = 5;
 export function formatReport(report: Report, format: ReportFormat): string {
   if (format === "json") return JSON.stringify(report, undefined, 2);
   const style = STYLES[format];
-  const sections = sectionsOf(report, style).filter(({ items }) => items.length > 0);
+  const title = style.title(`Preview of ${style.quote(report.stack)}: ${verdictOn(report)}`);
+  const digest = report.digest && report.verdict === "passed" ? [`Digest: ${style.quote(report.digest)}`] : [];
+  return [title, ...bodyOf(report, style, REPORT_CHARACTERS), ...digest].join("\n\n");
+}
+
+export function verdictOn(report: Report): string {
   const verdict = report.verdict === "failed" ? "FAILED" : report.unreachable ? "passed offline only" : "passed";
+  return `${verdict}, ${summarize(report)}`;
+}
+
+/** Its paragraphs, in about so many characters. */
+export function bodyOf(report: Report, style: Style, characters: number): string[] {
+  const sections = sectionsOf(report, style).filter(({ items }) => items.length > 0);
   return [
-    style.title(`Preview of ${style.quote(report.stack)}: ${verdict}, ${summarize(report)}`),
     ...(report.unreachable
       ? [`${style.strong("Not checked against the cluster.")} ${style.quote(report.unreachable)}`]
       : []),
-    ...sections.map((section) => style.section(section, REPORT_CHARACTERS / sections.length)),
-  ].join("\n\n");
+    ...sections.map((section) => style.section(section, characters / sections.length)),
+  ];
 }
 
 function sectionsOf(report: Report, style: Style): Section[] {
@@ -58,7 +68,7 @@ function sectionsOf(report: Report, style: Style): Section[] {
   ];
 }
 
-function describeChange({ operation, resource, fields, retained }: Change, { quote }: Style): string {
+export function describeChange({ operation, resource, fields, retained }: Change, { quote }: Style): string {
   const verb = operation === "delete" && retained ? "forget (it stays in the cluster)" : operation;
   const side = (value: string | undefined): string => (value === undefined ? "unset" : quote(value));
   const lines = fields.map(({ field, from, to }) =>

@@ -1,11 +1,13 @@
 /** What a reviewer needs to know of a preview. */
 import type { PolicyEvent } from "@pulumi/pulumi/automation/index.js";
 import { CLUSTER_UNREACHABLE } from "../../model/config/base.ts";
-import { changesBetween, type FieldChange } from "../../model/plan/changes.ts";
+import { secretKeysOf } from "../../model/kube/objects.ts";
+import { changesBetween, newsBetween, type FieldChange } from "../../model/plan/changes.ts";
 import { dataChangesOf, type DataChange } from "../../model/plan/data-changes.ts";
 import { impactOf, type Impact } from "../../model/plan/impact.ts";
 import { formatFinding } from "../../model/plan/judge.ts";
 import { advisoryNameOf, EXCEPTIONS_ID } from "../../model/plan/rule.ts";
+import { digestOf } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { isPulumiSecret } from "../../model/values/secrecy.ts";
 import type { LiveInstallation } from "../deploy/live-installation.ts";
@@ -14,7 +16,13 @@ import { foresee } from "./foresee.ts";
 import { podDiffsOf, type PodDiff } from "./pod-diffs.ts";
 import { errorsOf, isBookkeeping, plansOf, secretChangesOf, stepsOf, type Step } from "./steps.ts";
 
-export type Change = Pick<Step, "operation" | "resource" | "retained"> & { fields: FieldChange[] };
+export type Change = Pick<Step, "operation" | "resource" | "retained"> & {
+  fields: FieldChange[];
+  /** Of all that changes in it, also what `fields` hide or cut. */
+  digest: string;
+};
+
+const DIGEST_LENGTH = 16;
 
 export interface ReportedFinding {
   rule: string;
@@ -25,6 +33,8 @@ export interface ReportedFinding {
 export interface Report {
   stack: string;
   verdict: "passed" | "failed";
+  /** Of all its changes. Absent after an error. */
+  digest?: string;
   /** Why the cluster could not be reached, if it could not. */
   unreachable?: string;
   data: DataChange[];
@@ -45,7 +55,7 @@ export interface Report {
 
 export async function buildReport(
   stack: string,
-  { ok, events }: Run,
+  { ok, events, secrets: secretSettings }: Run,
   cluster?: LiveInstallation,
   { diff = false } = {},
 ): Promise<Report> {
@@ -60,6 +70,7 @@ export async function buildReport(
         resource: step.resource,
         fields: fieldsOf(step),
         retained: step.retained,
+        digest: digestOf(essenceOf(step, secretSettings), DIGEST_LENGTH),
       }))
       .sort((a, b) => b.operation.localeCompare(a.operation) || a.resource.localeCompare(b.resource));
   // After an error the steps are only a part of the stack, and would mislead.
@@ -72,21 +83,39 @@ export async function buildReport(
   );
   const unreachable = [...warnings].find((message) => message.startsWith(CLUSTER_UNREACHABLE));
   const repeated = new Set([unreachable, ...said.map(formatFinding)]);
+  const [removals, changes] = [changesOf("delete", "replace"), changesOf("create", "update")];
+  const whole = [stack.split("/").at(-1), [...removals, ...changes].map(({ digest }) => digest).sort()];
   return {
     stack,
+    digest: errors.length > 0 ? undefined : digestOf(whole, DIGEST_LENGTH),
     verdict: ok && impact.every(({ effect }) => effect !== "held") ? "passed" : "failed",
     unreachable,
     data: dataChangesOf(before, after, secrets),
     errors,
-    removals: changesOf("delete", "replace"),
+    removals,
     findings: said.filter(({ rule }) => rule !== EXCEPTIONS_ID).sort((a, b) => b.level.localeCompare(a.level)),
     exceptions: said.filter(({ rule }) => rule === EXCEPTIONS_ID).map(({ message }) => message),
     warnings: [...warnings].filter((message) => !repeated.has(message)),
     impact: impact.sort((a, b) => a.workload.localeCompare(b.workload)),
     unchecked,
-    changes: changesOf("create", "update"),
+    changes,
     podDiffs: diff ? podDiffsOf(before, after) : undefined,
   };
+}
+
+/** The engine shows no value of a Secret, so the ciphertexts of the stack's secret settings stand for those. */
+function essenceOf(
+  { operation, urn, retained, before, after, fields, inputs }: Step,
+  secretSettings: unknown,
+): unknown {
+  const object = after ?? before;
+  const content =
+    object?.kind === "Secret"
+      ? [secretKeysOf(object).sort(), fields.toSorted(), secretSettings]
+      : object
+        ? newsBetween(before, after)
+        : inputs;
+  return [operation, urn.split("::").slice(2), retained, content];
 }
 
 /** Where there are no values to show, as of a Secret, the provider still names the fields. */

@@ -16,6 +16,8 @@ export interface Step {
   resource: string;
   before?: Manifest;
   after?: Manifest;
+  /** Those that it will have, with each secret blinded. */
+  inputs?: unknown;
   /** The properties that change, as the provider names them. */
   fields: string[];
   /** Pulumi forgets it, and leaves it in the cluster. */
@@ -43,7 +45,16 @@ function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEven
   const fields = (detailedDiff ? Object.keys(detailedDiff) : (diffs ?? [])).filter(
     (field) => !field.includes(APPLIED_ANNOTATION),
   );
-  return { operation, urn, resource, before, after, fields, retained: old?.retainOnDelete ?? false };
+  return {
+    operation,
+    urn,
+    resource,
+    before,
+    after,
+    inputs: next?.inputs,
+    fields,
+    retained: old?.retainOnDelete ?? false,
+  };
 }
 
 /** Providers, and what our components keep random values in. A provider that is pointed elsewhere is news. */

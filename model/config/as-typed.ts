@@ -137,7 +137,7 @@ export function restoreSpellings(fromEngine: unknown, written: unknown): unknown
   );
 }
 
-function parseIfJson(text: string): unknown {
+export function parseIfJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

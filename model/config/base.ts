@@ -30,6 +30,7 @@ export const existingSecrets = z
   .describe("Secrets that someone else puts in the namespace.");
 
 export const baseSettings = {
+  extends: z.array(z.string()).optional().describe("Shared files, which are merged under this one in their order."),
   environment: z.enum(field.ENVIRONMENTS).describe("Sets how strict the rules are, and whether keys are protected."),
   cluster: cluster.describe("The cluster to deploy to."),
   crds: z.boolean().default(true).describe("Whether this stack owns the CRDs. One stack in each cluster does."),

@@ -2,21 +2,21 @@ import type { Release } from "../config/release.ts";
 import { APP_LABEL } from "../kube/objects.ts";
 import { MANAGED_BY } from "../kube/status.ts";
 import { claimsOf } from "../plan/abandonment.ts";
-import type { Exclusive, Running, System } from "../plan/types.ts";
+import type { Running, System } from "../plan/types.ts";
 import { podOf } from "../pod/inspect.ts";
-import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
 import { valueAt } from "../values/problem.ts";
 import { buildChecks } from "./checks.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
 import { backendEnvOf, dataLocationOf } from "./data-location.ts";
 import { declareFace } from "./declare.ts";
+import { exclusivesOf } from "./exclusives.ts";
 import { expandFace } from "./expand.ts";
 import { FACE_KINDS } from "./kinds.ts";
 import { LASTING } from "./lasting.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
 import { describeDataChange, observer, withholds } from "./outlook.ts";
-import { isStopped, partsOf } from "./parts.ts";
+import { isStopped } from "./parts.ts";
 import { DATA_RULES } from "./rules/data.ts";
 import { ENV_RULES } from "./rules/env.ts";
 import { RELEASE_RULES } from "./rules/release.ts";
@@ -24,28 +24,6 @@ import { WIRING_RULES } from "./rules/wiring.ts";
 import { judgeBackendSecrets } from "./secret-values.ts";
 import { crossCheckSecrets, FACE_SECRET_SETTINGS, settingsThatSupply, slotsOf } from "./secrets.ts";
 import { BOOT_ERRORS, serversOf } from "./symptoms.ts";
-
-/** FACE's bucket of accounts and sessions has a fixed name, so two installations on one store would share them. */
-function exclusives(config: FaceConfig): Exclusive[] {
-  const endpoint = partsOf(config).controlPlane.spec.objectStoreEndpoint;
-  if (!endpoint) return [];
-  const { url = "", bucket, prefix = config.namespace } = config.backup ?? {};
-  const backups: Exclusive = {
-    name: `the backups in ${qualifyEndpoint(url.replace(/\/$/, ""), config.namespace)}/${bucket ?? ""}/${prefix}`,
-    scope: isInCluster(url) ? "cluster" : "everywhere",
-    path: ["backup", "bucket"],
-    fix: "Give each a prefix of its own: they would prune each other's.",
-  };
-  return [
-    {
-      name: `the object store ${qualifyEndpoint(endpoint, config.namespace)}`,
-      scope: isInCluster(endpoint) ? "cluster" : "everywhere",
-      path: config.objectStore.endpoint ? ["objectStore", "endpoint"] : ["controlPlane", "objectStoreEndpoint"],
-      fix: "Give each a store of its own: they would share accounts and sessions.",
-    },
-    ...(config.backup ? [backups] : []),
-  ];
-}
 
 function holdingsOf({ workload, owner }: Running): string[] {
   const [pod, labels = {}] = [podOf(workload), workload.metadata.labels];
@@ -82,7 +60,7 @@ export const face: System<FaceConfig> = {
   ],
   declare: declareFace,
   expand: expandFace,
-  exclusives,
+  exclusives: exclusivesOf,
   withholds,
   describeDataChange,
   observer,

@@ -31,7 +31,12 @@ export function isNews({ steps }: Difference): boolean {
 
 /** Not for a Secret, whose values no caller may have. */
 export function changesBetween(before: Manifest, after: Manifest): FieldChange[] {
-  return compare(contentOf(before), contentOf(after)).filter(isNews).map(describeDifference);
+  return newsBetween(before, after).map(describeDifference);
+}
+
+/** All that changes, for a hash. It is not fit to show, and not for a Secret. */
+export function newsBetween(before: Manifest | undefined, after: Manifest | undefined): Difference[] {
+  return compare(before && contentOf(before), after && contentOf(after)).filter(isNews);
 }
 
 export function describeDifference({ steps, before, after }: Difference): FieldChange {

@@ -218,7 +218,7 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   /** What going back on one of these images of the release can cost. */
   downgrade?: { images: RegExp; hazard: string };
   /** What no other stack may use as well, besides its namespaces and CRDs. */
-  exclusives?(config: Config): Exclusive[];
+  exclusives?(config: Config, plan: Plan): Exclusive[];
   /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
   withholds?(before: Entry, after: Entry, plan: Plan): string | undefined;
   /** Says in whole sentences what happens to the data of the workload `before`, or to its keys, if anything does. */

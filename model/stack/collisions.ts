@@ -10,19 +10,20 @@ export interface PlannedStack {
   plan: Plan;
 }
 
-export function findCollisions(stack: PlannedStack, others: readonly PlannedStack[]): Problem[] {
-  const own = exclusivesOf(stack);
-  return others.flatMap((other) => {
-    const theirs = new Set(exclusivesOf(other).map(({ name }) => name));
-    const isNear = isSameCluster(stack.config.cluster, other.config.cluster);
-    return own
-      .filter(({ name, scope }) => theirs.has(name) && (isNear || scope === "everywhere"))
-      .map(({ name, scope, path, fix }) => ({
-        path,
-        what: `stack ${other.name} also has ${name}${scope === "cluster" ? ", on the same cluster" : ""}`,
-        fix,
-      }));
-  });
+/** Gives a function that says what one of `stacks` shares with the rest. */
+export function collisionsAmong(stacks: readonly PlannedStack[]): (stack: PlannedStack) => Problem[] {
+  const claims = stacks.flatMap((stack) => exclusivesOf(stack).map((exclusive) => ({ stack, ...exclusive })));
+  const [byName, byStack] = [Map.groupBy(claims, ({ name }) => name), Map.groupBy(claims, ({ stack }) => stack)];
+  return (own) =>
+    (byStack.get(own) ?? []).flatMap(({ name, scope, path, fix }) => {
+      const [first, ...more] = (byName.get(name) ?? []).filter(
+        ({ stack }) =>
+          stack !== own && (scope === "everywhere" || isSameCluster(own.config.cluster, stack.config.cluster)),
+      );
+      if (!first) return [];
+      const who = `stack ${first.stack.name} ${more.length > 0 ? `and ${more.length} more also have` : "also has"}`;
+      return { path, what: `${who} ${name}${scope === "cluster" ? ", on the same cluster" : ""}`, fix };
+    });
 }
 
 /** Two kubeconfigs may give one cluster two names, or two clusters one name, so ids decide where both have one. */
@@ -39,6 +40,6 @@ function exclusivesOf({ config, plan }: PlannedStack): Exclusive[] {
     const name = `ownership of the CRDs of ${String(valueAt(spec, ["group"]))}`;
     return [{ name, scope: "cluster", path, fix: "Set face:crds to false in all but one." }];
   });
-  const all = [...declared, ...config.systems.flatMap((system) => system.exclusives?.(config) ?? [])];
+  const all = [...declared, ...config.systems.flatMap((system) => system.exclusives?.(config, plan) ?? [])];
   return [...new Map(all.map((exclusive) => [exclusive.name, exclusive])).values()];
 }

@@ -31,7 +31,8 @@ export function editsBetween(text: string, before: unknown, after: unknown, [nam
   const keys = name === undefined ? ["config"] : keysOfSetting(text, name, ...rest);
   // A section is edited key by key only if it is written out as one, and never becomes empty on the way.
   const isShared = isRecord(before) && isRecord(after) && Object.keys(before).some((key) => key in after);
-  if (!isShared || !isRecord(valueAt(valuesOf(text), keys))) return [{ keys, put: after }];
+  const isWhole = name !== undefined && (!isShared || !isRecord(valueAt(valuesOf(text), keys)));
+  if (isWhole || !isRecord(before) || !isRecord(after)) return [{ keys, put: after }];
   return Object.keys({ ...before, ...after }).flatMap((key) =>
     editsBetween(text, before[key], after[key], [...path, key]),
   );

@@ -5,8 +5,7 @@ import { digestOf } from "../values/digest.ts";
 import { isRecord } from "../values/json.ts";
 import { valueAt } from "../values/problem.ts";
 import { keysOfSetting, valuesOf } from "./edit.ts";
-import { secretSettingsOf, settingsOf, typedSetting } from "./parse.ts";
-import { readStackFile } from "./stack-file.ts";
+import { secretSettingsOf, settingsOf, typedSetting, type RawConfig } from "./parse.ts";
 
 /**
  * By key, what the file says, but for `images`. A secret is there only as a hash of its ciphertext, which tells
@@ -14,22 +13,23 @@ import { readStackFile } from "./stack-file.ts";
  */
 export type Settings = Readonly<Record<string, unknown>>;
 
-/** Where a stack is, and what it has agreed to give up, is never an earlier deploy's to say. */
-const LASTING = /^(cluster|crds|environment|abandon)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
+/** Where a stack is, when it takes releases, and what it has agreed to give up, is never an earlier deploy's to say. */
+const LASTING = /^(cluster|crds|environment|abandon|promotion)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
 
-export function settingsIn(text: string, systems: readonly System[]): Settings {
-  const [{ raw }, written] = [readStackFile(text), valuesOf(text)];
+/** `raw` is what all the stack's files say, and `text` is its own, which alone has secrets. */
+export function settingsIn(raw: RawConfig, text: string, systems: readonly System[]): Settings {
+  const written = valuesOf(text);
   const plain = Object.entries(settingsOf(systems)).map(([key, schema]) => [key, typedSetting(key, raw[key], schema)]);
   const secrets = [...secretSettingsOf(systems).keys()].map((key) => {
-    const value = valueAt(written, keysOfSetting(text, key));
+    const value = key in raw ? valueAt(written, keysOfSetting(text, key)) : undefined;
     return [key, value === undefined ? undefined : digestOf(value)];
   });
   return JSON.parse(JSON.stringify({ ...Object.fromEntries([...plain, ...secrets]), images: undefined })) as Settings;
 }
 
-/** The places where two sets of settings differ, each as its keys with dots between them. */
+/** The places where two sets of settings differ, each as its keys with dots between them. A freeze deploys nothing. */
 export function changedSettings(before: Settings, after: Settings): string[] {
-  return differences(before, after).map((steps) => steps.join("."));
+  return differences(before, after).flatMap((steps) => (steps[0] === "promotion" ? [] : steps.join(".")));
 }
 
 /** `saved`, but with what `current` says of keys, secrets, the place of the data and the size of a claim. */

@@ -19,7 +19,6 @@ import { isRecord } from "../values/json.ts";
 import { PROJECT, type Path } from "../values/problem.ts";
 import { ENCRYPTED, type RawConfig } from "./parse.ts";
 
-export const MAX_STACK_FILE_BYTES = 5 * 1024 * 1024;
 const MAX_ALIASED_VALUES = 200_000;
 const MAX_DEPTH = 64;
 /** Each key, value, sign, indent and line break is one. A setting takes about eight. */
@@ -36,24 +35,33 @@ export interface StackFile {
   raw: RawConfig;
   /** The place of the first of `paths` that is written out, or else of the nearest section around the first. */
   locate: (paths: readonly Path[]) => Position;
+  has: (path: Path) => boolean;
+  /** The first key of the settings with nothing after its colon. */
+  firstEmpty?: Position;
+  /** The first key of the settings that is another program's. */
+  firstForeign?: Position;
 }
 
 /** The file is no stack file at all. Its message never quotes the file, which may hold a pasted secret. */
 export class StackFileError extends Error {
   readonly position: Position;
-  constructor(message: string, position: Position = { line: 1, column: 1 }) {
+  /** From the project's root, where one text is not all that was read. */
+  readonly file?: string;
+  constructor(message: string, position: Position = { line: 1, column: 1 }, file?: string) {
     super(message);
-    this.position = position;
+    [this.position, this.file] = [position, file];
   }
 }
 
 /** Where a value is written, and by step where those within it are. */
 interface Place {
   offset: number;
+  isEmpty?: boolean;
   inner?: Map<unknown, Place>;
 }
 
-export function readStackFile(text: string): StackFile {
+/** With `isProject`, the text is the project's own file, whose settings are declarations. */
+export function readStackFile(text: string, isProject = false): StackFile {
   const lineCounter = new LineCounter();
   const positionAt = (offset: number): Position => {
     const { line, col } = lineCounter.linePos(offset);
@@ -70,7 +78,7 @@ export function readStackFile(text: string): StackFile {
   const root = toValue(document, places, positionAt);
   const find = (path: readonly unknown[]): number | undefined =>
     path.reduce<Place | undefined>((place, step) => place?.inner?.get(step), places)?.offset;
-  const config = isRecord(root) ? (root.config ?? {}) : (root ?? {});
+  const config = isProject ? declaredIn(root, places) : isRecord(root) ? (root.config ?? {}) : (root ?? {});
   if (!isRecord(config) || config instanceof Respelled) {
     throw new StackFileError("it has no section of settings. Put each setting under config:, indented.");
   }
@@ -83,7 +91,14 @@ export function readStackFile(text: string): StackFile {
   const names = new Map(Object.keys(config).flatMap((key) => rawName(key).map((name) => [name, key] as const)));
   const offsetOf = ([name, ...rest]: Path): number | undefined =>
     find(name === undefined ? ["config"] : ["config", names.get(String(name)), ...rest]);
+  const ofKeys = (keys: Iterable<string>): Place[] =>
+    [...keys].flatMap((key) => places.inner?.get("config")?.inner?.get(key) ?? []);
+  const [empty] = ofKeys(names.values()).flatMap(emptiesIn);
+  const [foreign] = ofKeys(Object.keys(config).filter((key) => rawName(key).length === 0));
   return {
+    firstEmpty: empty && positionAt(empty.offset),
+    firstForeign: foreign && positionAt(foreign.offset),
+    has: (path) => offsetOf(path) !== undefined,
     raw: Object.fromEntries(
       [...names].map(([name, key]) => [name, holdsSecret(config[key]) ? ENCRYPTED : config[key]]),
     ),
@@ -93,6 +108,24 @@ export function readStackFile(text: string): StackFile {
       return positionAt([...paths, ...around, []].map(offsetOf).find((offset) => offset !== undefined) ?? 0);
     },
   };
+}
+
+/** Pulumi takes a declaration's `value`, or else its `default`. A key with no prefix is that of the project's name. */
+function declaredIn(root: unknown, places: Place): Record<string, unknown> {
+  const { name, config } = isRecord(root) ? root : {};
+  const values = Object.entries(isRecord(config) ? config : {}).flatMap(([key, own]): [string, unknown][] => {
+    if (!key.includes(":") && name !== PROJECT) return [];
+    if (!isRecord(own) || own instanceof Respelled) return [[key, own]];
+    const [field, place] = ["value" in own ? "value" : "default", places.inner?.get("config")?.inner?.get(key)];
+    if (place) place.inner = place.inner?.get(field)?.inner;
+    return field in own ? [[key, own[field]]] : [];
+  });
+  return Object.fromEntries(values);
+}
+
+/** A list is never merged, so nothing in one is in doubt. */
+function emptiesIn(place: Place): Place[] {
+  return place.isEmpty ? [place] : place.inner?.has(0) ? [] : [...(place.inner?.values() ?? [])].flatMap(emptiesIn);
 }
 
 /** The engine takes a lone carriage return for a line break, and the parser here does not. No offset moves. */
@@ -167,8 +200,11 @@ function toValue(document: Document, top: Place, positionAt: (offset: number) =>
       (place.inner ??= new Map()).set(step, own);
       return own;
     };
-    const child = (step: string | number, marker: unknown, value: unknown): unknown =>
-      convert(value, mark(step, marker), depth + 1, aliasOffset);
+    const child = (step: string | number, marker: unknown, value: unknown): unknown => {
+      const own = mark(step, marker);
+      own.isEmpty ||= !isNode(value) || (isScalar(value) && value.type === "PLAIN" && !value.source);
+      return convert(value, own, depth + 1, aliasOffset);
+    };
     if (isSeq(node)) {
       return node.items.map((item, index) => {
         // A finding knows an entry of `env` by its name, not by its place.

@@ -5,6 +5,7 @@ import type { KubeClient, KubeObject } from "../../lib/kube/client.ts";
 import { followPod } from "../../lib/kube/follow.ts";
 import { isAlive, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS, PODS } from "../../lib/kube/types.ts";
+import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { buildHelper, HELPER_LABEL, type Task } from "../../model/face/backup/helper.ts";
 import { CRON_JOBS } from "../../model/face/backup/objects.ts";
@@ -88,28 +89,24 @@ export class Writers {
     const template = cronJob && templateOf(cronJob);
     if (!template) throw new Error(`CronJob ${NAMES.backup} is gone. Put it back with facectl up --refresh.`);
     const { name, uid } = this.#self.metadata;
-    const [results, queue] = [new Array<Result>(), tasks.entries()];
-    const work = async (): Promise<void> => {
-      for (const [index, [{ pod, pods, place }, task]] of queue) {
-        // A claim follows its pod, and a host path stays where the last pod ran.
-        const node =
-          pods.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
-          (pod.volumes?.some(({ hostPath }) => hostPath) ? place?.node : undefined);
-        this.#signal.throwIfAborted();
-        const made = await this.#client.create(
-          this.#pods,
-          buildHelper(template, pod, task, { apiVersion: "v1", kind: "Pod", name, uid }, node),
-        );
-        const find = async (): Promise<LivePod> =>
-          (await this.#client.get<LivePod>(this.#pods, made.metadata.name)) ??
-          Promise.reject(new Error(`Someone deleted pod ${made.metadata.name}.`));
-        const following = { ...this.#pods, container: NAMES.backup, find, onProgress: progress, signal: this.#signal };
-        results[index] = (await followPod(this.#client, following)) as Result;
-        await this.#client.delete(this.#pods, made);
-      }
-    };
-    await Promise.all(Array.from({ length: HELPERS_AT_ONCE }, work));
-    return results;
+    return inParallel(tasks, HELPERS_AT_ONCE, async ([{ pod, pods, place }, task]) => {
+      // A claim follows its pod, and a host path stays where the last pod ran.
+      const node =
+        pods.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
+        (pod.volumes?.some(({ hostPath }) => hostPath) ? place?.node : undefined);
+      this.#signal.throwIfAborted();
+      const made = await this.#client.create(
+        this.#pods,
+        buildHelper(template, pod, task, { apiVersion: "v1", kind: "Pod", name, uid }, node),
+      );
+      const find = async (): Promise<LivePod> =>
+        (await this.#client.get<LivePod>(this.#pods, made.metadata.name)) ??
+        Promise.reject(new Error(`Someone deleted pod ${made.metadata.name}.`));
+      const following = { ...this.#pods, container: NAMES.backup, find, onProgress: progress, signal: this.#signal };
+      const result = (await followPod(this.#client, following)) as Result;
+      await this.#client.delete(this.#pods, made);
+      return result;
+    });
   }
 
   /** Ends every helper, also those of a run that was killed, which may still be writing. */

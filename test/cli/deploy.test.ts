@@ -23,7 +23,7 @@ const up = (stack: string, options = {}) => sleep(2).then(() => runUp(world.sess
 const rollback = (stack: string, options = {}) =>
   sleep(2).then(() => runRollback(world.session, { stack, ...options }));
 const promote = (options = {}) =>
-  sleep(2).then(() => promoteOne(world.session, "dev", "prod", [], { format: "text", ...options } as never));
+  sleep(2).then(() => promoteOne(world.session, "dev", "prod", { format: "text", ...options } as never));
 const backend = (version: number) => ({ "images.backend": imageOf("backend", version) });
 const BAD_SETTING = { "controlPlane.env": [{ name: "BREAK", value: "yes" }] };
 

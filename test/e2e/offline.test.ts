@@ -4,9 +4,10 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { readSource } from "../../cli/stacks.ts";
+import { decode, requireConfig } from "../../cli/stacks.ts";
 import { covers } from "../../model/kube/covers.ts";
 import { formatProblems, parseStack } from "../../model/stack/parse.ts";
+import { readStackFile } from "../../model/stack/stack-file.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { command, succeeds } from "../support/command.ts";
 import { shipped } from "../support/stacks.ts";
@@ -40,7 +41,7 @@ describe("facectl reads a stack file as the engine does", () => {
     it(name, async () => {
       // Without its salt the engine would save the file anew, in its own spelling.
       writeFileSync(stack.file, Buffer.from(`${String(content).trimEnd()}\n${salt}\n`, encoding));
-      const parsed = await parseStack(readSource(stack.file).raw);
+      const parsed = await parseStack(readStackFile(decode(readFileSync(stack.file))).raw);
       const offline = parsed.ok ? { ...parsed.config, systems: undefined } : formatProblems(parsed.problems);
 
       stack.env = { RESULT: join(stack.directory, "result.json") };
@@ -51,6 +52,44 @@ describe("facectl reads a stack file as the engine does", () => {
       assert.deepEqual(comparable(JSON.stringify(offline)), comparable(readFileSync(stack.env.RESULT!, "utf8")));
     });
   }
+
+  it("with shared files and the project's defaults, also once Pulumi has saved the file anew", async () => {
+    const write = (file: string, text: string) => writeFileSync(join(stack.directory, file), text);
+    const project = readFileSync(join(stack.directory, "Pulumi.yaml"), "utf8");
+    write(
+      "Pulumi.yaml",
+      `${project}  adminEmail: { type: string, default: a@example.com }\n  face:sleeve: { value: { replicas: 7 } }\n  face:operator: { value: { install: false } }\n`,
+    );
+    write("base.yaml", `${shipped("dev")}  face:networkPolicies: {}\n  face:operator: { ambassador: true }\n`);
+    write("more.yaml", "config:\n  face:extends: [base.yaml]\n  face:runners: { etl: { gpu: true }, two: {} }\n");
+    stack.text = `config:\n  face:extends: [more.yaml]\n  face:networkPolicies: null\n  face:runners: { two: ~ }\n${salt}\n`;
+    stack.env = { RESULT: join(stack.directory, "result.json") };
+    for (const units of [1, 3]) {
+      if (units > 1) await succeeds(stack.pulumi("config", "set", "--path", "face:runners.etl.computeUnits", "3"));
+      await succeeds(stack.pulumi("preview"));
+      const seen = JSON.parse(readFileSync(stack.env.RESULT!, "utf8"));
+      assert.deepEqual(
+        seen,
+        JSON.parse(JSON.stringify({ ...(await requireConfig(stack.directory, stack.name)), systems: undefined })),
+      );
+      const { adminEmail, sleeve, operator, networkPolicies, runners } = seen;
+      assert.deepEqual(
+        [
+          adminEmail,
+          sleeve.replicas,
+          operator,
+          networkPolicies,
+          Object.keys(runners),
+          runners.etl.tier,
+          runners.etl.computeUnits,
+        ],
+        ["a@example.com", 7, { ambassador: true, install: true }, undefined, ["etl"], "local", units],
+      );
+    }
+    write("more.yaml", "config:\n  face:extends: [base.yaml]\n  face:sleeve: { replicas: many }\n");
+    await succeeds(stack.pulumi("preview"));
+    assert.match(readFileSync(stack.env.RESULT!, "utf8"), /face:sleeve\.replicas: .*\(more\.yaml:3\)/);
+  });
 });
 
 describe("a stack file that Pulumi would respell", () => {

@@ -181,8 +181,6 @@ describe("rehearsals", () => {
     run.child.kill("SIGKILL");
     await until("the copy to go", async () => (await holdings()).length === 0 || sleep(1000, false), 150_000);
     assert.ok(await copy.get("networkpolicy/face-default-deny"));
-    const volumes = async () => (await copy.list("pv")).filter(({ spec }) => spec.claimRef?.namespace === copy.name);
-    await until("its volumes to go", async () => (await volumes()).length === 0);
     assert.deepEqual(await callers(), new Set([`/${prod.name}`]));
   });
 

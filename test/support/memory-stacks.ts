@@ -16,6 +16,7 @@ import { buildSecretOutline } from "../../model/kube/objects.ts";
 import { judge } from "../../model/plan/judge.ts";
 import { isRecordObject, readRecord, releaseDataOf } from "../../model/plan/record.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
+import { merge } from "../../model/stack/layers.ts";
 import { readStackFile } from "../../model/stack/stack-file.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { canonicalJson, digestOf } from "../../model/values/digest.ts";
@@ -96,7 +97,13 @@ export class MemoryStacks {
 
   read = (stack: string) => readFileSync(join(this.directory, `Pulumi.${stack}.yaml`), "utf8");
   write = (stack: string, text: string) => writeFileSync(join(this.directory, `Pulumi.${stack}.yaml`), text);
-  configOf = (stack: string, text = this.read(stack)) => parse(readStackFile(text).raw).config;
+  configOf = (stack: string, text = this.read(stack)) => {
+    const { extends: files = [], ...own } = readStackFile(text).raw;
+    const shared = (files as string[]).map(
+      (file) => readStackFile(readFileSync(join(this.directory, file), "utf8")).raw,
+    );
+    return parse([...shared, own].reduce(merge)).config;
+  };
   remove = () => rmSync(this.directory, { recursive: true });
 
   get = (plural: string, namespace: string, name: string) => this.#objects.get(`${plural}/${namespace}/${name}`);

@@ -1,0 +1,82 @@
+/** `facectl drift`: what someone has edited or deleted by hand, over many stacks. It only reads. */
+import { inParallel } from "../../lib/parallel.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import { LiveInstallation } from "../deploy/live-installation.ts";
+import type { CommonOptions } from "../deploy/session.ts";
+import { formatTable } from "../deploy/table.ts";
+import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { READERS, readHealth } from "../inspect/health.ts";
+import type { ObjectState } from "../inspect/objects.ts";
+import { listFilledStacks, requireConfig } from "../stacks.ts";
+
+export interface StackDrift {
+  stack: string;
+  exitCode: ExitCode;
+  /** Why it was not compared, or not all of it. */
+  remark?: string;
+  objects: Omit<ObjectState, "live">[];
+}
+
+export async function drift(names: readonly string[], { cwd, json }: CommonOptions): Promise<ExitCode> {
+  const chosen = names.length > 0 ? names : await listFilledStacks(cwd);
+  const stacks = await inParallel(chosen, READERS, (stack) =>
+    readDrift(
+      cwd,
+      stack,
+      requireConfig(cwd, stack).then((config) => LiveInstallation.connect(config)),
+    ),
+  );
+  console.log(json ? JSON.stringify({ stacks }, undefined, 2) : formatDrift(stacks));
+  return Math.max(...stacks.map(({ exitCode }) => exitCode)) as ExitCode;
+}
+
+export async function readDrift(
+  directory: string,
+  stack: string,
+  connecting: Promise<LiveInstallation>,
+): Promise<StackDrift> {
+  try {
+    const installation = await connecting;
+    const health = await readHealth(directory, stack, installation).finally(() => installation.close());
+    // The record is the last object of a first deploy, so it is also absent if someone has deleted it.
+    if (!health.deployed && health.workloads.every(({ phase }) => phase === "Absent"))
+      return { stack, exitCode: EXIT.finding, remark: "Nothing of it is in its cluster.", objects: [] };
+    const doubt = health.isFileDeployed ? "" : " If it is new in the file, it is yet to be deployed.";
+    const objects = health.objects
+      .filter(({ state }) => ["Edited", "Missing", "Deleting"].includes(state))
+      .map(({ live, ...own }) => (own.state === "Missing" ? { ...own, message: `${own.message ?? ""}${doubt}` } : own));
+    const unread = new Set(
+      health.objects.flatMap(({ state, resource }) => (state === "Unchecked" ? resource.split("/", 1) : [])),
+    );
+    const remark = unread.size > 0 ? `You may not read these kinds: ${[...unread].sort().join(", ")}.` : undefined;
+    return {
+      stack,
+      exitCode: objects.length > 0 ? EXIT.finding : remark ? EXIT.couldNotRun : EXIT.ok,
+      remark,
+      objects,
+    };
+  } catch (error) {
+    return {
+      stack,
+      exitCode: error instanceof Failure ? error.exitCode : EXIT.couldNotRun,
+      remark: messageOf(error),
+      objects: [],
+    };
+  }
+}
+
+export function formatDrift(stacks: readonly StackDrift[]): string {
+  const rows = stacks.flatMap(({ stack, remark, objects }) => [
+    ...objects.map(({ resource, state, message = "" }) => [stack, resource, state, message]),
+    ...(remark ? [[stack, "", "Unchecked", remark]] : []),
+  ]);
+  const clean = stacks.filter(({ exitCode }) => exitCode === EXIT.ok).length;
+  return [
+    rows.length > 0 && `${formatTable([["STACK", "OBJECT", "STATE", "NOTES"], ...rows])}\n`,
+    `No drift in ${clean} of ${stacks.length} ${stacks.length === 1 ? "stack" : "stacks"}.`,
+    stacks.some(({ objects }) => objects.length > 0) &&
+      "To put back what a stack declares: facectl up <stack> --refresh",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

@@ -1,0 +1,79 @@
+/** Holds a preview against the one that was reviewed. */
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { decode } from "../../lib/project.ts";
+import { EXIT, Failure } from "../failure.ts";
+import { describeChange } from "./format.ts";
+import type { Change, Report } from "./report.ts";
+import { STYLES } from "./style.ts";
+
+export interface Reviewed {
+  digest: string;
+  /** A digest alone cannot say what has become different. */
+  report?: Report;
+}
+
+const KEPT_MS = 30 * 86_400_000;
+
+const folder = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "facectl", "previews");
+
+/** Keeps a report under its digest. Without a folder to write in, only the difference is lost. */
+export function remember(report: Report): void {
+  if (!report.digest) return;
+  try {
+    mkdirSync(folder(), { recursive: true, mode: 0o700 });
+    for (const old of readdirSync(folder()).map((name) => join(folder(), name)))
+      if (Date.now() - statSync(old).mtimeMs > KEPT_MS) rmSync(old);
+    writeFileSync(join(folder(), report.digest), JSON.stringify(report));
+  } catch {
+    return;
+  }
+}
+
+export function readReport(file: string): Report | undefined {
+  try {
+    const report = JSON.parse(decode(readFileSync(file))) as Report;
+    return [report.changes, report.removals, report.errors].every(Array.isArray) ? report : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** `given` is a digest, or the file of a JSON report. */
+export function openReviewed(given: string): Reviewed {
+  const digest = /^\s*`?([0-9a-f]{16})`?\s*$/i.exec(given)?.[1]?.toLowerCase();
+  const report = readReport(digest ? join(folder(), digest) : given);
+  const own = digest ?? report?.digest;
+  if (own) return { digest: own, report };
+  const message =
+    "--expect takes the digest of a preview, which has 16 characters, or the file of a JSON report that has one.";
+  throw new Failure(EXIT.couldNotRun, message);
+}
+
+/** Undefined if the changes are those that were reviewed. */
+export function describeDeparture({ digest, report: reviewed }: Reviewed, now: Report): string | undefined {
+  if (now.digest === digest) return undefined;
+  const { section } = STYLES.text;
+  const changesOf = (report: Report): Change[] => [...report.removals, ...report.changes];
+  const lacking = (one: Report, other: Report): string[] =>
+    changesOf(one)
+      .filter((own) => !changesOf(other).some((theirs) => theirs.digest === own.digest))
+      .map((own) => describeChange(own, STYLES.text));
+  const sections = reviewed
+    ? [
+        { heading: "Not reviewed", items: lacking(now, reviewed) },
+        { heading: "Reviewed, but no longer so", items: lacking(reviewed, now) },
+      ]
+    : [];
+  return [
+    `The changes are not those that were reviewed, so nothing was changed. Their digest is ${now.digest ?? "unknown"}, not ${digest}.`,
+    ...(reviewed && reviewed.stack !== now.stack
+      ? [`That was the preview of ${STYLES.text.quote(reviewed.stack)}.`]
+      : []),
+    ...(reviewed
+      ? []
+      : ["That preview was not made on this machine. To see the difference, give --expect its JSON report."]),
+    ...sections.filter(({ items }) => items.length > 0).map((own) => section(own, Infinity)),
+  ].join("\n\n");
+}

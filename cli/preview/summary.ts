@@ -1,0 +1,75 @@
+/** The previews of many stacks as one comment. Stacks with the same changes share a section. */
+import { basename } from "node:path";
+import { EXIT, type ExitCode } from "../failure.ts";
+import { bodyOf, verdictOn } from "./format.ts";
+import type { Report } from "./report.ts";
+import { readReport } from "./reviewed.ts";
+import { STYLES } from "./style.ts";
+
+/** A comment on GitHub holds 65,536 characters. */
+const COMMENT_CHARACTERS = 60_000;
+/** Less of a report than this says nothing. */
+const LEAST_BODY = 1500;
+const NAMED = 3;
+
+/** `facectl summarize`. A file that is no report is that of a preview which could not run. */
+export function summarize(files: readonly string[]): ExitCode {
+  const reports = files.map((file) => readReport(file) ?? couldNotRun(basename(file, ".json")));
+  console.log(formatSummary(reports, COMMENT_CHARACTERS));
+  return EXIT.ok;
+}
+
+function couldNotRun(stack: string): Report {
+  const lists = { data: [], removals: [], findings: [], exceptions: [], warnings: [], impact: [], changes: [] };
+  return { stack, verdict: "failed", errors: ["The preview could not run. Its job's log says why."], ...lists };
+}
+
+export function formatSummary(reports: readonly Report[], characters: number): string {
+  const style = STYLES.markdown;
+  const urgency = ({ verdict, data, removals, impact, changes }: Report): number =>
+    [
+      changes.length,
+      impact.some(({ downtime }) => downtime),
+      removals.length,
+      data.length,
+      verdict === "failed",
+    ].findLastIndex(Boolean);
+  const groups = [
+    ...Map.groupBy(reports, ({ stack, digest, changes, removals, ...rest }) =>
+      JSON.stringify([rest, changes, removals], (key, own: unknown) =>
+        key === "digest" || key === "namespace" ? undefined : own,
+      ),
+    ).values(),
+  ]
+    .flatMap(([first, ...others]) => (first ? { first, all: [first, ...others] } : []))
+    .sort((a, b) => urgency(b.first) - urgency(a.first) || b.all.length - a.all.length);
+
+  const failed = reports.filter(({ verdict }) => verdict === "failed").length;
+  const digests = reports.map(({ stack, digest }) => `${style.quote(stack)}: ${digest ? style.quote(digest) : "none"}`);
+  const head =
+    reports.length > 1 ? [`**${reports.length} stacks: ${failed} failed, ${reports.length - failed} passed.**`] : [];
+  const foot = style.section({ heading: "Digests", items: digests, isMinor: true }, characters / 8);
+  const titles = groups.map(({ first, all }) => {
+    const names = all.map(({ stack }) => style.quote(stack));
+    const more = names.length > NAMED ? ` and ${names.length - NAMED} more` : "";
+    const list = more
+      ? [style.section({ heading: `All ${names.length}`, items: [names.join(", ")], isMinor: true }, characters / 8)]
+      : [];
+    return [style.title(`Preview of ${names.slice(0, NAMED).join(", ")}${more}: ${verdictOn(first)}`), ...list].join(
+      "\n\n",
+    );
+  });
+
+  // Every group has its title. The most urgent get the room that is left.
+  let room = characters - foot.length - titles.join("\n\n").length - 200;
+  const parts = groups.map(({ first }, index) => {
+    const body = bodyOf(first, style, Math.max(LEAST_BODY, room / (groups.length - index)) * 0.9).join("\n\n");
+    const fits = body.length + 2 <= room;
+    room -= fits ? body.length + 2 : 0;
+    return { text: [titles[index], fits && body].filter(Boolean).join("\n\n"), fits };
+  });
+  const cut = parts.every(({ fits }) => fits)
+    ? []
+    : ["Some stacks have only a title here. Their JSON reports have the rest."];
+  return [...head, ...parts.map(({ text }) => text), ...cut, foot].join("\n\n");
+}

@@ -1,0 +1,13 @@
+/** Like `Promise.all` over a map, with at most `limit` under way. They begin in order. */
+export async function inParallel<Item, Result>(
+  items: readonly Item[],
+  limit: number,
+  run: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const [results, queue] = [new Array<Result>(), items.entries()];
+  const work = async (): Promise<void> => {
+    for (const [index, item] of queue) results[index] = await run(item);
+  };
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, work));
+  return results;
+}
