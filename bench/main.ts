@@ -8,6 +8,7 @@ import { createRow, editRow, restRow } from "./operator.ts";
 import { installedPreviewRow, previewRow, previewScaleRow } from "./preview.ts";
 import { routerRow } from "./router.ts";
 import type { Row, Sample } from "./row.ts";
+import { checkHundredRow, checkThousandRow, statusRow } from "./stacks.ts";
 import { upRow } from "./up.ts";
 import { Workshop } from "./workshop.ts";
 
@@ -23,6 +24,9 @@ const ROWS = [
   backupMemoryRow,
   checkRow,
   checkScaleRow,
+  checkHundredRow,
+  checkThousandRow,
+  statusRow,
   previewScaleRow,
   routerRow,
   createRow,

@@ -8,8 +8,8 @@ import { STYLES } from "./style.ts";
 
 /** A comment on GitHub holds 65,536 characters. */
 const COMMENT_CHARACTERS = 60_000;
-/** Less of a report than this says nothing. */
-const LEAST_BODY = 1500;
+/** A few whole reports say more than many stumps. */
+const LEAST_BODY = 12_000;
 const NAMED = 3;
 
 /** `facectl summarize`. A file that is no report is that of a preview which could not run. */

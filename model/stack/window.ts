@@ -3,16 +3,9 @@ import { Cron } from "croner";
 import type { Window } from "../config/promotion.ts";
 import type { Problem } from "../values/problem.ts";
 
-const DAY_MS = 86_400_000;
-
 /** Undefined if it never opens. At or before `now` if it is open. */
 export function openingOf({ opens, minutes, timeZone }: Window, now: Date): Date | undefined {
-  const [cron, since] = [new Cron(opens, { timezone: timeZone }), now.getTime() - minutes * 60_000];
-  // In the hour that a zone has twice, a search can give a time from before its start.
-  let next = cron.nextRun(new Date(since));
-  for (let from = since; next && next.getTime() <= since && from < since + DAY_MS; from += 60_000)
-    next = cron.nextRun(new Date(from));
-  return next ?? undefined;
+  return new Cron(opens, { timezone: timeZone }).nextRun(new Date(now.getTime() - minutes * 60_000)) ?? undefined;
 }
 
 export function checkWindow(window: Window): Problem[] {

@@ -52,7 +52,7 @@ describe("the manner of facectl's commands", function () {
 
   it("completes commands, options, choices and stacks in bash", async () => {
     const lines = [
-      "su",
+      "sus",
       "status eu-a ''",
       "check --format g",
       "up --stack us",

@@ -117,17 +117,20 @@ describe("facectl, offline", () => {
         put("b", b),
         (await said("a")).map((line) => /also has (.*?)(, on|\. [A-Z])/.exec(line)![1])
       );
-      const elsewhere = { id: "11111111-1111-1111-1111-111111111111", bucket: "other" };
+      const elsewhere = { id: "11111111-1111-1111-1111-111111111111", bucket: "other", host: "other.example.com" };
       assert.deepEqual(await collisions(prod({}), prod({ context: "another-name" })), [
         "the namespace face-prod",
         "ownership of the CRDs of runink.org",
         "ownership of the CRDs of core.runink.org",
         "the object store objectd.face-prod:9000",
         "the backups in s3.example.com/backups/face-prod",
+        "the host face.example.com",
       ]);
       assert.deepEqual(await collisions(prod({}), prod(elsewhere)), []);
       const beside = (own: Record<string, string>) =>
-        prod(own).replace("namespace: face-prod", "namespace: other").replace("crds: true", "crds: false");
+        prod({ ...own, host: "other.example.com" })
+          .replace("namespace: face-prod", "namespace: other")
+          .replace("crds: true", "crds: false");
       assert.deepEqual(await collisions(prod({}), beside({})), []);
       assert.deepEqual(await collisions(prod({}), beside({ endpoint: "objectd.face-prod.svc:9000" })), [
         "the object store objectd.face-prod:9000",

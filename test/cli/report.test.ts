@@ -4,6 +4,7 @@ import * as fc from "fast-check";
 import { formatReport, type ReportFormat } from "../../cli/preview/format.ts";
 import { podDiffsOf } from "../../cli/preview/pod-diffs.ts";
 import { buildReport, type Report } from "../../cli/preview/report.ts";
+import { formatSummary } from "../../cli/preview/summary.ts";
 import { SECRET_VARIABLES } from "../../model/face/contract.ts";
 import { keyOf } from "../../model/kube/manifest.ts";
 import { impactOf } from "../../model/plan/impact.ts";
@@ -41,6 +42,38 @@ async function previewOf(was: object, will: object, format: ReportFormat = "text
   });
   return formatReport(await buildReport("dev", { ok: true, events } as never, undefined, { diff: true }), format);
 }
+
+describe("the comment on many previews", () => {
+  async function reportOf(index: number, change: object) {
+    const own = { namespace: `face-${index}`, tenant: `tenant-${index}` };
+    return { ...JSON.parse(await previewOf(own, { ...own, ...change }, "json")), podDiffs: undefined };
+  }
+  const hundred = (make: (index: number) => object) =>
+    Array.from({ length: 100 }, (_own, index) => ({ ...make(index), stack: `prod-${index}` }) as Report);
+
+  it("has one section for the stacks with the same change, after any that failed", async () => {
+    const release = (version: number) => ({ images: { backend: `backend:${version}`, frontend: "frontend:1" } });
+    const real = await Promise.all([2, 2, 3].map((version, index) => reportOf(index, release(version))));
+    const reports = hundred((index) => real[index === 7 ? 2 : index % 2]);
+    const comment = formatSummary(reports.with(50, { ...EMPTY, stack: "broken", verdict: "failed" }), 60_000);
+    assert.deepEqual(
+      comment.match(/^### .*(?=: )/gm),
+      ["`broken`", "`prod-0`, `prod-1`, `prod-2` and 95 more", "`prod-7`"].map((own) => `### Preview of ${own}`),
+    );
+    assert.ok(comment.includes(`\`prod-99\`: \`${real[1].digest}\``) && comment.length < 8000, comment);
+  });
+
+  it("names every stack and fits GitHub when all differ", async () => {
+    const env = Array.from({ length: 30 }, (_own, index) => ({ name: `V${index}`, value: "x".repeat(50) }));
+    const report = await reportOf(0, { controlPlane: { env } });
+    const comment = formatSummary(
+      hundred((index) => ({ ...report, warnings: [String(index)] })),
+      60_000,
+    );
+    assert.equal(comment.match(/^### /gm)!.length, 100);
+    assert.ok(comment.length < 60_000 && comment.includes("spec.env.V29"), comment);
+  });
+});
 
 describe("the preview report", () => {
   it("fits three times into a GitHub comment with 500 runners that each differ", () => {

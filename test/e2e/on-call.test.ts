@@ -4,6 +4,7 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { strFromU8, unzipSync } from "fflate";
 import { until } from "../../sandbox/cluster/until.ts";
+import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { fails, succeeds } from "../support/command.ts";
 import { grantLeastAccess } from "./harness/access.ts";
 import { CP, QUICK } from "./harness/by-hand.ts";
@@ -16,6 +17,7 @@ const GRACE = QUICK.terminationGracePeriodSeconds;
 
 describe("the commands of the person on call, as the manual's deployer", () => {
   const stack = new Stack("on-call");
+  let logins: Awaited<ReturnType<typeof grantLeastAccess>>;
   const shows = (pattern: RegExp, code: number, ms = 30_000) =>
     until(
       `the status to show ${pattern}`,
@@ -31,7 +33,8 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     const env = [{ name: "STAND_IN_PRINTS_ENV", value: "1" }];
     const controlPlane = { terminationGracePeriodSeconds: GRACE, resources: SMALL, objectStoreEndpoint: "", env };
     await stack.init({ controlPlane, runners: undefined, inferenceUrl: `http://${SLEEVE}:80` });
-    stack.env = (await grantLeastAccess(stack)).deployer;
+    logins = await grantLeastAccess(stack);
+    stack.env = logins.deployer;
     await succeeds(stack.facectl("up"));
     await stack.addRow("kept");
   });
@@ -94,6 +97,35 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     await shows(/face-control-plane +Suspended/, 0);
     assert.match((await succeeds(stack.facectl("resume"))).output, /: verified\./);
     assert.deepEqual([stack.text, await stack.rows()], [file, ["kept"]]);
+  });
+
+  it("deploys what a previewer has reviewed, and does not verify it while a check of the user's fails", async () => {
+    const check = (name: string, script: string, more = {}) => ({
+      name,
+      image: IMAGE_TAGS.node,
+      command: ["node", "-e", script],
+      ...more,
+    });
+    const env = [{ name: "PASS", valueFrom: { secretKeyRef: { name: `${CONTROL_PLANE}-admin`, key: "password" } } }];
+    const checks = [
+      check("slow", "console.log('waiting'); setTimeout(() => {}, 60_000)", { timeoutSeconds: 2 }),
+      check("login", "console.log('refused ' + process.env.PASS); process.exit(3)", { env }),
+      check(
+        "rows",
+        "fetch(process.env.FACE_URL + '/api/rows').then((own) => own.text()).then((text) => assert.match(text, /kept/))",
+      ),
+    ];
+    await stack.with({ checks, namespaceLabels: { team: "a" } }, async () => {
+      stack.env = logins.previewer;
+      const preview = await succeeds(stack.facectl("preview")).finally(() => (stack.env = logins.deployer));
+      await fails(
+        stack.facectl("up", "--expect", /^Digest: (\w+)$/m.exec(preview.stdout)![1]!),
+        /check rows: passed/,
+        /failed\. The check slow failed\. It was still running after its 2 s\. The check login failed\. It exited with code 3/,
+        /\| slow: waiting\n.*\| login: refused \[secret\]/,
+      );
+    });
+    assert.deepEqual(await stack.list("pods", "--selector=runink.org/errand"), []);
   });
 
   it("shows the kubelet's words within 30 s of a probe's first failure", async () => {

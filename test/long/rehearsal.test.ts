@@ -96,8 +96,9 @@ describe("rehearsals", () => {
     await succeeds(prod.facectl("mesh-ca"));
     await vault.giveKeysTo(prod);
     enforcer = await enforcePolicies(own);
-    await succeeds(prod.facectl("up"));
+    await prod.create();
     await prod.putSecret("face-backup-reader", READER);
+    await succeeds(prod.facectl("up"));
     await prod.addRow("of prod");
     await prod.fetch();
     await sleep(3000);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isRecordObject, readRecord, releaseIn } from "../../model/plan/record.ts";
-import { findCollisions } from "../../model/stack/collisions.ts";
+import { collisionsAmong } from "../../model/stack/collisions.ts";
 import { parseStack } from "../../model/stack/parse.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { foundAmong } from "../../model/stack/systems.ts";
@@ -81,8 +81,11 @@ describe("a stack of several systems", () => {
       config,
       plan: planStack(config),
     }));
-    assert.deepEqual(findCollisions(frontier!, [face!]), []);
-    assert.match(findCollisions(frontier!, [both!]).map(formatProblem).join(), /CRDs of frontier\.singchia\.io/);
+    assert.deepEqual(collisionsAmong([frontier!, face!])(frontier!), []);
+    assert.match(
+      collisionsAmong([frontier!, both!])(frontier!).map(formatProblem).join(),
+      /CRDs of frontier\.singchia\.io/,
+    );
   });
 
   it("is recognised by the pack from its records, or from a resource that was written by hand", () => {

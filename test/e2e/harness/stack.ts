@@ -78,6 +78,7 @@ export class Stack extends Namespace {
       env: {
         ...sandbox().env,
         KUBECONFIG: this.cluster().kubeconfig,
+        XDG_CACHE_HOME: join(this.directory, ".cache"),
         PULUMI_SKIP_CHECKPOINTS: String(!this.savesEachStep),
         ...this.env,
       },
