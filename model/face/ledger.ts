@@ -58,6 +58,11 @@ export interface Ledger {
   hold?: Cause & { run: string };
 }
 
+/** A Lease takes its time in microseconds only. */
+export function leaseTimeOf(time: Date): string {
+  return time.toISOString().replace("Z", "000Z");
+}
+
 export function ledgerOn(lease: Manifest | undefined): Ledger {
   const text = lease?.metadata.annotations?.[LEDGER_ANNOTATION];
   return text ? (JSON.parse(text) as Ledger) : { places: {} };

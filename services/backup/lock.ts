@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, type Collection, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import { BACKUP_LEASE, STATE_ANNOTATION, stateOn, type BackupState } from "../../model/face/backup/state.ts";
-import { LEASES } from "../../model/face/ledger.ts";
+import { LEASES, leaseTimeOf } from "../../model/face/ledger.ts";
 import { progress } from "./report.ts";
 
 const RENEW_MS = 10_000;
@@ -74,8 +74,7 @@ export class Lock {
   /** False if someone else has written since it was read. */
   async #write(lease: Lease, state: BackupState, holderIdentity: string | undefined): Promise<boolean> {
     const annotations = { ...lease.metadata.annotations, [STATE_ANNOTATION]: JSON.stringify(state) };
-    // A Lease takes its time in microseconds only.
-    const spec = { holderIdentity, renewTime: new Date().toISOString().replace("Z", "000Z") };
+    const spec = { holderIdentity, renewTime: leaseTimeOf(new Date()) };
     try {
       await this.#client.replaceFields(this.#collection, lease, {
         "/metadata/annotations": annotations,

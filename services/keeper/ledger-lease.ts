@@ -1,6 +1,13 @@
 /** Reads and writes the workload's ledger. */
 import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
-import { LEASES, LEDGER_ANNOTATION, ledgerOn, SERVED_ANNOTATION, type Ledger } from "../../model/face/ledger.ts";
+import {
+  LEASES,
+  leaseTimeOf,
+  LEDGER_ANNOTATION,
+  ledgerOn,
+  SERVED_ANNOTATION,
+  type Ledger,
+} from "../../model/face/ledger.ts";
 import type { Settings } from "./settings.ts";
 
 export interface LedgerStore {
@@ -23,8 +30,7 @@ export function ledgerLease(
       apiVersion: LEASES.apiVersion,
       kind: "Lease",
       metadata: { name, annotations, resourceVersion: lease?.metadata.resourceVersion },
-      // A Lease takes its time in microseconds only.
-      spec: { holderIdentity: pod, renewTime: new Date().toISOString().replace("Z", "000Z") },
+      spec: { holderIdentity: pod, renewTime: leaseTimeOf(new Date()) },
     });
   };
   return {

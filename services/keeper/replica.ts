@@ -38,11 +38,13 @@ export class Replica {
     const files: LtxFile[] = [];
     for (let next: string | undefined = ""; next !== undefined;) {
       const query = new URLSearchParams({ "list-type": "2", prefix: `${this.#address.path}/` });
-      if (next) query.set("continuation-token", next);
+      if (next) query.set("start-after", next);
       const page = await this.#send("GET", `?${query.toString()}`, {}, "NoSuchBucket");
       for (const [, level = "", name = ""] of page.text.matchAll(/<Key>[^<]*\/([0-9a-f]{4})\/([^</]+)<\/Key>/g))
         files.push(...parseName(parseInt(level, 16), name));
-      next = /<NextContinuationToken>([^<]+)</.exec(page.text)?.[1];
+      // Below a prefix of two folders, SeaweedFS 4.09 gives a token that leads to an empty page.
+      const keys = page.text.includes("<IsTruncated>true<") ? [...page.text.matchAll(/<Key>([^<]+)</g)] : [];
+      next = keys.at(-1)?.[1];
     }
     return files;
   }

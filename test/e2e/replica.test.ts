@@ -1,7 +1,7 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,11 +10,14 @@ import { until } from "../../sandbox/cluster/until.ts";
 import { STAND_INS } from "../../sandbox/images/parts.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { ensureClusterTools } from "../../sandbox/tools/cluster-tools.ts";
+import { nameOf } from "../../services/keeper/chain.ts";
 import { Litestream } from "../../services/keeper/litestream.ts";
+import { Replica } from "../../services/keeper/replica.ts";
 import { command } from "../support/command.ts";
 import { CP, metricsOf, sumOf } from "./harness/by-hand.ts";
 import { drill } from "./harness/drill.ts";
 import { DAMAGE, Subject } from "./harness/subject.ts";
+import { rcloneOn } from "./harness/vault.ts";
 
 describe("a database and its replica", function () {
   // Each step builds on the one before.
@@ -46,6 +49,20 @@ describe("a database and its replica", function () {
     await addRow("first");
   });
   after(() => subject.remove());
+
+  it("are listed whole when the store takes more than a page for that", async () => {
+    const [folder, count] = [mkdtempSync(join(tmpdir(), "face-replica-")), 1010];
+    for (const level of ["0000", "0001"]) mkdirSync(join(folder, level));
+    for (let txid = 1; txid <= count; txid++)
+      writeFileSync(join(folder, `000${txid % 2}`, nameOf({ level: txid % 2, min: txid, max: txid })), "");
+    const [bucket, path, keys] = ["paged", "litestream/face.db", (await subject.secret("objectstore-creds"))!];
+    await rcloneOn(subject, ["copy", folder, `s3:${bucket}/${path}`, "--transfers=16"]).finally(() =>
+      rmSync(folder, { recursive: true }),
+    );
+    const endpoint = await subject.cluster().expose(subject.name, "face-objectd", 9000);
+    const login = { accessKeyId: keys["access-key"]!, secretAccessKey: keys["secret-key"]! };
+    assert.equal((await new Replica({ endpoint, region: "us-east-1", bucket, path, ...login }).list()).length, count);
+  });
 
   it("follow the pod to another node, and mend a replica that has lost everything", async () => {
     await whileStopped(() => subject.swapNodes());
