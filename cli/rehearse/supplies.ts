@@ -79,6 +79,7 @@ export class Supplies {
         secret.data[key] = (from && real?.data?.[key]) ?? secret.data[key] ?? this.#make(name, key);
       else if (from) Object.assign(secret, { type: real?.type, data: { ...real?.data } });
     }
+    if (uses.every(({ optional }) => optional) && Object.keys(secret.data).length === 0) return;
     this.#secrets.set(name, secret);
     await this.#scratch.put([secret]);
   }

@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Encrypter } from "age-encryption";
 import { requireEnv } from "../../lib/process/env.ts";
 import { VOLUME_ROOT, type Restored, type Saved, type Task } from "../../model/face/backup/helper.ts";
@@ -9,10 +10,10 @@ import type { Part } from "../../model/face/backup/manifest.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { retiredFingerprintsOf, splitKeys } from "../../model/face/envelope-key.ts";
 import { KEEPER_FILES } from "../../model/face/ledger.ts";
-import { chainOf, isWhole } from "../keeper/chain.ts";
+import { chainOf, isWhole, type Chain } from "../keeper/chain.ts";
 import { Litestream } from "../keeper/litestream.ts";
 import { LocalDatabase } from "../keeper/local.ts";
-import { Replica } from "../keeper/replica.ts";
+import { Replica, type ReplicaAddress } from "../keeper/replica.ts";
 import { Catalog } from "./catalog.ts";
 import { restorePart, savePart, type Tree } from "./part.ts";
 import { unlessNotFound } from "./rclone.ts";
@@ -74,12 +75,23 @@ export async function save(vault: Vault, task: Task & { do: "save" }, escrowTo: 
   return { parts, ...(buckets.length > 0 && (await describeKeys(escrowTo))) };
 }
 
+/** A network plugin may admit a new pod's traffic only after a moment, so a failure is tried again. */
+async function readChain(address: ReplicaAddress, tries = 4): Promise<Chain> {
+  try {
+    return chainOf(await new Replica(address).list());
+  } catch (error) {
+    if (tries === 1) throw error;
+    await sleep(1000);
+    return readChain(address, tries - 1);
+  }
+}
+
 /** False if the workload has none. */
 async function fetchDatabase(
   { file, litestream }: Database,
   { workload, txid }: Task & { do: "save" },
 ): Promise<boolean> {
-  const chain = chainOf(await new Replica(litestream.address).list());
+  const chain = await readChain(litestream.address);
   if (chain.newest === 0 && txid === undefined) return false;
   if (!isWhole(chain) || chain.reach < (txid ?? 0))
     throw new Error(`The replica of ${workload} lacks some of its database. facectl status says why.`);
@@ -117,7 +129,7 @@ export async function restore(vault: Vault, { workload, id, parts }: Task & { do
   if (!exists) await vault.rclone.makeBucket(replica);
   if (!existsSync(database.file)) return {};
   await database.litestream.replicateOnce({ snapshot: true });
-  const chain = chainOf(await new Replica(address).list());
+  const chain = await readChain(address);
   if (!isWhole(chain)) throw new Error(`The new replica of ${workload} is not whole.`);
   return { txid: chain.reach };
 }

@@ -12,7 +12,7 @@ import { QUICK } from "../e2e/harness/by-hand.ts";
 import { leaksIn, secretsOf } from "../e2e/harness/leaks.ts";
 import { Namespace, SMALL } from "../e2e/harness/namespace.ts";
 import { Stack } from "../e2e/harness/stack.ts";
-import { objectsOf, READER, Vault } from "../e2e/harness/vault.ts";
+import { objectsOf, rcloneOn, READER, Vault } from "../e2e/harness/vault.ts";
 import { POLICIES } from "../e2e/production/flows.ts";
 import { fails, succeeds } from "../support/command.ts";
 
@@ -100,7 +100,7 @@ describe("rehearsals", () => {
     await prod.putSecret("face-backup-reader", READER);
     await succeeds(prod.facectl("up"));
     await prod.addRow("of prod");
-    await prod.fetch();
+    await rcloneOn(prod, ["rcat", "s3:face/a/document"], "of prod");
     await sleep(3000);
   });
   after(async () => {
@@ -135,7 +135,7 @@ describe("rehearsals", () => {
       (await valuesIn(copy)).flatMap(([name, value]) => (real.has(value) ? name : [])),
       ["core-envelope-kek/CORE_ENVELOPE_KEK", "face-control-plane-admin/email"],
     );
-    assert.deepEqual(await objectsOf(copy).then((own) => own.length), before.objects.length);
+    assert.deepEqual([await objectsOf(copy), before.objects.length], [before.objects, 1]);
     assert.deepEqual(await stateOfProd(), before);
   });
 
