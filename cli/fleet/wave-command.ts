@@ -58,10 +58,19 @@ function liveTable(): Watcher & { linesOf: (own: Progress) => string[]; end: () 
     draw([...table, `${all.filter(({ ok }) => ok).length} of ${all.length} have the release.`].join("\n"));
   };
   return {
-    onLine: (own, line) => (lines.set(own, [...(lines.get(own) ?? []), line]), redraw()),
-    onChange: (now) => ((all = now), redraw()),
+    onLine(own, line) {
+      lines.set(own, [...(lines.get(own) ?? []), line]);
+      redraw();
+    },
+    onChange(now) {
+      all = now;
+      redraw();
+    },
     linesOf: (own) => lines.get(own) ?? [],
-    end: () => (draw.clear(), draw.done()),
+    end() {
+      draw.clear();
+      draw.done();
+    },
   };
 }
 

@@ -44,7 +44,7 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   const inFile = releaseOf({ ...config, systems: [face] });
   const current = Object.fromEntries(Object.entries(inFile).map(([key, own]) => [key, deployed.release[key] ?? own]));
   const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
-  await refuseUnfit(session, installation, config);
+  await refuseUnfit(installation, config);
 
   const isDrill = isSameRelease(candidate, current);
   session.say(`${isDrill ? "Restore drill" : "Rehearsal"} of ${describeRelease(candidate)} on a copy of ${stack}.`);
@@ -93,14 +93,15 @@ async function releaseIn(session: Session, from: string, own: Release): Promise<
   return withDigestsOf(own, Object.fromEntries(pinned) as Release);
 }
 
-async function refuseUnfit({ say }: Session, installation: LiveInstallation, config: BackedUp): Promise<void> {
+async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Promise<void> {
   const { name } = SECRETS.backupReader;
   if (!config.existingSecrets.includes(name) && !config.givenSecrets.includes("backupReaderSecretKey"))
     refuse(
       `A copy gets only keys that cannot write to the backups. Set face:backupReaderAccessKey and face:backupReaderSecretKey, or list ${name} in face:existingSecrets, and deploy that.`,
     );
   const classes = await ifAllowed(installation.list(CLASSES));
-  if (!classes) return say("Warning: you may not list storage classes, so the copy's volumes may outlive it.");
+  if (!classes)
+    refuse("You may not list storage classes, so it is not known whether the copy's volumes would outlive it.");
   const wanted = config.rehearsal?.storageClassName;
   const fitting = classes.filter(({ metadata }) =>
     wanted
@@ -131,8 +132,8 @@ async function chooseBackup(
 
 async function end({ say }: Session, scratch: Scratch, keep: number | undefined): Promise<void> {
   try {
-    if (keep === undefined) return await scratch.remove();
-    await scratch.keep(keep);
+    await (keep === undefined ? scratch.remove() : scratch.keep(keep));
+    if (keep === undefined) return;
     const until = new Date(Date.now() + keep * 1000).toISOString();
     say(`The copy stays in ${scratch.namespace} until ${until}. To remove it sooner: ${scratch.removal}`);
   } catch (error) {

@@ -58,7 +58,9 @@ export class Scratch {
       refuse(`Another rehearsal is under way in ${this.namespace}.`);
     });
     this.#madeAt = Date.now();
-    this.#renewal = setInterval(() => (this.#renewing = this.#endIn(LEASE_SECONDS).catch(() => undefined)), RENEW_MS);
+    this.#renewal = setInterval(() => {
+      this.#renewing = this.#endIn(LEASE_SECONDS).catch(() => undefined);
+    }, RENEW_MS);
     // They have no owner, or they would be gone while FACE's pods are still stopping.
     for (const policy of buildSealPolicies(this.#config)) await this.#apply(policy);
     await this.put([service]);
@@ -126,7 +128,8 @@ export class Scratch {
       const job = await client.get(this.#jobs, NAMES.rehearsal);
       if (!job || job.metadata.uid !== this.#job?.metadata.uid) return;
       try {
-        return void (await client.replaceFields(this.#jobs, job, { "/spec/activeDeadlineSeconds": deadline }));
+        await client.replaceFields(this.#jobs, job, { "/spec/activeDeadlineSeconds": deadline });
+        return;
       } catch (error) {
         if (!hasStatus(error, 404, 409)) throw error;
       }
@@ -135,11 +138,14 @@ export class Scratch {
 
   async #makeNamespace(of: string, signal: AbortSignal): Promise<void> {
     const { client } = this.installation;
-    for (const end = Date.now() + REMOVAL_MS; Date.now() < end; await sleep(1000, undefined, { signal })) {
+    for (const end = Date.now() + REMOVAL_MS; Date.now() < end;) {
       const found = await client.get(NAMESPACES, this.namespace);
       if (found && found.metadata.labels?.[OF_LABEL] !== of)
         refuse(`The namespace ${this.namespace} is someone else's: it lacks the label ${OF_LABEL}=${of}.`);
-      if (found?.metadata.deletionTimestamp) continue;
+      if (found?.metadata.deletionTimestamp) {
+        await sleep(1000, undefined, { signal });
+        continue;
+      }
       const labels = { ...this.#config.namespaceLabels, [OF_LABEL]: of, [TEMPORARY_LABEL]: "true" };
       if (!found) await client.create(NAMESPACES, buildNamespace(this.namespace, "restricted", labels));
       return;
@@ -149,7 +155,7 @@ export class Scratch {
 
   /** The copy of a command that was killed is about to go. One whose deadline moves is in use. */
   async #awaitTurn(signal: AbortSignal): Promise<void> {
-    for (let first: number | undefined, end = Date.now() + 2 * REMOVAL_MS; ; await sleep(1000, undefined, { signal })) {
+    for (let first: number | undefined, end = Date.now() + 2 * REMOVAL_MS; ;) {
       const job = await this.installation.get(this.#jobs, NAMES.rehearsal);
       if (!job) return;
       const seconds = Number(valueAt(job, ["spec", "activeDeadlineSeconds"]));
@@ -158,6 +164,7 @@ export class Scratch {
       if (isKept) refuse(`An earlier copy is kept until ${endsAt.toISOString()}. To remove it now: ${this.removal}`);
       if (seconds > (first ??= seconds)) refuse(`Another rehearsal is under way in ${this.namespace}.`);
       if (Date.now() > end) refuse(`An earlier copy in ${this.namespace} does not go. See whether its node is down.`);
+      await sleep(1000, undefined, { signal });
     }
   }
 }

@@ -126,7 +126,7 @@ describe("a fleet, over a cluster in memory", function () {
       assert.equal((await waves()).d, "failed");
       world.delete(world.get("deployments", "a", "face-frontend"));
       breakUpdatesOf("a");
-      assert.deepEqual(await waves(), { a: "failed", b: "not begun", c: "not begun", d: "not begun" });
+      assert.deepEqual(await waves(), { a: "failed", b: "current", c: "current", d: "not begun" });
     });
   });
 

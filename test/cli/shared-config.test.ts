@@ -134,7 +134,7 @@ describe("stacks that share files", function () {
     });
   }
 
-  it("can always override a shared file to get any settings", () => {
+  it("can always override a shared file to get any settings", async () => {
     const { section } = fc.letrec((own) => ({
       section: fc.dictionary(fc.constantFrom("a", "b", "constructor"), own("value"), { noNullPrototype: true }),
       value: fc.oneof(
@@ -144,7 +144,7 @@ describe("stacks that share files", function () {
         own("section"),
       ),
     }));
-    fc.assert(
+    await fc.assert(
       fc.property(section, section, (below, wanted) =>
         assert.deepEqual(merge(below, overlay(below, wanted) ?? {}), wanted),
       ),

@@ -1,0 +1,40 @@
+/** Where a stack stands with a release, by its cluster and its file. */
+import { messageOf } from "../../lib/process/log.ts";
+import { isSameImage, type Release } from "../../model/config/release.ts";
+import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";
+import { planStack, type StackConfig } from "../../model/stack/stack.ts";
+import type { LiveInstallation } from "../deploy/live-installation.ts";
+import type { Session } from "../deploy/session.ts";
+import { isSettled, readWorkloads } from "../deploy/workloads.ts";
+
+export interface Standing {
+  is: "current" | "behind" | "failed" | "unreachable";
+  why: string;
+}
+
+export async function readStanding(session: Session, config: StackConfig, release: Release): Promise<Standing> {
+  try {
+    const installation = await session.connect(config);
+    return await standingOf(installation, release).finally(() => installation.close());
+  } catch (error) {
+    return { is: "unreachable", why: messageOf(error) };
+  }
+}
+
+async function standingOf(installation: LiveInstallation, release: Release): Promise<Standing> {
+  const [{ config }, deployed] = [installation, await installation.deployed()];
+  const { journal = [], release: recorded = {} } = deployed ?? {};
+  // The source may hold systems that this stack does not.
+  const moving = Object.entries(release).filter(([key]) => key in config.images);
+  const isIn = (other: Release): boolean => moving.every(([key, image]) => isSameImage(image, other[key] ?? ""));
+  const last = journal.at(-1);
+  if (findRollbackOf(journal, { ...recorded, ...Object.fromEntries(moving) }))
+    return { is: "failed", why: "This release was rolled back from it." };
+  if (last && isIn(last.release) && !hasSucceeded(last))
+    return { is: "failed", why: "Its deploy of this release did not succeed." };
+  if (!isIn(recorded) || !isIn(config.images)) return { is: "behind", why: "" };
+  const ailing = (await readWorkloads(installation, planStack(config))).find((own) => !isSettled(own));
+  if (ailing) return { is: "failed", why: `${ailing.name} is ${ailing.phase} on this release.` };
+  // An update by pulumi alone was never verified.
+  return last && isIn(last.release) ? { is: "current", why: "It has the release already." } : { is: "behind", why: "" };
+}
