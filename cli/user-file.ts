@@ -28,11 +28,15 @@ export class UserFile {
   /** Changes nothing on disk yet. */
   edit(edits: readonly Edit[]): void {
     try {
-      this.text = withEdits(this.text, edits);
-      this.bytes = encodeLike(this.#original, this.text);
+      this.replace(withEdits(this.text, edits));
     } catch (error) {
       throw error instanceof StackFileError ? failureIn(basename(this.#path), error) : error;
     }
+  }
+
+  /** Changes nothing on disk yet. */
+  replace(text: string): void {
+    [this.text, this.bytes] = [text, encodeLike(this.#original, text)];
   }
 
   save(): void {

@@ -1,6 +1,6 @@
 /** A Pulumi project that runs the checkout's program on stack files of its own, so that the checkout stays clean. */
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { parseDocument } from "yaml";
 import { decode } from "../cli/stacks.ts";
 import { failureIn, replaceFile } from "../cli/user-file.ts";
@@ -35,9 +35,15 @@ export function copyStack(directory: string, stack: string): boolean {
   if (valuesOf(old).config && read(lastCopied) === source) return hasMeshCa;
 
   try {
-    readStackFile(source);
+    const shared = [readStackFile(source).raw.extends ?? []]
+      .flat()
+      .map((own) => relative(directory, join(CHECKOUT, own as string)));
     const listed = { keys: keysOfSetting(source, "existingSecrets"), remove: SECRETS.meshCa.name };
-    const edits = [...(hasMeshCa ? [listed] : []), ...secretsOf(old, Object.keys(FACE_SECRET_SETTINGS), source)];
+    const edits = [
+      ...(shared.length > 0 ? [{ keys: keysOfSetting(source, "extends"), put: shared }] : []),
+      ...(hasMeshCa ? [listed] : []),
+      ...secretsOf(old, Object.keys(FACE_SECRET_SETTINGS), source),
+    ];
     (existsSync(copy) ? replaceFile : writeFileSync)(copy, withEdits(source, edits));
   } catch (error) {
     throw error instanceof StackFileError ? failureIn(file, error) : error;

@@ -96,7 +96,8 @@ jobs:
         with:
           node-version: 24
       - run: npm ci --omit=dev --ignore-scripts
-      - uses: actions/download-artifact@v8
+      - if: needs.stacks.outputs.all != '[]'
+        uses: actions/download-artifact@v8
         with:
           pattern: report-*
           merge-multiple: true

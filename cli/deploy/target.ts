@@ -4,7 +4,7 @@ import { findProject } from "../../lib/project.ts";
 import type { Release } from "../../model/config/release.ts";
 import { editsBetween, keysOfSetting } from "../../model/stack/edit.ts";
 import { overlay } from "../../model/stack/layers.ts";
-import { changedSettings, settingsIn, type Settings } from "../../model/stack/settings.ts";
+import { settingsIn, type Settings } from "../../model/stack/settings.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -63,9 +63,11 @@ export class Target extends UserFile {
     const [before, after] = [this.settings, settings].map((own) => overlay(below, own) ?? {});
     this.edit(editsBetween(this.text, before, after));
     await this.#readAgain();
-    const [left] = changedSettings(this.settings, settings);
+    const left = this.#stack.layers.defaults.find(
+      (key) => settings[key] === undefined && this.settings[key] !== undefined,
+    );
     if (left !== undefined)
-      refuse(`${this.file} cannot take back face:${left}, which another file sets. Edit it there.`);
+      refuse(`${this.file} cannot take back face:${left}, which the project's file sets. Edit it there.`);
   }
 
   /** Previews the release that is to be deployed, whether or not it is saved. */

@@ -13,7 +13,7 @@ import { EXIT, Failure, refuse, type ExitCode } from "../failure.ts";
 import { addMeshCa } from "../mesh-ca.ts";
 import { runPulumi } from "../pulumi.ts";
 import { decode, loadAllStacks, loadStack } from "../stacks.ts";
-import { replaceFile, UserFile } from "../user-file.ts";
+import { UserFile } from "../user-file.ts";
 
 export interface AddOptions {
   cwd: string;
@@ -58,9 +58,10 @@ export async function add(stack: string, assignments: readonly string[], options
   if (!existsSync(path)) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
   // A backend that keeps the key itself writes no file.
   if (!existsSync(path)) writeFileSync(path, "");
-  const own = Object.assign(new UserFile(path), { text: textOf({ ...settings, ...pending }) });
+  const own = new UserFile(path);
+  own.replace(textOf({ ...settings, ...pending }));
   if (needsMeshCa) await addMeshCa(own, { cwd, stack }, MESH_CA_DAYS);
-  replaceFile(path, own.text);
+  own.save();
 
   for (const diagnostic of diagnostics) console.log(formatLine(diagnostic));
   console.log(

@@ -21,7 +21,7 @@ export function settingsIn(raw: RawConfig, text: string, systems: readonly Syste
   const written = valuesOf(text);
   const plain = Object.entries(settingsOf(systems)).map(([key, schema]) => [key, typedSetting(key, raw[key], schema)]);
   const secrets = [...secretSettingsOf(systems).keys()].map((key) => {
-    const value = key in raw ? valueAt(written, keysOfSetting(text, key)) : undefined;
+    const value = valueAt(written, keysOfSetting(text, key));
     return [key, value === undefined ? undefined : digestOf(value)];
   });
   return JSON.parse(JSON.stringify({ ...Object.fromEntries([...plain, ...secrets]), images: undefined })) as Settings;

@@ -6,7 +6,7 @@ export const HIDDEN = "[secret]";
 /** Wider than any rule's idea of a secret, since to hide too much costs little. */
 const SECRET_NAME = /passw|secret|token(?!s)|credential|(^|[^a-z])(pass|pwd|key|apikey|kek|license|dsn|auth)$|KEK_/i;
 /** These hold the name of a Secret or of one of its keys, or a switch. */
-const REFERENCE = /^(key|secretName|secretKey|tlsSecret|\w+SecretName)$/;
+const REFERENCE = /^(key|secretName|secretKey|tlsSecret|existingSecrets|imagePullSecrets|\w+SecretName)$/;
 const IN_TEXT = [
   /(?<=:\/\/[^/\s:@]{0,200}:)[^/\s]+(?=@)/g,
   /(?<=(?:passw(?:or)?d|secret|token|key|signature|sig)=)[^\s&;"']+/gi,

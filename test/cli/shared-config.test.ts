@@ -164,6 +164,7 @@ describe("stacks that share files", function () {
       output,
       /face:images\.backend +Pulumi\.one\.yaml:4 +"mine:2"\nface:images\.frontend +shared\/base\.yaml:12 /,
     );
+    assert.match(output, /face:existingSecrets .*\["core-mesh-ca"\]/);
     assert.doesNotMatch(output, /hunter/);
   });
 
