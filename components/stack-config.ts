@@ -50,7 +50,7 @@ function argumentsOf(system: System, config: StackConfig, raw: RawConfig): objec
   const secrets = config.givenSecrets.filter((key) => system.secretSettings?.[key]);
   // One that may stand unencrypted may come from a shared file, which the engine has not read.
   const secretOf = (key: string): pulumi.Output<string> =>
-    new pulumi.Config(PROJECT).getSecret(key) ?? pulumi.secret(String(raw[key]));
+    raw[key] === ENCRYPTED ? new pulumi.Config(PROJECT).requireSecret(key) : pulumi.secret(String(raw[key]));
   return {
     ...Object.fromEntries(keys.map((key) => [key, valueAt(config, [key])])),
     ...Object.fromEntries(secrets.map((key) => [key, secretOf(key)])),

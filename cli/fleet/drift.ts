@@ -1,6 +1,7 @@
 /** `facectl drift`: what someone has edited or deleted by hand, over many stacks. It only reads. */
 import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
+import { RECORD_NAME } from "../../model/plan/record.ts";
 import { LiveInstallation } from "../deploy/live-installation.ts";
 import type { CommonOptions } from "../deploy/session.ts";
 import { formatTable } from "../deploy/table.ts";
@@ -38,9 +39,14 @@ export async function readDrift(
   try {
     const installation = await connecting;
     const health = await readHealth(directory, stack, installation).finally(() => installation.close());
-    // The record is the last object of a first deploy, so it is also absent if someone has deleted it.
-    if (!health.deployed && health.workloads.every(({ phase }) => phase === "Absent"))
-      return { stack, exitCode: EXIT.finding, remark: "Nothing of it is in its cluster.", objects: [] };
+    if (!health.deployed && health.workloads.every(({ phase }) => phase === "Absent")) {
+      const message = "It has no record and no workload in its cluster, so it is not deployed.";
+      return {
+        stack,
+        exitCode: EXIT.finding,
+        objects: [{ resource: `ConfigMap/${RECORD_NAME}`, state: "Missing", message }],
+      };
+    }
     const doubt = health.isFileDeployed ? "" : " If it is new in the file, it is yet to be deployed.";
     const objects = health.objects
       .filter(({ state }) => ["Edited", "Missing", "Deleting"].includes(state))

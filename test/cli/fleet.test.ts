@@ -99,6 +99,28 @@ describe("a fleet, over a cluster in memory", function () {
       assert.deepEqual([most[0], most[2], most[3]], ["a", "b,c", "d"]);
     });
 
+    it("deploys no stack whose gates have passed only after another has failed", async () => {
+      const engine = world.session.engine;
+      world.session.engine = (stack) => {
+        const own = engine(stack);
+        return {
+          ...own,
+          preview: (options) => sleep(stack === "b" ? 500 : 0).then(() => own.preview(options)),
+        } as never;
+      };
+      breakUpdatesOf("c");
+      const before = world.read("b");
+      assert.deepEqual(await waves({ parallel: 2 }), { a: "promoted", b: "not begun", c: "failed", d: "not begun" });
+      assert.equal(world.read("b"), before);
+    });
+
+    it("begins no stack after Ctrl-C", async () => {
+      const [stop, update] = [new AbortController(), world.update];
+      world.session.interrupted = stop.signal;
+      world.update = (stack) => (stop.abort(), update.call(world, stack));
+      assert.deepEqual(await waves(), { a: "promoted", b: "not begun", c: "not begun", d: "not begun" });
+    });
+
     it("passes over a stack that is frozen or outside its window, but never over a whole wave", async () => {
       set("a", { "promotion.window": NEVER_NOW });
       set("b", { "promotion.frozen": "the audit" });

@@ -34,6 +34,7 @@ describe("a fleet of four small stacks", () => {
         namespace: undefined,
         tenant: undefined,
         crds: false,
+        oauthClientId: "shared",
         promotion: { from: staging.name },
       },
       async () => writeFileSync(sharedFile, staging.text.replace(/^encryptionsalt.*/m, "")),
@@ -54,6 +55,7 @@ describe("a fleet of four small stacks", () => {
       [c, d],
     ])
       await Promise.all(pair.map((stack) => succeeds(stack.facectl("up"))));
+    assert.equal((await a.secret("face-oauth"))!["google-client-id"], "shared");
     assert.match((await succeeds(facectl("drift"))).stdout, /^No drift in 5 of 5 stacks/);
   });
 
@@ -97,7 +99,7 @@ describe("a fleet of four small stacks", () => {
     assert.deepEqual([await versionOf(d), await a.podIds()], ["3", pods]);
   });
 
-  it("refuses what was not reviewed, and deploys what was, with a secret in no digest's way", async () => {
+  it("refuses what was not reviewed, and deploys what was, down to a secret", async () => {
     const digestOf = async () => /^Digest: (\w+)$/m.exec((await succeeds(a.facectl("preview"))).stdout)![1]!;
     await a.setSecret("adminPassword", "the-first-password");
     a.set({ sleeve: { replicas: 2 } });
@@ -115,6 +117,8 @@ describe("a fleet of four small stacks", () => {
 
   it("gives a first deploy and a new release the same digest each time", async () => {
     const fresh = new Stack("prod-e", staging.directory);
+    // As an add that was interrupted leaves it.
+    await succeeds(staging.run("pulumi", "stack", "init", fresh.name, "--no-select"));
     await succeeds(facectl("add", fresh.name, "--extends", "prod.yaml", "tenant=fresh"));
     await b.with({ "images.backend": IMAGE_TAGS.backendNext }, async () => {
       const digests = async () =>
