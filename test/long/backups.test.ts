@@ -92,7 +92,8 @@ describe("backups and restores, when things go wrong", () => {
   it("are not good once their Job is killed, and the next one goes on", async () => {
     const running = stack.facectl("backup", "create");
     await until("a helper", async () => (await stack.list("pods", "--selector=runink.org/backup-of")).length > 0);
-    const [pod] = await stack.list("pods", "--selector=job-name", "--field-selector=status.phase=Running");
+    const isRunning = ["--selector=job-name", "--field-selector=status.phase=Running"];
+    const pod = await until("its pod's status", async () => (await stack.list("pods", ...isRunning))[0]);
     await stack.cluster().killContainer(pod.status.containerStatuses[0].containerID);
     await fails(running, /code 137/);
     show(await succeeds(stack.facectl("backup", "create")));
