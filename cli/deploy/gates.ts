@@ -12,6 +12,7 @@ import type { Engine, Run } from "../engine.ts";
 import { EXIT, Failure } from "../failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
 import { stepsOf, type Step } from "../preview/steps.ts";
+import { STYLES } from "../preview/style.ts";
 import { describeAge } from "./age.ts";
 import type { Gate } from "./gate-names.ts";
 import type { Deployed, LiveInstallation } from "./live-installation.ts";
@@ -40,6 +41,7 @@ export interface GateRequest extends Overrides {
   target: Target;
   /** The release must be this one: what the target's file has, or what an earlier target of the same run got. */
   expected?: Release;
+  format?: keyof typeof STYLES;
 }
 
 export interface Passage {
@@ -66,12 +68,12 @@ export function overridesUsed(
 
 /** Prints each gate as it is decided, and gives `target` the release. It writes nothing. */
 export async function runGates(session: Session, request: GateRequest): Promise<Passage> {
-  const { from, target, override = [] } = request;
+  const { from, target, override = [], format = "text" } = request;
   const gates: GateResult[] = [];
   const decide = (gate: Gate, [passes, reason]: Verdict, mayOverride = true): boolean => {
     const result = passes ? "passed" : mayOverride && override.includes(gate) ? "overridden" : "failed";
     gates.push({ gate, result, reason });
-    session.say(`- ${result.padEnd(10)} ${gate}: ${reason}`);
+    session.say(`- ${result.padEnd(10)} ${gate}: ${STYLES[format].quote(reason)}`);
     return result !== "failed";
   };
 

@@ -4,7 +4,7 @@ import { dirname, relative, resolve, sep } from "node:path";
 import { Document, isCollection, visit } from "yaml";
 import { findProject, stackFileOf } from "../../lib/project.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { valuesOf } from "../../model/stack/edit.ts";
+import { ENCRYPTION_KEYS, valuesOf } from "../../model/stack/edit.ts";
 import { merge } from "../../model/stack/layers.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { checkerOf } from "../check.ts";
@@ -35,7 +35,7 @@ export async function add(stack: string, assignments: readonly string[], options
 
   const shared = options.extends.map((own) => relative(dirname(path), resolve(cwd, own)).replaceAll(sep, "/"));
   const textOf = (settings: object): string =>
-    format(path, { config: withPrefix({ extends: shared, ...settings }), ...saved() });
+    format(path, { ...saved(), config: withPrefix({ extends: shared, ...settings }) });
   const given = assignments.reduce<unknown>((sofar, own) => merge(sofar, settingOf(own)), {}) as object;
   const { raw = {} } = (await loadStack(cwd, name, textOf(given), file)).layers ?? {};
   const namespace = `face-${name.toLowerCase().replace(/[._]/g, "-")}`;
@@ -55,7 +55,8 @@ export async function add(stack: string, assignments: readonly string[], options
     );
 
   const provider = secretsProvider ? [`--secrets-provider=${secretsProvider}`] : [];
-  if (!existsSync(path)) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
+  const hasKey = ENCRYPTION_KEYS.some((key) => key in saved());
+  if (!hasKey) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
   // A backend that keeps the key itself writes no file.
   if (!existsSync(path)) writeFileSync(path, "");
   const own = new UserFile(path);

@@ -74,11 +74,14 @@ function liveTable(): Watcher & { linesOf: (own: Progress) => string[]; end: () 
   };
 }
 
-function formatBody(targets: readonly Progress[]): string {
+/** For a pull request. */
+export function formatBody(targets: readonly Progress[]): string {
   const { quote, section } = STYLES.markdown;
-  const items = targets.map(
-    ({ wave, stack, state, ok, note }) => `Wave ${wave}, ${quote(stack)}: ${state}${ok ? "" : `, ${quote(note)}`}`,
-  );
+  const items = targets.map(({ wave, stack, state, ok, note, gates = [] }) => {
+    const overridden = gates.filter(({ result }) => result === "overridden");
+    const remarks = overridden.map(({ gate, reason }) => `Overrode ${gate}: ${quote(reason)}`);
+    return [`Wave ${wave}, ${quote(stack)}: ${state}${ok ? "" : `, ${quote(note)}`}`, ...remarks].join("\n");
+  });
   let used = 0;
   const rehearsals = targets.flatMap(({ stack, rehearsal }) => {
     const text = rehearsal ? formatRehearsal(stack, rehearsal, "markdown") : "";

@@ -67,7 +67,7 @@ export async function runWaves(
     const nearest = [config.promotion?.from ?? ""].find((name) => targets.has(name)) ?? from;
     const quiet = { ...session, say: (line: string) => onLine(own, line), print: () => undefined };
     const run = (): Promise<Promotion> =>
-      promoteOne(quiet, nearest, own.stack, { ...options, expected: release, whyNot });
+      promoteOne(quiet, nearest, own.stack, { ...options, format: "text", expected: release, whyNot });
     const [state, note] = endingOf(Object.assign(own, await withFileLock(directory, file, run)));
     return state === "held" && is === "failed" ? ["failed", `${why} ${note}`] : [state, note];
   };

@@ -93,7 +93,9 @@ export class Stage {
       if (health.outcome === "failed") break;
     }
     const { outcome, cause, log, release: ran = releaseOf(config) } = health;
-    if (outcome !== "verified") return { release: ran, passed: false, cause, log, checks: [] };
+    // The pod that such a command names is about to go.
+    const lasting = cause?.replace(/ (Read|See) why with: kubectl .*/, "");
+    if (outcome !== "verified") return { release: ran, passed: false, cause: lasting, log, checks: [] };
 
     const readySeconds = secondsSince(began);
     const own = copy.checks.map((check) => ({ ...check, pod: this.scratch.owned(check.pod) }));

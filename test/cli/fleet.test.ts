@@ -9,6 +9,7 @@ import { runRollback } from "../../cli/deploy/rollback.ts";
 import { Target } from "../../cli/deploy/target.ts";
 import { runUp } from "../../cli/deploy/up.ts";
 import { formatDrift, readDrift } from "../../cli/fleet/drift.ts";
+import { formatBody } from "../../cli/fleet/wave-command.ts";
 import { runWaves } from "../../cli/fleet/waves.ts";
 import { buildReport } from "../../cli/preview/report.ts";
 import { withRehearsal } from "../../model/stack/rehearsal.ts";
@@ -17,6 +18,7 @@ import { imageOf, MemoryStacks } from "../support/memory-stacks.ts";
 let world: MemoryStacks;
 
 const WAVES = { a: 1, b: 2, c: 2, d: 3 };
+const QUIET = { onLine() {}, onChange() {} };
 const NEVER_NOW = { opens: `0 ${(new Date().getUTCHours() + 12) % 24} * * *`, minutes: 60, timeZone: "UTC" };
 
 /** The history tells its entries apart by the millisecond. */
@@ -40,13 +42,12 @@ const share = (settings: object, text = shared()) =>
 
 async function waves(options = {}) {
   await sleep(2);
-  const quiet = { onLine() {}, onChange() {} };
   const all = await runWaves(
     world.session,
     "dev",
     Object.keys(WAVES).reverse(),
     { apply: true, format: "text", parallel: 1, ...options } as never,
-    quiet,
+    QUIET,
   );
   return Object.fromEntries(all.map(({ stack, state }) => [stack, state]));
 }
@@ -112,6 +113,16 @@ describe("a fleet, over a cluster in memory", function () {
       const before = world.read("b");
       assert.deepEqual(await waves({ parallel: 2 }), { a: "promoted", b: "not begun", c: "failed", d: "not begun" });
       assert.equal(world.read("b"), before);
+    });
+
+    it("writes a pull request that has each override, with the user's words as code", async () => {
+      set("a", { "promotion.frozen": "@all [see](x)" });
+      const options = { format: "markdown", override: ["frozen"], reason: "urgent", parallel: 2 } as never;
+      await promoteOne(world.session, "dev", "a", options);
+      const body = formatBody(await runWaves(world.session, "dev", ["a", "b"], options, QUIET));
+      for (const text of [body, world.said.join()])
+        assert.match(text, /[Oo]verr\w+ frozen: `a is frozen: @all \[see\]\(x\)`/);
+      assert.match(body, /### Preview of `a`, `b`: passed/);
     });
 
     it("begins no stack after Ctrl-C", async () => {
