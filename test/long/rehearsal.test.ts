@@ -115,6 +115,21 @@ describe("rehearsals", () => {
     await succeeds(prod.facectl("backup", "create"));
   });
 
+  it("refuse a class that keeps its volumes, someone else's namespace, and someone else's policy", async () => {
+    const keeping = { metadata: { name: "keeping" }, provisioner: "example.com/none", reclaimPolicy: "Retain" };
+    await prod.apply({ apiVersion: "storage.k8s.io/v1", kind: "StorageClass", ...keeping });
+    await prod.with({ rehearsal: { storageClassName: "keeping" } }, () => fails(rehearse(), /would keep the copy's/));
+
+    await copy.create();
+    await fails(rehearse(), /is someone else's/);
+    await copy.kubectl("label", "namespace", copy.name, `runink.org/rehearsal-of=${prod.name}`);
+    const spec = { podSelector: {}, policyTypes: ["Egress"], egress: [{ ports: [{ port: 443 }] }] };
+    await copy.apply({ apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name: "web" }, spec });
+    await fails(rehearse(), /NetworkPolicy\/web .* may let the copy reach others/);
+    assert.deepEqual(await holdings(), []);
+    await copy.kubectl("delete", "namespace", copy.name);
+  });
+
   it("drill a restore on a copy that has the keys, reaches nobody and can write to nothing of prod's", async () => {
     const [before, secrets] = [await stateOfProd(), await secretsOf(prod)];
     assert.deepEqual(await callers(), new Set([`/${prod.name}`]));
