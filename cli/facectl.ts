@@ -6,7 +6,7 @@ import { inTurn, parseCount, parseDuration, parseTime, takingStack, takingStacks
 import type { CheckOptions } from "./check.ts";
 import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
 import type { Overrides } from "./deploy/gates.ts";
-import { EXIT, Failure, type ExitCode } from "./failure.ts";
+import { EXIT, exitCodeOf, type ExitCode } from "./failure.ts";
 import type { AddOptions } from "./fleet/add.ts";
 import type { WaveOptions } from "./fleet/waves.ts";
 import type { MeshCaOptions } from "./mesh-ca.ts";
@@ -342,7 +342,7 @@ process.stdout.on("error", () => process.exit());
 function report(error: unknown): ExitCode {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.couldNotRun;
   console.error(messageOf(error));
-  return error instanceof Failure ? error.exitCode : EXIT.couldNotRun;
+  return exitCodeOf(error);
 }
 
 program.parseAsync().catch((error: unknown) => (process.exitCode = report(error)));

@@ -10,6 +10,10 @@ export class Failure extends Error {
   }
 }
 
+export function exitCodeOf(error: unknown): ExitCode {
+  return error instanceof Failure ? error.exitCode : EXIT.couldNotRun;
+}
+
 /** Ends a command with a finding. */
 export function refuse(message: string): never {
   throw new Failure(EXIT.finding, message);

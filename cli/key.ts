@@ -108,7 +108,7 @@ async function readKeysInState(cwd: string, stack: string): Promise<Keys> {
   throw new Failure(EXIT.finding, `The state of ${stack} holds ${what}. Leave out --from to read the cluster's.`);
 }
 
-export async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> {
+async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> {
   const secret = await (
     await LiveInstallation.connect(config)
   ).get({ ...SECRET_TYPE, namespace: config.namespace }, name);
@@ -124,4 +124,10 @@ export async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> 
 
 function describeCount(keys: number): string {
   return `${keys} envelope ${keys === 1 ? "key" : "keys"}`;
+}
+
+/** Of every envelope key that the cluster has. */
+export async function readFingerprints(config: FaceConfig & StackConfig): Promise<string[]> {
+  const { current, earlier } = await readKeys(config);
+  return retiredFingerprintsOf([current, ...earlier].join());
 }

@@ -7,7 +7,7 @@ import { bucketsIn, type Backup, type BackupManifest } from "../../model/face/ba
 import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES, SECRETS } from "../../model/face/contract.ts";
 import { dataLocationOf } from "../../model/face/data-location.ts";
-import { retiredFingerprintsOf, splitKeys } from "../../model/face/envelope-key.ts";
+import { splitKeys } from "../../model/face/envelope-key.ts";
 import { LEASES } from "../../model/face/ledger.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { describeAge } from "../deploy/age.ts";
@@ -17,7 +17,7 @@ import { confirmByName, inSession, withFileLock, type CommonOptions, type Sessio
 import { deploySwitch } from "../deploy/suspend.ts";
 import type { Target } from "../deploy/target.ts";
 import { refuse, type ExitCode } from "../failure.ts";
-import { readKeys, RESTORED_KEYS } from "../key.ts";
+import { readFingerprints, RESTORED_KEYS } from "../key.ts";
 import { setSecrets } from "../secret-settings.ts";
 import { findStackFile, requireConfig } from "../stacks.ts";
 import { ask, requireBackups, type BackedUp } from "./job.ts";
@@ -65,8 +65,7 @@ async function runRestore(session: Session, options: RestoreOptions): Promise<Re
   const { backups } = await ask(session, installation, { do: "list" });
   const manifest = choose(backups, options.time ? options : { backup: options.backup ?? begun });
   refuseMisfit(manifest, config);
-  const { current, earlier } = await readKeys(config);
-  const keys = await findKeys(manifest, retiredFingerprintsOf([current, ...earlier].join()));
+  const keys = await findKeys(manifest, await readFingerprints(config));
   if (keys.length > 0 && config.existingSecrets.includes(SECRETS.envelope.name))
     refuse(
       `Secret ${SECRETS.envelope.name} is not this stack's to change. Add the backup's keys to its ${SECRETS.envelope.retired} yourself.`,

@@ -19,6 +19,11 @@ export interface Running {
   mismatch?: string;
 }
 
+/** Those of `images` whose digest is known. */
+export function pinnedOf(images: readonly RunningImage[]): Release {
+  return Object.fromEntries(images.flatMap(({ key, pinned }) => (pinned ? [[key, pinned] as const] : [])));
+}
+
 /** The workloads' Plan must have been made with `release` and `mirrors`. */
 export function readRunning(workloads: readonly WorkloadState[], release: Release, mirrors?: Release): Running {
   const mismatches: string[] = [];

@@ -9,7 +9,7 @@ import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { readObjects, type ObjectState } from "../inspect/objects.ts";
 import { runChecks, type CheckRun } from "./checks.ts";
 import type { LiveInstallation } from "./live-installation.ts";
-import { readRunning } from "./running.ts";
+import { pinnedOf, readRunning } from "./running.ts";
 import type { Session } from "./session.ts";
 import { isFailing, lastWordsOf, PATIENCE_SECONDS } from "./watch.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
@@ -142,10 +142,9 @@ function describeSuccess(
     (edited && `${edited.resource} was edited by hand, so it does not run what the file says. ${RESTORE}`) ??
     mismatch ??
     (unseen.length > 0 ? `No pod runs the image ${unseen.join(" or ")}, so it is not verified.` : undefined);
-  const pinned = images.flatMap(({ key, pinned: own }) => (own ? [[key, own] as const] : []));
   return {
     outcome: cause ? "deployed" : "verified",
     cause,
-    release: { ...releaseOf(config), ...Object.fromEntries(pinned) },
+    release: { ...releaseOf(config), ...pinnedOf(images) },
   };
 }

@@ -2,13 +2,14 @@
 import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { RECORD_NAME } from "../../model/plan/record.ts";
-import { LiveInstallation } from "../deploy/live-installation.ts";
+import type { LiveInstallation } from "../deploy/live-installation.ts";
 import type { CommonOptions } from "../deploy/session.ts";
 import { formatTable } from "../deploy/table.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { EXIT, exitCodeOf, type ExitCode } from "../failure.ts";
 import { READERS, readHealth } from "../inspect/health.ts";
-import type { ObjectState } from "../inspect/objects.ts";
-import { listFilledStacks, requireConfig } from "../stacks.ts";
+import { unreadKindsOf, type ObjectState } from "../inspect/objects.ts";
+import { connectionOf } from "../inspect/status.ts";
+import { listFilledStacks } from "../stacks.ts";
 
 export interface StackDrift {
   stack: string;
@@ -20,13 +21,7 @@ export interface StackDrift {
 
 export async function drift(names: readonly string[], { cwd, json }: CommonOptions): Promise<ExitCode> {
   const chosen = names.length > 0 ? names : await listFilledStacks(cwd);
-  const stacks = await inParallel(chosen, READERS, (stack) =>
-    readDrift(
-      cwd,
-      stack,
-      requireConfig(cwd, stack).then((config) => LiveInstallation.connect(config)),
-    ),
-  );
+  const stacks = await inParallel(chosen, READERS, (stack) => readDrift(cwd, stack, connectionOf(cwd, stack)));
   console.log(json ? JSON.stringify({ stacks }, undefined, 2) : formatDrift(stacks));
   return Math.max(...stacks.map(({ exitCode }) => exitCode)) as ExitCode;
 }
@@ -51,10 +46,8 @@ export async function readDrift(
     const objects = health.objects
       .filter(({ state }) => ["Edited", "Missing", "Deleting"].includes(state))
       .map(({ live, ...own }) => (own.state === "Missing" ? { ...own, message: `${own.message ?? ""}${doubt}` } : own));
-    const unread = new Set(
-      health.objects.flatMap(({ state, resource }) => (state === "Unchecked" ? resource.split("/", 1) : [])),
-    );
-    const remark = unread.size > 0 ? `You may not read these kinds: ${[...unread].sort().join(", ")}.` : undefined;
+    const unread = unreadKindsOf(health.objects);
+    const remark = unread.length > 0 ? `You may not read these kinds: ${unread.join(", ")}.` : undefined;
     return {
       stack,
       exitCode: objects.length > 0 ? EXIT.finding : remark ? EXIT.couldNotRun : EXIT.ok,
@@ -64,7 +57,7 @@ export async function readDrift(
   } catch (error) {
     return {
       stack,
-      exitCode: error instanceof Failure ? error.exitCode : EXIT.couldNotRun,
+      exitCode: exitCodeOf(error),
       remark: messageOf(error),
       objects: [],
     };

@@ -4,6 +4,7 @@ import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, type Release } from "../../model/config/release.ts";
 import { inWaves } from "../../model/stack/order.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
+import { pinnedOf } from "../deploy/running.ts";
 import { withFileLock, type Session } from "../deploy/session.ts";
 import { readSource } from "../deploy/source.ts";
 import { EXIT, Failure, refuse } from "../failure.ts";
@@ -110,7 +111,7 @@ function endingOf({ ok, outcome, cause, withheld, gates = [] }: Promotion): Endi
 /** It is read once, so that every stack gets the same, even if the source moves on meanwhile. */
 async function releaseIn(session: Session, from: string): Promise<Release> {
   const { images, mismatch } = await readSource(session, from);
-  const pinned = images.flatMap(({ key, pinned: own }) => (own ? [[key, own] as const] : []));
-  if (pinned.length === 0) refuse(`${from} runs no release to promote${mismatch ? `: ${mismatch}` : ""}.`);
-  return Object.fromEntries(pinned);
+  const pinned = pinnedOf(images);
+  if (Object.keys(pinned).length === 0) refuse(`${from} runs no release to promote${mismatch ? `: ${mismatch}` : ""}.`);
+  return pinned;
 }

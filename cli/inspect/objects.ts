@@ -42,6 +42,12 @@ export function isFaulty({ state }: ObjectState): boolean {
   return !["Present", "Differs", "Unchecked"].includes(state);
 }
 
+/** The kinds that the caller may not read, in order. */
+export function unreadKindsOf(objects: readonly Pick<ObjectState, "state" | "resource">[]): string[] {
+  const kinds = objects.flatMap(({ state, resource }) => (state === "Unchecked" ? resource.split("/", 1) : []));
+  return [...new Set(kinds)].sort();
+}
+
 /** With `isFileDeployed`, every difference is someone's edit, also a removed field, which leaves no other trace. */
 export async function readObjects(
   installation: LiveInstallation,

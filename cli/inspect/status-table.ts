@@ -6,7 +6,7 @@ import type { WorkloadState } from "../deploy/workloads.ts";
 import { oneLine } from "../diagnostics.ts";
 import { EXIT, type ExitCode } from "../failure.ts";
 import type { Health } from "./health.ts";
-import { isFaulty, type ObjectState } from "./objects.ts";
+import { isFaulty, unreadKindsOf, type ObjectState } from "./objects.ts";
 import { straysIn } from "./release.ts";
 
 export interface StackStatus extends Partial<Pick<Health, "running" | "unfinished">> {
@@ -72,9 +72,7 @@ function rowsOf(status: StackStatus): string[][] {
 
 function adviceOn({ stack, exitCode, error, release, running = {}, unfinished, objects }: StackStatus): string[] {
   if (error !== undefined) return [];
-  const unread = new Set(
-    objects.flatMap(({ state, resource }) => (state === "Unchecked" ? resource.split("/", 1) : [])),
-  );
+  const unread = unreadKindsOf(objects);
   const isMixed = Object.keys(straysIn(running, release ?? {})).length > 0;
   const images = Object.keys({ ...release, ...running }).flatMap(
     (key) => running[key]?.map((image) => describeRelease({ [key]: image })) ?? `no ${key}`,
@@ -86,6 +84,6 @@ function adviceOn({ stack, exitCode, error, release, running = {}, unfinished, o
     unfinished?.next,
     isDamaged && `To put back what the stack declares: facectl up ${stack} --refresh`,
     exitCode !== EXIT.ok && `To look for the cause: facectl doctor ${stack}`,
-    unread.size > 0 && `Not checked, since you may not read them: ${[...unread].sort().join(", ")}.`,
+    unread.length > 0 && `Not checked, since you may not read them: ${unread.join(", ")}.`,
   ].filter((line) => typeof line === "string");
 }

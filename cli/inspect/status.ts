@@ -6,7 +6,7 @@ import { isSameRelease } from "../../model/config/release.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../deploy/live-installation.ts";
 import type { CommonOptions } from "../deploy/session.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { EXIT, exitCodeOf, type ExitCode } from "../failure.ts";
 import { listFilledStacks, requireConfig } from "../stacks.ts";
 import { isHealthy, READERS, readHealth } from "./health.ts";
 import { formatStatus, type StackStatus } from "./status-table.ts";
@@ -37,7 +37,7 @@ export async function status(
   }
 }
 
-async function connectionOf(directory: string, stack: string): Promise<LiveInstallation> {
+export async function connectionOf(directory: string, stack: string): Promise<LiveInstallation> {
   return LiveInstallation.connect(await requireConfig(directory, stack));
 }
 
@@ -67,7 +67,7 @@ export async function readStatus(
       objects: objects.filter(({ state }) => state !== "Present").map(({ live, ...shown }) => shown),
     };
   } catch (error) {
-    const exitCode = error instanceof Failure ? error.exitCode : EXIT.couldNotRun;
+    const exitCode = exitCodeOf(error);
     return { stack, exitCode, error: messageOf(error), workloads: [], objects: [] };
   }
 }

@@ -3,7 +3,6 @@ import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
 import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
 import { face } from "../../model/face/system.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
@@ -15,7 +14,7 @@ import { inSession, type CommonOptions, type Session } from "../deploy/session.t
 import { readSource } from "../deploy/source.ts";
 import { ifAllowed } from "../deploy/workloads.ts";
 import { refuse, type ExitCode } from "../failure.ts";
-import { readKeys } from "../key.ts";
+import { readFingerprints } from "../key.ts";
 import { requireConfig } from "../stacks.ts";
 import type { Scratch } from "./scratch.ts";
 import { Stage, type BootRun } from "./stage.ts";
@@ -123,8 +122,7 @@ async function chooseBackup(
   const newest = all.findLast(({ state, manifest }) => state !== "unfinished" && manifest?.kind !== "before-restore");
   const manifest = choose(all, { backup: backup ?? newest?.id });
   refuseMisfit(manifest, config);
-  const { current, earlier } = await readKeys(config);
-  const had = retiredFingerprintsOf([current, ...earlier].join());
+  const had = await readFingerprints(config);
   const lacking = manifest.keys.find((key) => !had.includes(key));
   if (lacking) refuse(`Backup ${manifest.id} is sealed with the key ${lacking}, which the stack does not have.`);
   return manifest;
