@@ -6,6 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../lib/kube/client.ts";
 import type { Request, Results } from "../model/face/backup/manifest.ts";
 import { buildJob } from "../model/face/backup/objects.ts";
+import type { RestoreRecord } from "../model/face/backup/restore-record.ts";
+import { BACKUP_LEASE, STATE_ANNOTATION } from "../model/face/backup/state.ts";
 import { NAMES, PORTS, SECRETS } from "../model/face/contract.ts";
 import { buildObjectStore } from "../model/face/object-store.ts";
 import type { Manifest } from "../model/kube/manifest.ts";
@@ -117,6 +119,18 @@ class Bench {
     return this.shop.kubectl([...args, "--namespace", STACK]);
   }
 
+  /** The Job of a restore that saves nothing. */
+  async restore(backup: string): Promise<Sample> {
+    const restore: RestoreRecord = { id: "bench", backup, phase: "stopping", save: false, skipDamaged: false };
+    await this.#kubectl(
+      "annotate",
+      "--overwrite",
+      `lease/${BACKUP_LEASE}`,
+      `${STATE_ANNOTATION}=${JSON.stringify({ restore })}`,
+    );
+    return this.request({ do: "restore", record: restore.id });
+  }
+
   async #runJob(job: object): Promise<Sample> {
     const began = performance.now();
     const made = await this.shop.kubectl(
@@ -192,7 +206,7 @@ export const restoreRow: Row = {
       return measure();
     };
     return {
-      ours: afresh(() => bench.request({ do: "restore", id, save: false })),
+      ours: afresh(() => bench.restore(id)),
       baseline: afresh(() => bench.sync(`vault:backups/${STACK}/data/bucket/core/${id}`, "store:core")),
       close: () => bench.shop.close(),
     };

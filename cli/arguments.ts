@@ -62,10 +62,12 @@ export function inTurn<Options extends Named>(
 }
 
 function stackOption(description: string): Option {
-  return new Option("-s, --stack <name>", description).argParser((name, earlier?: string[]) => [
-    ...(earlier ?? []),
-    name,
-  ]);
+  return new Option("-s, --stack <name>", description).argParser(collect);
+}
+
+/** For an option that may be given more than once. */
+export function collect(value: string, earlier?: string[]): string[] {
+  return [...(earlier ?? []), value];
 }
 
 export function parseCount(text: string): number {

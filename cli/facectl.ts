@@ -2,7 +2,16 @@
 /** The command line. Each command's module is loaded only when it runs. */
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../lib/process/log.ts";
-import { inTurn, parseCount, parseDuration, parseTime, takingStack, takingStacks, type Named } from "./arguments.ts";
+import {
+  collect,
+  inTurn,
+  parseCount,
+  parseDuration,
+  parseTime,
+  takingStack,
+  takingStacks,
+  type Named,
+} from "./arguments.ts";
 import type { CheckOptions } from "./check.ts";
 import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
 import type { Overrides } from "./deploy/gates.ts";
@@ -240,7 +249,7 @@ takingStack<MeshCaOptions>(
   async (options) => (await import("./mesh-ca.ts")).meshCa(options),
 );
 
-const backup = program.command("backup").description("Make, list and verify the backups of a stack.");
+const backup = program.command("backup").description("Make, list, verify and delete the backups of a stack.");
 
 takingStacks(
   command(
@@ -269,6 +278,19 @@ takingStacks(
   inTurn<Named>(async (options) => (await import("./backup/commands.ts")).verify(options), report),
 );
 
+takingStack<Named & { backup: string[] }>(
+  command(
+    "delete",
+    "Delete backups for good, also those of another installation.",
+    "backup delete prod --backup 20270131-021700-4be1",
+    backup,
+  )
+    .requiredOption("--backup <id>", "a backup to delete; give it again for more", collect)
+    .addOption(yesOption())
+    .addOption(jsonOption()),
+  async (options) => (await import("./backup/commands.ts")).remove(options),
+);
+
 takingStack(
   command("restore", "Replace a stack's data with that of a backup.", "restore prod --time 2027-01-31T10:00:00Z")
     .addOption(new Option("--backup <id>", "the backup; by default, the newest good one").conflicts("time"))
@@ -278,10 +300,12 @@ takingStack(
         "backup",
         "identity",
         "keys",
+        "skipDamaged",
       ]),
     )
     .option("--identity <file>", "an age key that opens the envelope keys in the backup")
     .option("--keys <file>", "the envelope keys, from facectl key export")
+    .option("--skip-damaged", "bring back all that is whole, and list what is not")
     .option("--no-save", "do not back up what is about to be replaced")
     .addOption(yesOption())
     .addOption(jsonOption())

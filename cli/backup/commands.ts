@@ -1,14 +1,16 @@
-/** `facectl backup create`, `list` and `verify`. */
+/** `facectl backup create`, `list`, `verify` and `delete`. */
 import { describeRelease } from "../../model/config/release.ts";
+import { belongsTo } from "../../model/face/backup/installation.ts";
 import { timeOfId, totalOf, type Backup } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
 import { describeAge } from "../deploy/age.ts";
 import type { LiveInstallation } from "../deploy/live-installation.ts";
-import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
+import { confirmByName, inSession, type CommonOptions, type Session } from "../deploy/session.ts";
 import { formatTable } from "../deploy/table.ts";
-import type { ExitCode } from "../failure.ts";
+import { refuse, type ExitCode } from "../failure.ts";
 import { requireConfig } from "../stacks.ts";
-import { ask, requireBackups } from "./job.ts";
+import { readInstallation } from "./choose.ts";
+import { ask, requireBackups, type BackedUp } from "./job.ts";
 
 type Options = CommonOptions & { stack: string };
 
@@ -34,24 +36,62 @@ export function create(options: Options): Promise<ExitCode> {
   });
 }
 
+type Listed = Backup & { isForeign: boolean };
+
+/** Newest first. */
+async function readBackups(session: Session, installation: LiveInstallation): Promise<Listed[]> {
+  const { backups } = await ask(session, installation, { do: "list" });
+  const { namespace } = installation.config as BackedUp;
+  const identity = await readInstallation({ client: installation.client, namespace });
+  return backups.map((backup) => ({ ...backup, isForeign: !belongsTo(backup, identity) })).reverse();
+}
+
 export function list(options: Options): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
-    const backups = (await ask(session, installation, { do: "list" })).backups.toReversed();
-    const heading = ["BACKUP", "AGE", "STATE", "KIND", "RELEASE", "OBJECTS", "SIZE", "NOTES"];
-    session.print(
-      backups.length > 0 ? formatTable([heading, ...backups.map(rowOf)]) : `${options.stack} has no backup yet.`,
-    );
+    const backups = await readBackups(session, installation);
+    session.print(backups.length > 0 ? formatBackups(backups) : `${options.stack} has no backup yet.`);
     return { ok: true, backups };
   });
 }
 
-function rowOf({ id, state, manifest, problems }: Backup): string[] {
+function formatBackups(backups: readonly Listed[]): string {
+  return formatTable([
+    ["BACKUP", "AGE", "STATE", "KIND", "RELEASE", "OBJECTS", "SIZE", "NOTES"],
+    ...backups.map(rowOf),
+  ]);
+}
+
+function rowOf({ id, state, installation, manifest, problems, isForeign }: Listed): string[] {
   const first = [id, describeAge(Date.now() - timeOfId(id)), state];
-  if (!manifest) return [...first, "", "", "", "", problems.join(" ")];
-  const { kind, release = {}, writersStopped, escrow } = manifest;
-  const notes = [problems[0], writersStopped && "Writers stopped.", escrow && "Has the keys."];
+  const maker = (installation ?? manifest) ? "Of another installation." : "Of an unknown installation.";
+  const notes = [
+    isForeign && maker,
+    problems[0],
+    manifest?.writersStopped && "Writers stopped.",
+    manifest?.escrow && "Has the keys.",
+  ];
+  const last = notes.filter(Boolean).join(" ");
+  if (!manifest) return [...first, "", "", "", "", last];
   const sizes = [String(totalOf(manifest, "objects")), describeBytes(totalOf(manifest, "bytes"))];
-  return [...first, kind, describeRelease(release), ...sizes, notes.filter(Boolean).join(" ")];
+  return [...first, manifest.kind, describeRelease(manifest.release ?? {}), ...sizes, last];
+}
+
+export function remove(options: Options & { backup: string[]; yes?: boolean }): Promise<ExitCode> {
+  return withBackups(options, async (session, installation) => {
+    const ids = [...new Set(options.backup)];
+    const all = await readBackups(session, installation);
+    const unknown = ids.find((id) => !all.some((backup) => backup.id === id));
+    if (unknown) refuse(`There is no backup ${unknown}, so nothing was deleted. See facectl backup list.`);
+    session.print(formatBackups(all.filter(({ id }) => ids.includes(id))));
+    const isLeft = ({ id, state, isForeign }: Listed): boolean => state === "good" && !isForeign && !ids.includes(id);
+    session.say(
+      `This deletes ${ids.length > 1 ? "those backups" : "that backup"} for good.${all.some(isLeft) ? "" : ` ${options.stack} will have no good backup of its own.`}`,
+    );
+    await confirmByName(session, options, "Nothing was deleted.");
+    const { deleted } = await ask(session, installation, { do: "delete", ids });
+    session.say(`Deleted ${deleted.join(", ")}.`);
+    return { ok: true, deleted };
+  });
 }
 
 export function verify(options: Options & { backup?: string }): Promise<ExitCode> {

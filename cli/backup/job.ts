@@ -1,7 +1,6 @@
 /** Asks a stack's cluster to do something with its backups. Only a Job there has the keys to the stores, and can reach them. */
-import { followPod } from "../../lib/kube/follow.ts";
+import { followPod, podsOfJob } from "../../lib/kube/follow.ts";
 import type { LivePod } from "../../lib/kube/rollout.ts";
-import { PODS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import type { Request, Results } from "../../model/face/backup/manifest.ts";
 import { buildJob, CRON_JOBS, JOBS } from "../../model/face/backup/objects.ts";
@@ -27,11 +26,11 @@ export function requireBackups(stack: string, config: StackConfig): BackedUp {
 }
 
 /** Shows the Job's progress, and stops it at Ctrl-C. If this process is killed, the Job goes on to its end. */
-export async function ask<Do extends Request["do"]>(
+export async function ask<Given extends Request>(
   { say, interrupted: signal }: Session,
   installation: LiveInstallation,
-  request: Request & { do: Do },
-): Promise<Results[Do]> {
+  request: Given,
+): Promise<Results[Given["do"]]> {
   const [{ client }, { namespace }] = [installation, installation.config as BackedUp];
   const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
   if (!cronJob) throw new Failure(EXIT.finding, `face:backup is not deployed in ${namespace}. Run facectl up first.`);
@@ -40,10 +39,7 @@ export async function ask<Do extends Request["do"]>(
   const job = await client.create(jobs, buildJob(cronJob, request, metadata, { ttlSecondsAfterFinished: 3600 }));
   const { name, uid } = job.metadata;
   const find = async (): Promise<LivePod | undefined> => {
-    const [pod] = await installation.list<LivePod>(
-      { ...PODS, namespace },
-      { labelSelector: `batch.kubernetes.io/controller-uid=${uid}` },
-    );
+    const [pod] = await podsOfJob(client, namespace, uid);
     if (pod) return pod;
     const said = (await listWarnings(installation, namespace))?.find(
       ({ involvedObject }) => involvedObject.uid === uid,
@@ -55,7 +51,13 @@ export async function ask<Do extends Request["do"]>(
   };
   try {
     const onProgress = (message: string): void => say(`  ${message}`);
-    return (await followPod(client, { namespace, container: NAMES.backup, find, onProgress, signal })) as Results[Do];
+    return (await followPod(client, {
+      namespace,
+      container: NAMES.backup,
+      find,
+      onProgress,
+      signal,
+    })) as Results[Given["do"]];
   } catch (error) {
     throw new Failure(EXIT.finding, signal.aborted ? "Interrupted." : messageOf(error));
   } finally {

@@ -4,7 +4,7 @@ import type { FaceConfig } from "../../model/face/config.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import type { DeployResult } from "../deploy/deploy.ts";
 import { confirmByName, type Session } from "../deploy/session.ts";
-import { deploySwitch } from "../deploy/suspend.ts";
+import { deploySwitch } from "../deploy/switch.ts";
 import type { Target } from "../deploy/target.ts";
 
 const FIELDS = /^spec\.(litestreamBucket|acknowledge|restoreFrom)/;

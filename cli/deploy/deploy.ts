@@ -4,7 +4,7 @@ import { bundleOwnProgram } from "../../lib/programs.ts";
 import { describeRelease } from "../../model/config/release.ts";
 import { idOf } from "../../model/kube/manifest.ts";
 import type { Plan } from "../../model/plan/types.ts";
-import type { JournalEntry } from "../../model/stack/journal.ts";
+import { hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { masked } from "../../model/values/secrecy.ts";
 import type { Engine } from "../engine.ts";
@@ -28,6 +28,8 @@ export interface Deployment {
   /** The report of the preview of exactly this update. */
   report: Report;
   refresh?: boolean;
+  /** Why the stack must not be called verified, however healthy it is. */
+  doubt?: string;
   intent: Pick<JournalEntry, "action" | "from" | "left" | "to" | "overrides">;
 }
 
@@ -67,12 +69,17 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
   });
   await noted;
   if (!failure) await cleanState(session, deployment);
-  const result =
+  const seen =
     failure ??
     (await verify(session, { installation, config: target.config, plan }).catch((error: unknown): Outcome => ({
       outcome: "deployed",
       cause: `The update succeeded, but the cluster could not be asked to verify it: ${messageOf(error)}`,
     })));
+  const { doubt } = deployment;
+  const result: Outcome =
+    doubt && hasSucceeded(seen)
+      ? { ...seen, outcome: "deployed", cause: [doubt, seen.cause].filter(Boolean).join(" ") }
+      : seen;
   await note({
     ...entry,
     release: result.release ?? entry.release,

@@ -1,13 +1,7 @@
 /** A stack's installation as it is in its cluster now. */
 import type { V1PodSpec } from "@kubernetes/client-node";
-import {
-  hasStatus,
-  pathOf,
-  type Collection,
-  type KubeClient,
-  type KubeObject,
-  type ResourceType,
-} from "../../lib/kube/client.ts";
+import { pathOf, type Collection, type KubeClient, type KubeObject, type ResourceType } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { connectTo, WrongCluster } from "../../lib/kube/connect.ts";
 import { askPod, type Answer, type PodPort } from "../../lib/kube/port-forward.ts";
 import { NoKubectl } from "../../lib/kube/proxy.ts";
@@ -42,8 +36,6 @@ export interface Deployed extends DeployedRelease {
 export function isOpen(entry: JournalEntry, { since = "" }: Deployed): boolean {
   return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
 }
-
-const WRITE_ATTEMPTS = 5;
 
 export class LiveInstallation {
   readonly config: StackConfig;
@@ -83,22 +75,17 @@ export class LiveInstallation {
 
   /** Adds or replaces an entry of the history. Every record has a copy, so it outlives the removal of a system. */
   async note(entry: Omit<JournalEntry, "number">, settings: Settings): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
+    await retryOnConflict(async () => {
       const records = await this.#records();
       const journal = withEntry(journalOf(records), { ...entry, settings: digestOf(settings) });
-      try {
-        for (const record of records) {
-          const fields = {
-            "/metadata/annotations": { ...record.metadata.annotations, [JOURNAL_ANNOTATION]: JSON.stringify(journal) },
-          };
-          await this.client.replaceFields({ ...CONFIG_MAPS, namespace: namespaceOf(record) }, record, fields);
-        }
-        for (const record of records) await keepSettings(this.client, record, journal, settings);
-        return;
-      } catch (error) {
-        if (!hasStatus(error, 409) || attempt === WRITE_ATTEMPTS) throw error;
+      for (const record of records) {
+        const fields = {
+          "/metadata/annotations": { ...record.metadata.annotations, [JOURNAL_ANNOTATION]: JSON.stringify(journal) },
+        };
+        await this.client.replaceFields({ ...CONFIG_MAPS, namespace: namespaceOf(record) }, record, fields);
       }
-    }
+      for (const record of records) await keepSettings(this.client, record, journal, settings);
+    });
   }
 
   savedSettings(): Promise<Map<string, Settings>> {

@@ -1,10 +1,12 @@
 /** `facectl rollback`: returns the cluster and the stack file to the release and the settings of a verified deploy. */
 import { describeRelease, isSameImage, isSameRelease, type Release } from "../../model/config/release.ts";
+import { describeRestore } from "../../model/face/backup/restore-record.ts";
 import { findLastGood, findRollbackOf, hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { changedSettings, settingsGoingBack, type Settings } from "../../model/stack/settings.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { hasBackups } from "../backup/job.ts";
+import type { DataOptions } from "../backup/with-data.ts";
 import { refuse, type ExitCode } from "../failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport } from "../preview/report.ts";
@@ -22,7 +24,8 @@ export interface RollbackOptions {
   /** The number of an entry of the history. */
   to?: number;
   yes?: boolean;
-  withData?: boolean;
+  /** A restore that goes on with a rollback gives its own options. */
+  withData?: boolean | DataOptions;
 }
 
 /** A stack as it stands before its rollback. */
@@ -43,12 +46,18 @@ export function rollback(options: CommonOptions & RollbackOptions): Promise<Exit
 
 export async function runRollback(
   session: Session,
-  { stack, to, yes, withData }: RollbackOptions,
+  { stack, to: asked, yes, withData }: RollbackOptions,
 ): Promise<DeployResult> {
   const target = await Target.open(session.directory, stack);
-  if (target.settings.restoring)
-    refuse(`A restore of ${stack} has not finished. Go on with facectl restore, or give it up with facectl resume.`);
   const installation = await session.connect(target.config);
+  const data = (withData ?? hasBackups(target.config)) ? await import("../backup/with-data.ts") : undefined;
+  const begun = await data?.findBegunRollback(session, installation, stack, Boolean(withData));
+  if (begun && asked !== undefined && asked !== begun.rollback?.to)
+    refuse(`A rollback to another entry has not finished. ${describeRestore(begun, stack)}`);
+  if (data && begun && begun.phase !== "stopping") return data.goOn(session, installation, stack, begun);
+  if (target.settings.restoring && !begun)
+    refuse(`${target.file} has face:restoring. Start the writers first: facectl resume ${stack}`);
+  const to = begun?.rollback?.to ?? asked;
   const [deployed, saved] = await Promise.all([installation.deployed(), installation.savedSettings()]);
   if (!deployed) refuse(`No update of ${stack} has ever succeeded, so there is nothing to go back to.`);
   const left = await findReleaseBeingLeft(installation, deployed);
@@ -58,11 +67,13 @@ export async function runRollback(
     to === undefined ? findLastGood(deployed.journal, (own) => differs(own, standing)) : numbered(to, standing);
   const release = entry?.release ?? findReadyRelease(standing);
   const settings = saved.get(entry?.settings ?? "");
-  if (!settings && isSameRelease(release, left))
+  if (!settings && !begun && isSameRelease(release, left))
     refuse(
       `Only the settings of ${stack} differ from its last good deploy, which saved none. Restore them in ${target.file}, and run facectl up.`,
     );
-  await refusePendingEdits(session, standing, settings);
+  // An earlier try has looked for such edits, and has made its own.
+  const isUnderWay = begun && (target.settings.restoring ?? deployed.journal.at(-1)?.action === "rollback");
+  if (!isUnderWay) await refusePendingEdits(session, standing, settings);
 
   const source = entry ? `entry ${entry.number}` : "the last release that was Ready, though never verified";
   session.say(`Rolling ${stack} back to ${source}: ${describeRelease(release)}.`);
@@ -71,9 +82,9 @@ export async function runRollback(
   if (settings) await target.setSettings(settingsGoingBack(before, settings, target.config.systems));
   await target.setRelease(release);
   describeDifference(session, standing, before);
+  const options = typeof withData === "object" ? withData : { save: true, skipDamaged: false };
   const restoreData =
-    withData &&
-    (await (await import("../backup/with-data.ts")).prepareData(session, installation, target, entry?.endedAt ?? ""));
+    withData && (await data?.prepareData(session, installation, target, { ...options, entry, begun }));
   if (!restoreData) warnOfDowngrade(session.say, target, left);
 
   const engine = await engineGoingBack(session, stack, installation);
@@ -94,14 +105,18 @@ export async function runRollback(
     to: entry?.number,
     left: isSameRelease(left, release) ? undefined : left,
   };
-  const outcome = await deploy(session, { target, engine, installation, report, refresh, intent });
-  if (target.isEdited) session.say(`${target.file} has gone back too. Commit it, or the next deploy undoes this.`);
-  if (restoreData && hasSucceeded(outcome)) return restoreData();
-  if (outcome.outcome === "failed" && !withData && hasBackups(target.config) && hazardsOf(target, left).length > 0)
+  const deployTarget = async (): Promise<DeployResult> => {
+    const outcome = await deploy(session, { target, engine, installation, report, refresh, intent });
+    if (target.isEdited) session.say(`${target.file} has gone back too. Commit it, or the next deploy undoes this.`);
+    return { ok: hasSucceeded(outcome), stack, report, ...outcome };
+  };
+  if (restoreData) return restoreData(deployTarget);
+  const result = await deployTarget();
+  if (result.outcome === "failed" && hasBackups(target.config) && hazardsOf(target, left).length > 0)
     session.say(
       `If the later release has migrated the data, take that back too: facectl rollback ${stack} --with-data`,
     );
-  return { ok: hasSucceeded(outcome), stack, report, ...outcome };
+  return result;
 }
 
 function numbered(number: number, { target, deployed }: Standing): JournalEntry {

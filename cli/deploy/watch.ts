@@ -61,7 +61,7 @@ export class RolloutWatch {
     const [before, now] = [this.#shown.get(name), `${phase} ${reason ?? ""}`];
     if (before !== undefined && before !== now) this.#say(line);
     this.#shown.set(name, now);
-    for (const remark of remarks) {
+    for (const remark of remarks.filter(({ isUnfinished }) => !isUnfinished)) {
       const key = `${name} ${remark.reason}`;
       // A notice from before the update is no news, but a fault is worth saying again.
       const isNews = this.#shown.get(key) !== remark.message && (before !== undefined || remark.isFault);

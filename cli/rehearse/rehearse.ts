@@ -1,13 +1,14 @@
 /** `facectl rehearse`: tries a release on a sealed copy of a stack's newest backup. */
 import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
+import { findNewest } from "../../model/face/backup/choice.ts";
 import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { face } from "../../model/face/system.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
+import { readInstallation, refuseMisfit, tenantOf } from "../backup/choose.ts";
 import { requireBackups, type BackedUp } from "../backup/job.ts";
-import { choose, refuseMisfit } from "../backup/restore.ts";
 import type { LiveInstallation } from "../deploy/live-installation.ts";
 import { formatRehearsal, keepRehearsal } from "../deploy/rehearsals.ts";
 import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
@@ -52,7 +53,7 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   try {
     await stage.seal();
     session.say(`The network policies of ${stage.scratch.namespace} hold.`);
-    const backup = await chooseBackup(await stage.listBackups(), config, options);
+    const backup = await chooseBackup(await stage.listBackups(), installation, options);
     session.say(`Restoring backup ${backup.id}.`);
     const restoreSeconds = await stage.restore(backup);
     isKept = keep !== undefined;
@@ -116,11 +117,18 @@ async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Pr
 /** Unlike a restore, it does not pass over a damaged one: that is what a drill is there to find. */
 async function chooseBackup(
   all: readonly Backup[],
-  config: BackedUp,
-  { backup }: RehearseOptions,
+  { client, config: stackConfig }: LiveInstallation,
+  { backup: id }: RehearseOptions,
 ): Promise<BackupManifest> {
-  const newest = all.findLast(({ state, manifest }) => state !== "unfinished" && manifest?.kind !== "before-restore");
-  const manifest = choose(all, { backup: backup ?? newest?.id });
+  const config = stackConfig as BackedUp;
+  const installation = {
+    ...(await readInstallation({ client, namespace: config.namespace })),
+    tenant: tenantOf(config),
+  };
+  const chosen = id ? all.find((backup) => backup.id === id) : findNewest(all, installation, { takesDamaged: true });
+  if (!chosen) refuse(`There is no ${id ? `backup ${id}` : "good backup"}. See facectl backup list.`);
+  const { manifest, state, problems } = chosen;
+  if (state !== "good" || !manifest) refuse(`Backup ${chosen.id} is ${state}. ${problems.join(" ")}`);
   refuseMisfit(manifest, config);
   const had = await readFingerprints(config);
   const lacking = manifest.keys.find((key) => !had.includes(key));

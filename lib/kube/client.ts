@@ -162,7 +162,10 @@ export class KubeClient {
   }
 
   /** An object that has gone already is no error. It fails with 409 if the name now belongs to another. */
-  async delete(collection: Collection, { metadata: { name, uid } }: KubeObject): Promise<void> {
+  async delete(
+    collection: Collection,
+    { metadata: { name, uid } }: { metadata: { name: string; uid: string } },
+  ): Promise<void> {
     // A Job would otherwise leave its pods running.
     const body = { preconditions: { uid }, propagationPolicy: "Background" };
     await this.#json(pathOf(collection, name), { method: "DELETE", body }).catch(unlessAbsent);

@@ -40,17 +40,10 @@ export async function followPod(client: KubeClient, following: Following): Promi
       shown = lines.length;
       const last = lines.findLast((line) => "result" in line || "error" in line);
       if (terminated?.exitCode === 0 && last?.result !== undefined) return last.result;
-      if (terminated)
-        throw new Error(
-          last?.error ??
-            `Pod ${pod.metadata.name} ended with ${terminated.reason ?? "an error"} (code ${terminated.exitCode}).`,
-        );
+      if (terminated && last?.error) throw new Error(last.error);
     }
-    const step = pod?.status?.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
-    if (pod?.status?.phase === "Failed" && !terminated)
-      throw new Error(
-        `Pod ${pod.metadata.name} failed${step ? ` in its step ${step.name}` : ""}. ${pod.status.message ?? ""}`.trim(),
-      );
+    const ending = pod && findEnding(pod, container);
+    if (ending) throw new Error(ending.failure ?? `Pod ${pod.metadata.name} ended with no result.`);
     const failure = pod && findPodFailure(pod);
     if (!failure) soundAt = Date.now();
     if (failure && Date.now() - soundAt > PATIENCE_MS.failure) throw new Error(failure.message);
@@ -61,6 +54,26 @@ export async function followPod(client: KubeClient, following: Following): Promi
       );
     await sleep(POLL_MS, undefined, { signal });
   }
+}
+
+export async function podsOfJob(client: KubeClient, namespace: string, uid: string): Promise<LivePod[]> {
+  const query = { labelSelector: `batch.kubernetes.io/controller-uid=${uid}` };
+  return (await client.list<LivePod>({ ...PODS, namespace }, query)).items;
+}
+
+/** How the work of a pod has ended, if it has. An injected sidecar may keep the pod itself running for good. */
+export function findEnding({ metadata, status }: LivePod, container: string): { failure?: string } | undefined {
+  const terminated = status?.containerStatuses?.find(({ name }) => name === container)?.state?.terminated;
+  if (terminated?.exitCode === 0) return {};
+  if (terminated)
+    return {
+      failure: `Pod ${metadata.name} ended with ${terminated.reason ?? "an error"} (code ${terminated.exitCode}).`,
+    };
+  if (status?.phase !== "Failed") return undefined;
+  const step = status.initContainerStatuses?.find(({ state }) => state?.terminated?.exitCode);
+  return {
+    failure: `Pod ${metadata.name} failed${step ? ` in its step ${step.name}` : ""}. ${status.message ?? ""}`.trim(),
+  };
 }
 
 async function readLines(client: KubeClient, path: string, signal: AbortSignal): Promise<Line[]> {

@@ -4,15 +4,15 @@ import { idOf } from "../kube/manifest.ts";
 import { readAll } from "../kube/read.ts";
 import { namespaceOf } from "../plan/plan.ts";
 import type { Entry, Evidence, Observer, Plan, Remark, SecretChanges } from "../plan/types.ts";
-import { literalOf } from "../pod/env.ts";
 import { podOf, replicasOf } from "../pod/inspect.ts";
 import { canonicalJson } from "../values/digest.ts";
 import { claimNameOf } from "./backend-volumes.ts";
 import { describeBackups } from "./backup/standing.ts";
 import { BACKUP_LEASE } from "./backup/state.ts";
 import { judgeClaim } from "./claim.ts";
-import { NAMES, SECRETS } from "./contract.ts";
+import { SECRETS } from "./contract.ts";
 import { backendEnvOf, dataLocationOf, describeUnacknowledged, placeIdOf } from "./data-location.ts";
+import { restoreFromOf } from "./keeper-env.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "./kinds.ts";
 import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
 import { copyOn } from "./memory.ts";
@@ -31,10 +31,7 @@ function specOf({ origin }: Entry): WorkloadSpec | undefined {
 /** The static runner has no spec, so its pod says. */
 function restoreOf(entry: Entry): WorkloadSpec["restoreFrom"] {
   const spec = specOf(entry);
-  if (spec) return spec.restoreFrom;
-  const env = podOf(entry.object)?.initContainers?.find(({ name }) => name === NAMES.keeper)?.env;
-  const bucket = literalOf(env, "RESTORE_BUCKET");
-  return bucket === undefined ? undefined : { bucket, timestamp: literalOf(env, "RESTORE_TIMESTAMP") };
+  return spec ? spec.restoreFrom : restoreFromOf(podOf(entry.object));
 }
 
 function locationOf({ object }: Entry): DataLocation | undefined {

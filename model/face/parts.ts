@@ -90,8 +90,17 @@ export function partsOf(config: FaceConfig): Parts {
     },
     edge: config.edge && { ...config.edge, namespace, grpcWebTo: isOpenToEdge ? controlPlane.name : undefined },
     backup: config.backup && {
-      ...{ ...config.backup, ...pulling, namespace, nodeImage: config.nodeImage },
-      ...{ store: controlPlane.spec.objectStoreEndpoint, isRestoring: config.restoring ?? false },
+      ...config.backup,
+      ...pulling,
+      namespace,
+      nodeImage: config.nodeImage,
+      store: controlPlane.spec.objectStoreEndpoint,
+      isRestoring: config.restoring ?? false,
+      workloads: [
+        controlPlane.name,
+        ...Object.keys(runners).map(runnerName),
+        ...(staticRunner ? [NAMES.staticRunner] : []),
+      ],
     },
   };
 }

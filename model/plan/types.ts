@@ -174,6 +174,8 @@ export interface Remark extends Cause {
   isFault: boolean;
   /** It is not about the workload's own pod. */
   isAside?: true;
+  /** It says that a command has not come to its end, which is no news during one of that command's own deploys. */
+  isUnfinished?: true;
   /** When what it tells of happened, for a table to show its age. */
   at?: string;
 }

@@ -1,14 +1,15 @@
 /** Holds a new backend image back until the data that it will migrate is in a backup, made with the writers stopped. */
 import type { KubeObject } from "../../lib/kube/client.ts";
-import { currentPodsOf, isAlive, readRollout, type LiveDeployment } from "../../lib/kube/rollout.ts";
+import { findEnding, podsOfJob } from "../../lib/kube/follow.ts";
+import { currentPodsOf, findPodFailure, isAlive, isReady, type LiveDeployment } from "../../lib/kube/rollout.ts";
+import type { Request } from "../../model/face/backup/manifest.ts";
 import { buildJob, CHECKPOINT_JOB, CRON_JOBS, JOBS } from "../../model/face/backup/objects.ts";
 import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/standing.ts";
-import { BACKUP_LEASE, holdOn, STATE_ANNOTATION, stateOn } from "../../model/face/backup/state.ts";
+import { BACKUP_LEASE, fieldsWithState, holdOn, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import { ledgerOn } from "../../model/face/ledger.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import { ownerReferenceTo } from "../runtime/ownership.ts";
-import { announce } from "../runtime/status.ts";
 import { degraded, type Report } from "./report.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
@@ -44,10 +45,12 @@ export async function awaitCheckpoint(
   const { client, namespace } = view.manager;
   const [jobs, { name }] = [{ ...JOBS, namespace }, desired.metadata];
   const [live, image] = [view.deployments.get(name), imageIn(desired.spec.template.spec)];
+  // The status outlives a ledger that someone has deleted.
+  const hasData = ledgerOn(view.leases.get(name)).current !== undefined || resource.status?.dataLocation !== undefined;
   const isDue =
     live !== undefined &&
     imageIn(live.spec.template.spec) !== image &&
-    ledgerOn(view.leases.get(name)).current !== undefined &&
+    hasData &&
     lease.metadata.annotations?.[CHECKPOINTS_ANNOTATION] === "true";
 
   const job = await client.get<Job>(jobs, CHECKPOINT_JOB);
@@ -57,32 +60,44 @@ export async function awaitCheckpoint(
   if (wait ?? !isDue) return wait;
   if (job) return WAITING;
 
-  // A release that does not run cannot be relied on to close its database, and must not block its own replacement.
-  if (readRollout(live, podsOf(name, view), view.now()).state === "failing") {
-    const message = "The release that is being left does not run, so no checkpoint is made of its data.";
-    await announce(view.manager, resource, "Warning", { reason: "CheckpointSkipped", message });
-    return undefined;
-  }
   const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
-  if (!cronJob) return failed(`CronJob ${NAMES.backup} is gone. Put it back with facectl up --refresh.`);
+  if (!cronJob) return failed(`CronJob ${NAMES.backup} is gone. Put it back with facectl up --refresh`);
   const metadata = {
     name: CHECKPOINT_JOB,
     annotations: { [IMAGE_ANNOTATION]: image },
     ownerReferences: [ownerReferenceTo(resource)],
   };
-  await client.create(jobs, buildJob(cronJob, { do: "checkpoint" }, metadata));
+  const isServing = podsOf(name, view).some(isReady);
+  const isFailing = !isServing && live.spec.replicas !== 0;
+  const request: Request = {
+    do: "checkpoint",
+    ...(!isServing && { successor: image }),
+    ...(isFailing && { isFailing }),
+  };
+  await client.create(jobs, buildJob(cronJob, request, metadata));
   return WAITING;
 }
 
-async function follow(job: Job, { manager, leases, now }: View): Promise<Report | undefined> {
-  const failure = job.status?.conditions?.find(({ type, status }) => type === "Failed" && status === "True");
-  if (!failure && !job.status?.succeeded) return WAITING;
+/** It asks the Job's own container, since a Job with an injected sidecar never completes. */
+async function endingOf(job: Job, { manager }: View): Promise<{ failure?: string } | undefined> {
+  const [pod] = await podsOfJob(manager.client, manager.namespace, job.metadata.uid);
+  const ending = pod && findEnding(pod, NAMES.backup);
+  if (ending ?? job.status?.succeeded) return ending ?? {};
+  const condition = job.status?.conditions?.find(({ type, status }) => type === "Failed" && status === "True");
+  const failure = condition ?? (pod && findPodFailure(pod));
+  return failure && { failure: failure.message ?? "" };
+}
+
+async function follow(job: Job, view: View): Promise<Report | undefined> {
+  const { manager, leases, now } = view;
+  const ending = await endingOf(job, view);
+  if (!ending) return WAITING;
   await leases.refresh();
   const lease = leases.get(BACKUP_LEASE);
-  if (failure) {
+  if (ending.failure !== undefined) {
     const { by, message } = stateOn(lease).failure ?? {};
     const again = `To try again: kubectl delete job -n ${manager.namespace} ${CHECKPOINT_JOB}`;
-    return failed(`${(by === job.metadata.uid ? message : failure.message) ?? ""} ${again}`);
+    return failed(`${(by === job.metadata.uid ? message : ending.failure) ?? ""} ${again}`);
   }
   if (holdOn(lease, now().getTime() + MARGIN_MS)?.by === job.metadata.uid) return undefined;
   // The old release may have run again since, so that checkpoint is out of date.
@@ -91,7 +106,7 @@ async function follow(job: Job, { manager, leases, now }: View): Promise<Report 
 }
 
 function failed(why: string): Report {
-  const message = `The checkpoint failed, so the old release stays. ${why}`;
+  const message = `The checkpoint failed, so the old release stays. ${why}. To go on without one, set face:backup.checkpoints to false.`;
   return { ...degraded({ reason: "CheckpointFailed", message }), againMs: 5000 };
 }
 
@@ -103,9 +118,7 @@ async function clearAway(job: Job, live: LiveDeployment | undefined, view: View)
   const lease = leases.get(BACKUP_LEASE);
   const { hold, ...state } = stateOn(lease);
   // A Job that still runs gives its hold up as it stops.
-  if (lease && hold?.by === job.metadata.uid && job.status?.succeeded) {
-    const annotations = { ...lease.metadata.annotations, [STATE_ANNOTATION]: JSON.stringify(state) };
-    leases.note(await manager.client.replaceFields(leases.collection, lease, { "/metadata/annotations": annotations }));
-  }
+  if (lease && hold?.by === job.metadata.uid && (await endingOf(job, view)))
+    leases.note(await manager.client.replaceFields(leases.collection, lease, fieldsWithState(lease, state)));
   await manager.client.delete({ ...JOBS, namespace: manager.namespace }, job);
 }

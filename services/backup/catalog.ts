@@ -1,24 +1,12 @@
-/** The backups that a vault has: which are good, and what may go. */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+/** The backups that a vault has, and which of them are good. */
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import {
-  BACKUP_FORMAT,
-  backupManifest,
-  ID_PATTERN,
-  type Backup,
-  type BackupManifest,
-  type Part,
-} from "../../model/face/backup/manifest.ts";
-import { findExpired } from "../../model/face/backup/retention.ts";
-import type { Keep } from "../../model/face/backup/settings.ts";
+import { BACKUP_FORMAT, backupManifest, ID_PATTERN, type Backup, type Part } from "../../model/face/backup/manifest.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import { IS_STORED, type Inventory } from "./inventory.ts";
-import { unlessNotFound } from "./rclone.ts";
-import { progress } from "./report.ts";
-import { listingOf, type Vault } from "./vault.ts";
+import { IS_ARCHIVED, IS_READABLE, nameOf, withInventory, type Inventory } from "./inventory.ts";
+import { findAltered } from "./listing.ts";
+import { DAMAGE_NOTE, listingOf, MANIFEST, STARTED, type Vault } from "./vault.ts";
 
-export const [STARTED, MANIFEST] = ["started", "manifest.json"];
-const DAMAGED = "damaged.json";
 const NAMED = 5;
 
 export class Catalog {
@@ -26,127 +14,127 @@ export class Catalog {
   readonly backups: Backup[];
   /** As `<part>/<holder>/<key>`. */
   readonly damaged: string[];
+  /** By id, the names of a backup's own files. */
+  readonly files: ReadonlyMap<string, string[]>;
   readonly #vault: Vault;
   readonly #folder: string;
+  readonly #fetchedListings = new Set<string>();
 
-  private constructor(vault: Vault, folder: string) {
-    [this.#vault, this.#folder] = [vault, folder];
-    const ids = (existsSync(folder) ? readdirSync(folder) : []).filter((id) => ID_PATTERN.test(id)).sort();
-    this.backups = ids.map((id) => this.#read(id));
-    this.damaged = [...new Set(ids.flatMap((id) => (readJson(join(folder, id, DAMAGED)) ?? []) as string[]))];
+  private constructor(vault: Vault, folder: string, files: Map<string, string[]>) {
+    this.#vault = vault;
+    this.#folder = folder;
+    this.files = files;
+    this.backups = [...files.keys()].sort().map((id) => this.#read(id));
+    const notes = [...files].flatMap(([id, names]) =>
+      names.filter((name) => DAMAGE_NOTE.test(name)).map((name) => readJson(join(folder, id, name)) ?? []),
+    );
+    this.damaged = [...new Set(notes.flat() as string[])];
   }
 
-  /** Undefined if there is no such bucket. Without `listings`, which are large, it cannot `check`. */
-  static async fetch(vault: Vault, { listings = true } = {}): Promise<Catalog | undefined> {
+  /** It is empty if there is no such bucket. The listings, which are large, are fetched only as they are needed. */
+  static async fetch(vault: Vault): Promise<Catalog> {
+    const files = await listBackupFiles(vault);
     const folder = vault.temporary();
-    const flags = listings ? [] : ["--exclude=*.gz"];
-    const exists = await vault.rclone
-      .run(["copy", `${vault.root}/backups`, folder, ...flags])
-      .then(() => true, unlessNotFound);
-    return exists ? new Catalog(vault, folder) : undefined;
+    const small = [...files].flatMap(([id, names]) =>
+      names.filter((name) => !name.endsWith(".gz")).map((name) => `${id}/${name}`),
+    );
+    await vault.rclone.copy(vault.backups, folder, small);
+    return new Catalog(vault, folder, files);
+  }
+
+  /** Without an id, it gives the newest that has a manifest. */
+  require(id?: string): Backup {
+    const backup = this.backups.findLast((candidate) => (id ? candidate.id === id : candidate.manifest));
+    if (!backup) throw new Error(`There is no backup ${id ?? "yet"} in ${this.#vault.root}. See facectl backup list.`);
+    return backup;
   }
 
   /** Holds each listing against what the store says that it has, and downloads no data. */
   async check(backups: readonly Backup[] = this.backups): Promise<void> {
-    await this.#eachPart(backups, async (name, users, inventory) => {
-      await this.#vault.takeStock(inventory, name, this.damaged);
-      for (const { backup, part } of users) {
-        if (!(await this.#load(backup, part, inventory)))
-          backup.problems.push(`The listing of ${name} is missing or altered.`);
-        for (const key of inventory.keys(`SELECT key FROM entries WHERE NOT ${IS_STORED}`, NAMED))
-          backup.problems.push(`${name}: ${JSON.stringify(key)} is missing or altered.`);
-      }
+    const finished = backups.filter(({ manifest }) => manifest);
+    const damaged = new Set<Backup>();
+    for (const backup of finished) backup.problems = [];
+    await this.#eachListing(finished, (inventory, backup, { name }, isLoaded) => {
+      const lost = inventory.first(NAMED, "entries", `NOT ${IS_READABLE} AND NOT ${IS_ARCHIVED}`);
+      const archived = inventory.first(1, "entries", IS_ARCHIVED);
+      if (!isLoaded || lost.length > 0) damaged.add(backup);
+      if (!isLoaded) backup.problems.push(`The listing of ${name} is missing or altered.`);
+      backup.problems.push(
+        ...lost.map((entry) => `${name}: ${nameOf(entry)} is missing or altered.`),
+        ...archived.map((entry) => `${name}: ${nameOf(entry)} is archived, and cannot be read.`),
+      );
     });
-    for (const backup of backups) if (backup.manifest && backup.problems.length === 0) backup.state = "good";
+    for (const backup of finished) {
+      if (damaged.has(backup)) backup.state = "damaged";
+      else backup.state = backup.problems.length > 0 ? "archived" : "good";
+    }
   }
 
   /** Downloads every object of a backup. What is bad is noted in the vault, so that it is never counted on again. */
   async verify(backup: Backup): Promise<void> {
-    const [{ rclone }, bad] = [this.#vault, new Array<string>()];
-    await this.#eachPart([backup], async (name, [user], inventory) => {
-      if (!user || !(await this.#load(backup, user.part, inventory))) return;
-      await this.#vault.takeStock(inventory, name, this.damaged);
-      inventory.run(`INSERT INTO live SELECT holder || '/' || key, size, md5, '', '' FROM entries WHERE ${IS_STORED}`);
-      for (const file of inventory.batches("live", "1"))
-        await rclone.hash(this.#vault.dataOf(name), file, (key, md5) =>
-          inventory.run("DELETE FROM live WHERE key = ? AND md5 = ?", key, md5),
-        );
-      for (const key of inventory.keys("SELECT key FROM live", -1)) bad.push(`${name}/${key}`);
-      progress(`${name}: read ${user.part.objects} objects.`);
+    const vault = this.#vault;
+    await this.#eachListing([backup], async (inventory, { id }, { name, objects }) => {
+      const altered = await findAltered(vault, inventory, name, IS_READABLE);
+      await vault.noteDamage(id, altered);
+      for (const object of altered) this.damaged.push(object);
+      vault.progress(`${name}: read ${objects} objects.`);
     });
-    if (bad.length > 0) {
-      this.damaged.push(...bad);
-      await this.#vault.write(backup.id, DAMAGED, JSON.stringify(this.damaged));
-    }
     await this.check([backup]);
   }
 
-  /** Call `check` first. A backup loses its manifest before anything else, so an interruption leaves no false one. */
-  async prune(keep: Keep, now: number): Promise<string[]> {
-    const { rclone, root } = this.#vault;
-    const expired = findExpired(this.backups, keep, now);
-    const kept = this.backups.filter(({ id }) => !expired.includes(id));
-    const gone = this.backups.filter(({ id }) => expired.includes(id));
-    if (gone.length === 0) return [];
-    for (const { id } of gone) await rclone.run(["delete", `${root}/backups/${id}`, `--include=/${MANIFEST}`]);
-
-    const names = new Set<string>();
-    await rclone
-      .run(["lsf", `${root}/data`, "--dirs-only", "--recursive", "--max-depth=2"], (line) => {
-        if (/^[^/]+\/[^/]+\/$/.test(line)) names.add(line.slice(0, -1));
-      })
-      .catch(unlessNotFound);
-    for (const name of names) await this.#sweep(name, kept);
-    // Its note of damage outlives it, for as long as another backup counts on those objects.
-    const [newest] = kept.filter(({ state }) => state === "good").slice(-1);
-    if (newest && this.damaged.length > 0) await this.#vault.write(newest.id, DAMAGED, JSON.stringify(this.damaged));
-    for (const { id } of gone) await rclone.run(["delete", `${root}/backups/${id}`]);
-    return expired;
-  }
-
-  /** Deletes the objects of a part that no kept backup names. */
-  #sweep(name: string, kept: readonly Backup[]): Promise<void> {
-    return this.#vault.withInventory(async (inventory) => {
-      await this.#vault.takeStock(inventory, name, []);
-      for (const backup of kept) {
-        const part = backup.manifest?.parts.find((own) => own.name === name);
-        // One that is being written, or cannot be read, may count on any object that was there when it began.
-        if (!backup.manifest || (part && !(await this.#load(backup, part, inventory))))
-          inventory.run("DELETE FROM stored WHERE substr(key, 1, ?) <= ?", backup.id.length, backup.id);
-        else if (part) inventory.run("DELETE FROM stored WHERE key IN (SELECT holder || '/' || key FROM entries)");
-      }
-      // A backup that another cluster has begun since the catalog was read is newer than any in it.
-      const newest = this.backups.at(-1)?.id ?? "";
-      for (const file of inventory.batches("stored", "substr(key, 1, ?) <= ?", newest.length, newest))
-        await this.#vault.rclone.run(["delete", this.#vault.dataOf(name), `--files-from-raw=${file}`, "--no-traverse"]);
-    });
-  }
-
-  async #eachPart(
+  /** Calls `use` for each part of each backup, with its listing in `entries` and the vault's objects in `stored`. */
+  async #eachListing(
     backups: readonly Backup[],
-    use: (name: string, users: { backup: Backup; part: Part }[], inventory: Inventory) => Promise<void>,
+    use: (inventory: Inventory, backup: Backup, part: Part, isLoaded: boolean) => Promise<void> | void,
   ): Promise<void> {
+    await this.fetchListings(backups);
     const all = backups.flatMap((backup) => (backup.manifest?.parts ?? []).map((part) => ({ backup, part })));
-    for (const [name, users] of Map.groupBy(all, ({ part }) => part.name))
-      await this.#vault.withInventory((inventory) => use(name, users, inventory));
+    for (const [name, users] of Map.groupBy(all, ({ part }) => part.name)) {
+      await withInventory(async (inventory) => {
+        await this.#vault.takeStock(inventory, name, this.damaged);
+        for (const { backup, part } of users)
+          await use(inventory, backup, part, await this.load(inventory, backup, part));
+      });
+    }
   }
 
-  #load({ id }: Backup, { name, sha256 }: Part, inventory: Inventory): Promise<boolean> {
+  async fetchListings(backups: readonly Backup[]): Promise<void> {
+    const listings = backups
+      .flatMap(({ id, manifest }) => manifest?.parts.map(({ name }) => `${id}/${listingOf(name)}`) ?? [])
+      .filter((listing) => !this.#fetchedListings.has(listing));
+    await this.#vault.rclone.copy(this.#vault.backups, this.#folder, listings);
+    for (const listing of listings) this.#fetchedListings.add(listing);
+  }
+
+  /** Puts a listing that has been fetched into `entries`. False if it is missing or altered. */
+  load(inventory: Inventory, { id }: Backup, { name, sha256 }: Part): Promise<boolean> {
     return inventory.load(join(this.#folder, id, listingOf(name)), sha256);
   }
 
   #read(id: string): Backup {
-    const file = join(this.#folder, id, MANIFEST);
-    if (!existsSync(file)) return { id, state: "unfinished", problems: ["It has no manifest."] };
-    const json = readJson(file);
+    const started = valueAt(readJson(join(this.#folder, id, STARTED)), ["installation"]);
+    const installation = typeof started === "string" ? started : undefined;
+    if (!this.files.get(id)?.includes(MANIFEST))
+      return { id, installation, state: "unfinished", problems: ["It has no manifest."] };
+    const json = readJson(join(this.#folder, id, MANIFEST));
     const format = valueAt(json, ["format"]);
     if (typeof format === "string" && format !== BACKUP_FORMAT)
       throw new Error(`Backup ${id} has the format ${format}, which this version does not know. Upgrade face-infra.`);
-    const manifest: BackupManifest | undefined = backupManifest.safeParse(json).data;
+    const manifest = backupManifest.safeParse(json).data;
     return manifest?.id === id
-      ? { id, state: "damaged", manifest, problems: [] }
-      : { id, state: "damaged", problems: [`Its ${MANIFEST} cannot be read.`] };
+      ? { id, installation: manifest.installation, state: "damaged", manifest, problems: [] }
+      : { id, installation, state: "damaged", problems: [`Its ${MANIFEST} cannot be read.`] };
   }
+}
+
+/** By id, the names of each backup's own files. */
+export async function listBackupFiles(vault: Vault): Promise<Map<string, string[]>> {
+  const files = new Map<string, string[]>();
+  await vault.rclone.list(vault.backups, ({ key }) => {
+    const [id = "", ...name] = key.split("/");
+    if (ID_PATTERN.test(id)) files.set(id, [...(files.get(id) ?? []), name.join("/")]);
+  });
+  return files;
 }
 
 function readJson(file: string): unknown {

@@ -1,71 +1,177 @@
 /** Makes one backup. Its manifest is written last, so one that is cut short is never taken for whole. */
 import { randomBytes } from "node:crypto";
+import type { V1PodSpec } from "@kubernetes/client-node";
+import type { KubeObject } from "../../lib/kube/client.ts";
 import { CONFIG_MAPS } from "../../lib/kube/types.ts";
 import { bucketsOf, isControlPlane, type Saved, type Task } from "../../model/face/backup/helper.ts";
+import { installationOf } from "../../model/face/backup/installation.ts";
 import { BACKUP_FORMAT, idAt, type BackupManifest, type Kind } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import { dataLocationOf } from "../../model/face/data-location.ts";
+import { ledgerOn } from "../../model/face/ledger.ts";
+import { copyOn } from "../../model/face/memory.ts";
 import { REPLICA_BEHIND } from "../../model/face/standing.ts";
 import { readRecord, RECORD_NAME } from "../../model/plan/record.ts";
 import { JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { masked } from "../../model/values/secrecy.ts";
-import { MANIFEST, STARTED } from "./catalog.ts";
-import { NotFound } from "./rclone.ts";
-import { progress } from "./report.ts";
+import { Catalog } from "./catalog.ts";
 import type { Run } from "./run.ts";
-import type { Writer } from "./writers.ts";
+import { NotFound } from "./storage.ts";
+import { MANIFEST, STARTED, type Vault } from "./vault.ts";
+import { isRunning, isStopped, listLeases, readWriters, type Writer } from "./writers.ts";
 
-export async function create(run: Run, kind: Kind): Promise<BackupManifest> {
-  const { vault, writers, lock } = run;
-  const started = new Date();
+export interface CreateOptions {
+  /** The backend image that the helpers take Litestream from, in the place of the control plane's. */
+  successor?: string;
+  isFailing?: boolean;
+}
+
+/** It rejects unless the backup reads back as good. */
+export async function create(
+  run: Run,
+  kind: Kind,
+  { successor, isFailing }: CreateOptions = {},
+): Promise<BackupManifest> {
+  const { vault, helpers, lock } = run;
+  const started = run.now();
   const id = idAt(started, randomBytes(2).toString("hex"));
-  const all = await writers.read();
-  const controlPlane = all.find(({ pod }) => isControlPlane(pod));
+  const leases = await listLeases(run);
+  const installation = installationOf(leases);
+  const writers = await readWriters(run);
   // Before a restore, whatever is there is saved, even if no pod of this cluster has written it.
   const isStrict = kind !== "before-restore";
+  refuseGaps(run.plan.workloads ?? [], writers, leases, isStrict);
+  const controlPlane = writers.find(({ pod }) => isControlPlane(pod));
   if (!controlPlane || (isStrict && !controlPlane.place))
     throw new Error("No control plane has run here yet, so there is nothing to back up.");
-  const chosen = all.filter(({ place }) => place ?? !isStrict);
-  if (isStrict) for (const writer of chosen) refuseStaleReplica(writer, kind);
+
+  const image = backendImageOf(controlPlane.pod);
+  const chosen = writers.filter(({ place }) => place ?? !isStrict);
   const tasks = chosen.map((writer): [Writer, Task] => {
+    const { name: workload, placeId, place } = writer;
     const buckets = writer === controlPlane ? bucketsOf(writer.pod, run.plan.moreBuckets) : [];
-    const txid = isStrict && writer.place?.hasData ? writer.place.txid : undefined;
-    return [writer, { do: "save", workload: writer.name, id, buckets, txid, isStrict }];
+    const mayReadVolume = readsVolume(writer, kind);
+    if (!mayReadVolume) refuseStaleReplica(writer);
+    const { keys } = controlPlane;
+    const pod = successor ? withImageReplaced(writer.pod, image, successor) : writer.pod;
+    return [
+      { ...writer, pod },
+      { do: "save", workload, id, installation, buckets, keys, placeId, place, mayReadVolume, isStrict },
+    ];
   });
 
-  progress(`Making backup ${id}.`);
-  await vault.write(id, STARTED, kind).catch(async (error: unknown) => {
-    if (!(error instanceof NotFound) && !String(error).includes("NoSuchBucket")) throw error;
-    await vault.rclone.makeBucket(vault.root);
-    await vault.write(id, STARTED, kind);
-  });
-  const saved = await writers.help<Saved>(tasks);
-  const { keys = [], escrow } = saved.find((own) => own.keys) ?? {};
-  const isStopped = ({ replicas, pods }: Writer): boolean => replicas === 0 && pods.length === 0;
+  vault.progress(`Making backup ${id}.`);
+  await markStart(vault, id, JSON.stringify({ kind, installation: installation.id }));
+  const saved = await helpers.run<Saved>(tasks);
+  const afterwards = await readWriters(run);
+  refuseRestarts(
+    chosen.filter((writer) => readsVolume(writer, kind)),
+    afterwards,
+  );
+
+  const { keys = [], escrow } = saved.find((result) => result.keys) ?? {};
   const manifest: BackupManifest = {
-    ...{ format: BACKUP_FORMAT, id, kind, startedAt: started.toISOString(), endedAt: new Date().toISOString() },
-    writersStopped: kind === "checkpoint" || [...all, ...(await writers.read())].every(isStopped),
-    image: controlPlane.pod.containers.find(({ name }) => name === NAMES.backend)?.image ?? "",
+    format: BACKUP_FORMAT,
+    id,
+    kind,
+    installation: installation.id,
+    startedAt: started.toISOString(),
+    endedAt: run.now().toISOString(),
+    writersStopped: kind === "checkpoint" || [...writers, ...afterwards].every(isStopped),
+    image,
+    wasFailing: isFailing,
     ...(await readDeployed(run)),
-    ...{ tenant: dataLocationOf(controlPlane.pod).tenant, keys, escrow },
+    tenant: dataLocationOf(controlPlane.pod).tenant,
+    keys,
+    escrow,
     parts: saved.flatMap(({ parts }) => parts),
   };
   // Only a run that still has the lock knows that nothing was pruned, and that no writer has started.
-  await lock.update((state) => state);
+  await lock.renew();
   await vault.write(id, MANIFEST, JSON.stringify(manifest, undefined, 2));
+  await readBack(vault, id);
   if (isStrict)
     await lock.update((state) => ({ ...state, failure: undefined, lastGood: { id, at: manifest.startedAt } }));
   return manifest;
 }
 
-/** A database is taken from its replica, so a backup would lack the rows that the replica does. */
-function refuseStaleReplica({ name, place, pods, standing }: Writer, kind: Kind): void {
+/** A backup has every workload of the Plan that has ever run, or it fails. */
+function refuseGaps(
+  planned: readonly string[],
+  writers: readonly Writer[],
+  leases: readonly KubeObject[],
+  isStrict: boolean,
+): void {
+  const hasRun = (lease: KubeObject | undefined): boolean =>
+    ledgerOn(lease).current !== undefined || copyOn(lease) !== undefined;
+  const gone = leases.find((lease) => {
+    const { name } = lease.metadata;
+    return planned.includes(name) && hasRun(lease) && !writers.some((writer) => writer.name === name);
+  });
+  if (gone)
+    throw new Error(
+      `${gone.metadata.name} has data, but its Deployment is gone. Put it back with facectl up --refresh.`,
+    );
+
+  const hasStarted = ({ pods }: Writer): boolean =>
+    pods.some(({ status }) =>
+      status?.containerStatuses?.some(({ name, state }) => name === NAMES.backend && state?.running),
+    );
+  // One that has moved to another store, and has not started there yet, has a ledger with only its earlier place.
+  const unknown = writers.find((writer) => !writer.place && (hasRun(writer.lease) || hasStarted(writer)));
+  if (unknown && isStrict)
+    throw new Error(
+      `The ledger of ${unknown.name} does not say where its data is. Its next pod writes that: resume it if it is stopped, or run facectl restart for it.`,
+    );
+}
+
+/** A regular backup prefers a replica that is known to be complete, since a pod may start at any moment. */
+function readsVolume(writer: Writer, kind: Kind): boolean {
+  return !isRunning(writer) && (kind !== "regular" || !writer.place?.closed);
+}
+
+/** The database of a pod that runs is taken from its replica, so a backup would lack the rows that the replica does. */
+function refuseStaleReplica({ name, standing }: Writer): void {
   const lag = standing.warnings[REPLICA_BEHIND];
   if (lag) throw new Error(`The replica of ${name} is not current. ${lag.message}`);
-  const isRunning = kind !== "checkpoint" && pods.some(({ metadata }) => metadata.uid === place?.run);
-  if (place?.hasData && !place.closed && !isRunning)
-    throw new Error(`${name} stopped before its replica was seen to have every row. Let it start once, and try again.`);
+}
+
+/** A keeper writes its pod into the ledger before FACE opens the database. */
+function refuseRestarts(before: readonly Writer[], afterwards: readonly Writer[]): void {
+  const restarted = before.find(
+    ({ name, place }) => afterwards.find((writer) => writer.name === name)?.place?.run !== place?.run,
+  );
+  if (restarted) throw new Error(`${restarted.name} started while its database was being copied. Try again.`);
+}
+
+async function markStart(vault: Vault, id: string, text: string): Promise<void> {
+  try {
+    await vault.write(id, STARTED, text);
+  } catch (error) {
+    if (!(error instanceof NotFound) && !String(error).includes("NoSuchBucket")) throw error;
+    await vault.rclone.makeBucket(vault.root);
+    await vault.write(id, STARTED, text);
+  }
+}
+
+async function readBack(vault: Vault, id: string): Promise<void> {
+  const catalog = await Catalog.fetch(vault);
+  const backup = catalog.require(id);
+  await catalog.check([backup]);
+  if (backup.state !== "good")
+    throw new Error(`Backup ${id} was written, but does not read back. ${backup.problems.join(" ")}`);
+}
+
+function backendImageOf({ containers }: V1PodSpec): string {
+  return containers.find(({ name }) => name === NAMES.backend)?.image ?? "";
+}
+
+function withImageReplaced(pod: V1PodSpec, from: string, to: string): V1PodSpec {
+  return {
+    ...pod,
+    initContainers: pod.initContainers?.map((step) => (step.image === from ? { ...step, image: to } : step)),
+  };
 }
 
 async function readDeployed({ client, namespace }: Run): Promise<Pick<BackupManifest, "release" | "settings">> {

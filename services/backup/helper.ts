@@ -1,135 +1,107 @@
 /** What a helper does: it saves or restores one workload's database and volume, and the control plane's the buckets too. */
-import { existsSync, mkdirSync } from "node:fs";
-import { basename, dirname, join, relative } from "node:path";
-import { DatabaseSync } from "node:sqlite";
-import { setTimeout as sleep } from "node:timers/promises";
+import { join, relative } from "node:path";
 import { Encrypter } from "age-encryption";
-import { requireEnv } from "../../lib/process/env.ts";
-import { VOLUME_ROOT, type Restored, type Saved, type Task } from "../../model/face/backup/helper.ts";
+import type { Restored, RestoreTask, Saved, SaveTask, Task } from "../../model/face/backup/helper.ts";
+import { belongsTo } from "../../model/face/backup/installation.ts";
+import { joinLeftOut } from "../../model/face/backup/left-out.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { retiredFingerprintsOf, splitKeys } from "../../model/face/envelope-key.ts";
-import { KEEPER_FILES } from "../../model/face/ledger.ts";
-import { chainOf, isWhole, type Chain } from "../keeper/chain.ts";
-import { Litestream } from "../keeper/litestream.ts";
+import { retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
 import { LocalDatabase } from "../keeper/local.ts";
-import { Replica, type ReplicaAddress } from "../keeper/replica.ts";
 import { Catalog } from "./catalog.ts";
-import { restorePart, savePart, type Tree } from "./part.ts";
-import { unlessNotFound } from "./rclone.ts";
+import { fetchDatabase, replaceDatabase, type Database, type DatabaseReplica } from "./database.ts";
+import { restorePart, savePart, TreeDestination, type Tree } from "./part.ts";
+import { replaceParts, type Destination } from "./replace.ts";
 import type { Vault } from "./vault.ts";
+import { VolumeDestination } from "./volume-destination.ts";
+import { saveVolume, type Volume } from "./volume.ts";
 
-/** The file's name in a backup, whatever the pod calls it. */
-const DATABASE = "face.db";
-
-interface Database {
-  tree: Tree;
-  /** In the scratch folder. */
-  file: string;
-  litestream: Litestream;
+export interface HelperContext {
+  vault: Vault;
+  /** Has the workload's folders, under their own names. */
+  volumeRoot: string;
+  /** As the backend names it. */
+  databasePath: string;
+  openReplica: () => DatabaseReplica;
+  /** The keys of the envelope's Secret. Only the helper that saves the control plane has them. */
+  envelopeKeys: readonly string[];
+  escrowTo: readonly string[];
 }
 
-function databaseOf(vault: Vault, workload: string): Database {
-  const file = join(vault.temporary(), DATABASE);
-  mkdirSync(dirname(file));
-  const tls = requireEnv("OBJECTSTORE_ENDPOINT").startsWith("https://");
-  const litestream = new Litestream({
-    directory: KEEPER_FILES.directory,
-    database: file,
-    tls,
-    env: { ...process.env, SQLITE_PATH: file },
-  });
-  return { file, litestream, tree: { name: `database/${workload}`, path: dirname(file), exclude: [`/${DATABASE}-*`] } };
+export function runTask(context: HelperContext, task: Task): Promise<Saved | Restored> {
+  return task.do === "save" ? save(context, task) : restore(context, task);
 }
 
-/** Without the database, which is a part of its own, and without what the keeper keeps beside it. */
-function volumeOf(workload: string): Tree {
-  const path = requireEnv("SQLITE_PATH");
-  const [folder, name] = [dirname(path), basename(path)].map((own) => own.replace(/[*?[\]{}\\]/g, "\\$&"));
-  const exclude = [`${name}`, `${name}-*`, `.${name}-*`, `.${name}-*/**`, "set-aside/**"].map(
-    (own) => `${folder}/${own}`,
-  );
-  return { name: `volume/${workload}`, path: VOLUME_ROOT, exclude };
+async function save(context: HelperContext, task: SaveTask): Promise<Saved> {
+  const { vault } = context;
+  const { workload, id, buckets, installation, isStrict } = task;
+  const keys = buckets.length > 0 ? await describeKeys(context, task.keys) : {};
+  const folder = vault.temporary();
+  // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
+  const [catalog, hasDatabase] = await Promise.all([
+    Catalog.fetch(vault),
+    fetchDatabase(databaseOf(context), task, vault.temporary(), folder),
+  ]);
+  // What a restore has saved may be nothing at all.
+  const previous = catalog.backups.findLast(
+    (backup) => backup.manifest && backup.manifest.kind !== "before-restore" && belongsTo(backup, installation),
+  )?.manifest;
+  const base = { previous, damaged: catalog.damaged, isStrict };
+  const parts: Part[] = [];
+  if (hasDatabase) parts.push(await savePart(vault, { name: `database/${workload}`, path: folder }, id, base));
+  parts.push(await saveVolume(vault, volumeOf(context, workload), id, base));
+  for (const bucket of buckets) parts.push(await savePart(vault, bucketOf(bucket), id, base));
+  return { parts, ...keys };
+}
+
+/** `needed` are the fingerprints of the keys that the data is sealed with. */
+async function describeKeys(
+  { envelopeKeys, escrowTo }: HelperContext,
+  needed: readonly string[],
+): Promise<Omit<Saved, "parts">> {
+  const keys = retiredFingerprintsOf(envelopeKeys.join());
+  const lost = needed.filter((fingerprint) => !keys.includes(fingerprint));
+  if (lost.length > 0)
+    throw new Error(
+      `The data is sealed with the key ${lost.join(" and ")}, which Secret ${SECRETS.envelope.name} no longer holds. Put it back with facectl up --refresh, or from your copy of the key.`,
+    );
+  if (escrowTo.length === 0) return { keys };
+  const encrypter = new Encrypter();
+  for (const recipient of escrowTo) encrypter.addRecipient(recipient);
+  return { keys, escrow: Buffer.from(await encrypter.encrypt(envelopeKeys.join())).toString("base64") };
+}
+
+async function restore(context: HelperContext, task: RestoreTask): Promise<Restored> {
+  const { vault } = context;
+  const { workload, id, parts, skipDamaged } = task;
+  const options = { damaged: (await Catalog.fetch(vault)).damaged, skipDamaged, onlyRead: task.do === "read" };
+  const volume = volumeOf(context, workload);
+  const database = { name: `database/${workload}`, path: vault.temporary() };
+  const databasePart = parts.find(({ name }) => name === database.name);
+  const destinationOf = ({ name }: Part): Destination =>
+    name === volume.name
+      ? new VolumeDestination(vault, volume)
+      : new TreeDestination(vault, bucketOf(relative("bucket", name)));
+
+  // The database waits in the scratch folder, and takes the live one's place once all else has come back.
+  const ofDatabase = databasePart ? await restorePart(vault, database, id, databasePart, options) : joinLeftOut([]);
+  const others = parts
+    .filter((part) => part !== databasePart)
+    .map((part): [Part, Destination] => [part, destinationOf(part)]);
+  const leftOut = joinLeftOut([ofDatabase, await replaceParts(vault, id, others, options)]);
+  if (options.onlyRead || ofDatabase.count > 0) return { leftOut };
+  return { leftOut, database: await replaceDatabase(databaseOf(context), workload, database.path) };
+}
+
+function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): Database {
+  return { local: new LocalDatabase(join(volumeRoot, databasePath)), replica: openReplica() };
+}
+
+function volumeOf({ volumeRoot, databasePath }: HelperContext, workload: string): Volume {
+  const database = Buffer.from(relative("/", databasePath)).toString("latin1");
+  return { name: `volume/${workload}`, root: volumeRoot, database };
 }
 
 function bucketOf(name: string): Tree {
   return { name: `bucket/${name}`, path: `store:${name}`, deleting: `vacuum:${name}` };
-}
-
-export async function save(vault: Vault, task: Task & { do: "save" }, escrowTo: readonly string[]): Promise<Saved> {
-  const { workload, id, buckets, isStrict } = task;
-  const database = databaseOf(vault, workload);
-  // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
-  const [catalog, hasDatabase] = await Promise.all([
-    Catalog.fetch(vault, { listings: false }),
-    fetchDatabase(database, task),
-  ]);
-  // What a restore has saved may be nothing at all.
-  const previous = catalog?.backups.findLast(
-    ({ manifest }) => manifest && manifest.kind !== "before-restore",
-  )?.manifest;
-  const base = { previous, damaged: catalog?.damaged ?? [], isStrict };
-  const parts: Part[] = [];
-  for (const tree of [...(hasDatabase ? [database.tree] : []), volumeOf(workload), ...buckets.map(bucketOf)])
-    parts.push(await savePart(vault, tree, id, base));
-  return { parts, ...(buckets.length > 0 && (await describeKeys(escrowTo))) };
-}
-
-/** A network plugin may admit a new pod's traffic only after a moment, so a failure is tried again. */
-async function readChain(address: ReplicaAddress, tries = 4): Promise<Chain> {
-  try {
-    return chainOf(await new Replica(address).list());
-  } catch (error) {
-    if (tries === 1) throw error;
-    await sleep(1000);
-    return readChain(address, tries - 1);
-  }
-}
-
-/** False if the workload has none. */
-async function fetchDatabase(
-  { file, litestream }: Database,
-  { workload, txid }: Task & { do: "save" },
-): Promise<boolean> {
-  const chain = await readChain(litestream.address);
-  if (chain.newest === 0 && txid === undefined) return false;
-  if (!isWhole(chain) || chain.reach < (txid ?? 0))
-    throw new Error(`The replica of ${workload} lacks some of its database. facectl status says why.`);
-  await litestream.restore(litestream.address.bucket, undefined, file);
-  const database = new DatabaseSync(file);
-  const verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
-  database.close();
-  if (verdict !== "ok") throw new Error(`The database of ${workload} fails SQLite's integrity check: ${verdict}`);
-  return true;
-}
-
-async function describeKeys(escrowTo: readonly string[]): Promise<Omit<Saved, "parts">> {
-  const { key, retired } = SECRETS.envelope;
-  const all = splitKeys(`${requireEnv(key)},${process.env[retired] ?? ""}`).join();
-  if (escrowTo.length === 0) return { keys: retiredFingerprintsOf(all) };
-  const encrypter = new Encrypter();
-  for (const recipient of escrowTo) encrypter.addRecipient(recipient);
-  return { keys: retiredFingerprintsOf(all), escrow: Buffer.from(await encrypter.encrypt(all)).toString("base64") };
-}
-
-export async function restore(vault: Vault, { workload, id, parts }: Task & { do: "restore" }): Promise<Restored> {
-  const [database, volume] = [databaseOf(vault, workload), volumeOf(workload)];
-  for (const part of parts) {
-    const tree =
-      [database.tree, volume].find(({ name }) => name === part.name) ?? bucketOf(relative("bucket", part.name));
-    await restorePart(vault, tree, id, part);
-  }
-
-  // The keeper then starts from the replica, as after any move, whichever volume or node its pod gets.
-  const local = VOLUME_ROOT + requireEnv("SQLITE_PATH");
-  if (existsSync(local)) new LocalDatabase(local).setAside(`${new Date().toISOString().replaceAll(":", "")}-restore`);
-  const { address } = database.litestream;
-  const replica = `replica:${address.bucket}/${address.path}`;
-  const exists = await vault.rclone.run(["delete", replica]).then(() => true, unlessNotFound);
-  if (!exists) await vault.rclone.makeBucket(replica);
-  if (!existsSync(database.file)) return {};
-  await database.litestream.replicateOnce({ snapshot: true });
-  const chain = await readChain(address);
-  if (!isWhole(chain)) throw new Error(`The new replica of ${workload} is not whole.`);
-  return { txid: chain.reach };
 }

@@ -1,12 +1,9 @@
-/** Lists of objects, compared in a scratch database, so that memory does not grow with their number. */
-import { createHash, randomUUID } from "node:crypto";
-import { createReadStream, createWriteStream, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+/** Lists of objects, compared in a temporary database, so that memory does not grow with their number. */
+import { createHash } from "node:crypto";
+import { appendFileSync, createReadStream, existsSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
-import { pipeline } from "node:stream/promises";
-import { createGunzip, createGzip } from "node:zlib";
-import type { Listed } from "./rclone.ts";
+import { createGunzip, gzipSync } from "node:zlib";
 
 /** One line of a part's listing. */
 export interface Entry {
@@ -15,109 +12,157 @@ export interface Entry {
   md5: string;
   /** What the source said of it. While that stays the same, it is not copied again. */
   version: string;
-  /** The id of the backup in whose folder its bytes are. */
+  /** The id of the backup in whose folder its bytes are. A folder and a link have no bytes, and so no holder. */
   holder: string;
+  /** The rest is for a volume. A path and a link's target have one character for each byte. */
+  path?: string;
+  type?: "folder" | "link";
+  mode?: number;
+  /** In milliseconds. */
+  modified?: number;
+  target?: string;
 }
 
-/** rclone keeps a whole list of files in memory. */
-const BATCH = 5000;
+/**
+ * How an entry compares with what is live. `differs` would overwrite something and `absent` would not, and `damaged`
+ * cannot be brought back. `failed` was copied, and did not arrive whole. An object of the vault may be `archived`.
+ */
+export type State = "same" | "differs" | "absent" | "failed" | "damaged" | "archived";
+
+export type Row = Entry & { state?: State };
 
 /** `entries` is a listing; `stored` what the vault has of a part, by `holder/key`; and `live` a bucket or a folder. */
 const TABLES = ["entries", "stored", "live"] as const;
 type Table = (typeof TABLES)[number];
 
-/** True of an entry whose bytes the vault has. A store may know no hash of an object. */
-export const IS_STORED = `EXISTS (SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.key
-  AND stored.size = entries.size AND stored.md5 IN ('', entries.md5))`;
+const COLUMNS = [
+  "key",
+  "size",
+  "md5",
+  "version",
+  "holder",
+  "path",
+  "type",
+  "mode",
+  "modified",
+  "target",
+  "state",
+] as const;
+
+/** rclone keeps a whole list of files in memory. */
+const BATCH = 5000;
+
+/** A store may know no hash of an object. */
+const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.key
+  AND stored.size = entries.size AND stored.md5 IN ('', entries.md5)`;
+
+/** True of an entry whose bytes the vault has, and can give now. */
+export const IS_READABLE = `(entries.holder = '' OR EXISTS (${STORED} AND stored.state IS NULL))`;
+export const IS_ARCHIVED = `EXISTS (${STORED} AND stored.state = 'archived')`;
 
 export class Inventory {
-  readonly #path: string;
-  readonly #database: DatabaseSync;
+  /** With no name, SQLite keeps it in a temporary file once it outgrows its cache. */
+  readonly #database = new DatabaseSync("");
 
-  constructor(scratch: string) {
-    this.#path = join(scratch, randomUUID());
-    this.#database = new DatabaseSync(this.#path);
-    const tables = TABLES.map(
-      (name) => `CREATE TABLE ${name} (key TEXT PRIMARY KEY, size, md5, version, holder) WITHOUT ROWID;`,
-    );
-    this.#database.exec(`PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; ${tables.join("")}`);
+  constructor() {
+    const tables = TABLES.map((name) => `CREATE TABLE ${name} (${COLUMNS.join()}, PRIMARY KEY (key)) WITHOUT ROWID;`);
+    this.#database.exec(`PRAGMA journal_mode = OFF; BEGIN; ${tables.join("")}`);
   }
 
-  /** Gives the function that adds an object, or replaces the one with its key. */
-  into(table: Table, prefix = ""): (object: Listed | Entry) => void {
-    const insert = this.#database.prepare(`INSERT OR REPLACE INTO ${table} VALUES (?, ?, ?, ?, ?)`);
-    return (object) => {
-      const { key, size, md5 } = object;
-      const [version, holder] =
-        "holder" in object ? [object.version, object.holder] : [md5 || `${size} ${object.modified}`, ""];
-      insert.run(prefix + key, size, md5, version, holder);
-    };
+  /** Gives the function that adds a row, or replaces the one with its key. */
+  into(table: Table): (row: Partial<Row>) => void {
+    const insert = this.#database.prepare(`INSERT OR REPLACE INTO ${table} VALUES (${COLUMNS.map(() => "?").join()})`);
+    return (row) => void insert.run(...COLUMNS.map((column) => row[column] ?? null));
   }
 
   run(sql: string, ...values: SQLInputValue[]): void {
     this.#database.prepare(sql).run(...values);
   }
 
-  /** The keys that `select` gives, at most `limit` of them. */
-  keys(select: string, limit: number, ...values: SQLInputValue[]): string[] {
-    return this.#database
-      .prepare(`${select} LIMIT ${limit}`)
-      .all(...values)
-      .map(({ key }) => String(key));
+  setState(key: string, state: State): void {
+    this.run("UPDATE entries SET state = ? WHERE key = ?", state, key);
   }
 
-  total(table: Table, where = "1", ...values: SQLInputValue[]): { objects: number; bytes: number } {
+  /** The first rows of `table` for which `where` holds. */
+  first(limit: number, table: Table, where: string, ...values: SQLInputValue[]): Row[] {
+    const rows = this.#database
+      .prepare(`SELECT * FROM ${table} WHERE ${where} ORDER BY key LIMIT ${limit}`)
+      .all(...values);
+    return rows.map((row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as never);
+  }
+
+  /** All those rows, some at a time. The table may change in between. */
+  *batches(table: Table, where: string, ...values: SQLInputValue[]): Generator<Row[]> {
+    for (let after: string | undefined = ""; after !== undefined;) {
+      const rows = this.first(BATCH, table, `key > ? AND (${where})`, after, ...values);
+      if (rows.length > 0) yield rows;
+      after = rows[BATCH - 1]?.key;
+    }
+  }
+
+  *rows(table: Table, where: string, ...values: SQLInputValue[]): Generator<Row> {
+    for (const batch of this.batches(table, where, ...values)) yield* batch;
+  }
+
+  /** The entries with bytes for which `where` holds, in batches that each have one holder. */
+  *batchesByHolder(where: string): Generator<[holder: string, entries: Row[]]> {
+    const holders = this.#database
+      .prepare(`SELECT DISTINCT holder FROM entries WHERE holder <> '' AND (${where})`)
+      .all();
+    for (const holder of holders.map((row) => String(row.holder)))
+      for (const batch of this.batches("entries", `holder = ? AND (${where})`, holder)) yield [holder, batch];
+  }
+
+  total(table: Table, where: string, ...values: SQLInputValue[]): { objects: number; bytes: number } {
     const sql = `SELECT count(*) AS objects, ifnull(sum(size), 0) AS bytes FROM ${table} WHERE ${where}`;
     return { ...this.#database.prepare(sql).get(...values) } as { objects: number; bytes: number };
-  }
-
-  /** Files that each list some of the keys of `table` for which `where` holds. The table may change in between. */
-  *batches(table: Table, where: string, ...values: SQLInputValue[]): Generator<string> {
-    const file = `${this.#path}.keys`;
-    for (let after = ""; ;) {
-      const keys = this.keys(
-        `SELECT key FROM ${table} WHERE key > ? AND (${where}) ORDER BY key`,
-        BATCH,
-        after,
-        ...values,
-      );
-      if (keys.length === 0) return;
-      writeFileSync(file, `${keys.join("\n")}\n`);
-      yield file;
-      after = keys.at(-1) ?? "";
-    }
   }
 
   /** Replaces `entries`. False, with none, if the file is absent or is not the one with that hash. */
   async load(file: string, sha256: string): Promise<boolean> {
     this.run("DELETE FROM entries");
-    if ((await sha256Of(file).catch(() => "")) !== sha256) return false;
+    if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;
     const add = this.into("entries");
     for await (const line of createInterface(createReadStream(file).pipe(createGunzip())))
       add(JSON.parse(line) as Entry);
     return true;
   }
 
-  /** Writes `entries` as JSON lines, gzipped, and gives the file and its hash. */
-  async save(): Promise<{ file: string; sha256: string }> {
-    const [file, select] = [`${this.#path}.gz`, this.#database.prepare("SELECT * FROM entries ORDER BY key")];
-    const lines = function* (): Generator<string> {
-      // Node reads a line as ending at either of these too.
-      for (const row of select.iterate())
-        yield `${JSON.stringify(row).replace(/[\u2028\u2029]/g, (own) => `\\u${own.charCodeAt(0).toString(16)}`)}\n`;
-    };
-    await pipeline(lines, createGzip(), createWriteStream(file));
-    return { file, sha256: await sha256Of(file) };
+  /** Writes `entries` as JSON lines, gzipped, and gives the file's hash. */
+  save(file: string): Promise<string> {
+    // Node reads a line as ending at either of these characters too.
+    const lineOf = (entry: Entry): string =>
+      `${JSON.stringify(entry).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`)}\n`;
+    writeFileSync(file, gzipSync(""));
+    for (const batch of this.batches("entries", "1")) appendFileSync(file, gzipSync(batch.map(lineOf).join("")));
+    return hashFile("sha256", file);
   }
 
   close(): void {
     this.#database.close();
-    for (const suffix of ["", ".keys", ".gz"]) rmSync(this.#path + suffix, { force: true });
   }
 }
 
-async function sha256Of(file: string): Promise<string> {
-  const hash = createHash("sha256");
-  await pipeline(createReadStream(file), hash);
+export async function withInventory<T>(use: (inventory: Inventory) => Promise<T>): Promise<T> {
+  const inventory = new Inventory();
+  try {
+    return await use(inventory);
+  } finally {
+    inventory.close();
+  }
+}
+
+export function keysOf(rows: readonly Row[]): string[] {
+  return rows.map(({ key }) => key);
+}
+
+/** An entry as a person knows it, in quotes. */
+export function nameOf({ key, path }: Entry): string {
+  return JSON.stringify(path === undefined ? key : Buffer.from(path, "latin1").toString());
+}
+
+export async function hashFile(algorithm: "md5" | "sha256", file: string | Buffer): Promise<string> {
+  const hash = createHash(algorithm);
+  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
   return hash.digest("hex");
 }

@@ -1,89 +1,119 @@
 /** The Lease that lets one run at a time change anything, and on which a run says what it has come to. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasStatus, type Collection, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
-import { BACKUP_LEASE, STATE_ANNOTATION, stateOn, type BackupState } from "../../model/face/backup/state.ts";
+import { hasStatus, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
+import { findEnding, podsOfJob } from "../../lib/kube/follow.ts";
+import { RestoreRefusal } from "../../model/face/backup/restore-record.ts";
+import { BACKUP_LEASE, fieldsWithState, stateOn, type BackupState } from "../../model/face/backup/state.ts";
+import { NAMES } from "../../model/face/contract.ts";
 import { LEASES, leaseTimeOf } from "../../model/face/ledger.ts";
-import { progress } from "./report.ts";
 
 const RENEW_MS = 10_000;
 /** A run gives up sooner than another takes its place. */
-const [GIVE_UP_MS, TAKE_OVER_MS] = [35_000, 50_000];
+const GIVE_UP_MS = 35_000;
+const TAKE_OVER_MS = 50_000;
 /** For the operator to see that a checkpoint has succeeded, and to start the new release. */
 const HOLD_MS = 90_000;
 
 type Lease = KubeObject & { spec?: { holderIdentity?: string; renewTime?: string } };
 
 export class Lock {
-  readonly #client: KubeClient;
-  readonly #collection: Collection;
   /** The uid of this run's Job. */
   readonly holder: string;
+  /** `renew` calls this. If it throws a `RestoreRefusal`, the run has no more reason to go on. */
+  guard: (state: BackupState) => void = () => undefined;
+  readonly #client: KubeClient;
+  readonly #namespace: string;
   #renewal: NodeJS.Timeout | undefined;
 
   constructor(client: KubeClient, namespace: string, holder: string) {
-    [this.#client, this.#collection, this.holder] = [client, { ...LEASES, namespace }, holder];
+    this.#client = client;
+    this.#namespace = namespace;
+    this.holder = holder;
   }
 
-  /** Waits for its turn. `onLost` is called if the lock can no longer be known to be this run's. */
-  async take(signal: AbortSignal, onLost: (error: Error) => void): Promise<BackupState> {
+  /** Waits for its turn, and calls `onWait` if it has to. It aborts `stop` once the run must not go on. */
+  async take(stop: AbortController, onWait: () => void): Promise<void> {
     // Clocks differ, so another's lock has lapsed once it has not changed for long enough by this one.
-    for (let [seen, since] = ["", Date.now()]; ;) {
-      if (seen) await sleep(1000, undefined, { signal });
-      const lease = await this.#read();
-      const { holderIdentity, renewTime = "" } = lease.spec ?? {};
-      if (holderIdentity && !seen) progress("Waiting for another run to end.");
-      if (renewTime !== seen) [seen, since] = [renewTime, Date.now()];
-      if (holderIdentity && Date.now() - since < TAKE_OVER_MS) continue;
-      if (!(await this.#write(lease, stateOn(lease), this.holder))) continue;
-
-      let renewedAt = Date.now();
-      this.#renewal = setInterval(() => {
-        if (Date.now() - renewedAt > GIVE_UP_MS)
-          onLost(new Error("The run has lost its lock, since it could not renew it."));
-        this.update((state) => state).then(
-          () => (renewedAt = Date.now()),
-          () => undefined,
-        );
-      }, RENEW_MS);
-      return stateOn(lease);
-    }
-  }
-
-  /** It also renews the lock and this run's hold, or with `release` gives the lock up. */
-  async update(change: (state: BackupState) => BackupState, { release = false } = {}): Promise<void> {
-    if (release) clearInterval(this.#renewal);
+    let seen: { renewTime?: string; at: number } | undefined;
     for (;;) {
       const lease = await this.#read();
-      if (lease.spec?.holderIdentity !== this.holder) throw new Error("Another run has taken the lock.");
-      const { hold, ...state } = change(stateOn(lease));
-      const isRenewed = hold?.by === this.holder && !hold.restore;
-      const next = {
-        ...state,
-        hold: isRenewed ? { ...hold, until: new Date(Date.now() + HOLD_MS).toISOString() } : hold,
-      };
-      if (await this.#write(lease, next, release ? undefined : this.holder)) return;
+      const { holderIdentity, renewTime } = lease.spec ?? {};
+      const hasLapsed = seen !== undefined && seen.renewTime === renewTime && Date.now() - seen.at >= TAKE_OVER_MS;
+      if (!holderIdentity || hasLapsed || (await this.#hasEnded(holderIdentity))) {
+        try {
+          await this.#write(lease, stateOn(lease), this.holder);
+          this.#keepRenewing(stop);
+          return;
+        } catch (error) {
+          if (!hasStatus(error, 409)) throw error;
+        }
+      }
+      if (!seen) onWait();
+      if (!seen || seen.renewTime !== renewTime) seen = { renewTime, at: Date.now() };
+      await sleep(1000, undefined, { signal: stop.signal });
     }
+  }
+
+  /** Gives the state, and fails unless the run still has the lock and a reason to go on. */
+  renew(): Promise<BackupState> {
+    return this.update((state) => {
+      this.guard(state);
+      return state;
+    });
+  }
+
+  /** A compare-and-swap, which gives the new state. It also renews the lock and this run's hold. */
+  update(change: (state: BackupState) => BackupState): Promise<BackupState> {
+    return this.#swap(change, this.holder);
+  }
+
+  async release(): Promise<void> {
+    clearInterval(this.#renewal);
+    await this.#swap((state) => state, undefined);
+  }
+
+  #keepRenewing(stop: AbortController): void {
+    let renewedAt = Date.now();
+    this.#renewal = setInterval(() => {
+      if (Date.now() - renewedAt > GIVE_UP_MS)
+        stop.abort(new Error("The run has lost its lock, since it could not renew it."));
+      this.renew().then(
+        () => (renewedAt = Date.now()),
+        (error: unknown) => error instanceof RestoreRefusal && stop.abort(error),
+      );
+    }, RENEW_MS);
+    stop.signal.addEventListener("abort", () => clearInterval(this.#renewal));
+  }
+
+  /** A run that was killed cannot give the lock up. */
+  async #hasEnded(job: string): Promise<boolean> {
+    const pods = await podsOfJob(this.#client, this.#namespace, job);
+    return pods.every((pod) => findEnding(pod, NAMES.backup));
+  }
+
+  #swap(change: (state: BackupState) => BackupState, nextHolder: string | undefined): Promise<BackupState> {
+    return retryOnConflict(async () => {
+      const lease = await this.#read();
+      if (lease.spec?.holderIdentity !== this.holder) throw new Error("Another run has taken the lock.");
+      const state = change(stateOn(lease));
+      if (state.hold?.by === this.holder) state.hold.until = new Date(Date.now() + HOLD_MS).toISOString();
+      await this.#write(lease, state, nextHolder);
+      return state;
+    });
   }
 
   async #read(): Promise<Lease> {
-    const lease = await this.#client.get<Lease>(this.#collection, BACKUP_LEASE);
+    const lease = await this.#client.get<Lease>({ ...LEASES, namespace: this.#namespace }, BACKUP_LEASE);
     if (!lease) throw new Error(`Lease ${BACKUP_LEASE} is gone. Put it back with facectl up --refresh.`);
     return lease;
   }
 
-  /** False if someone else has written since it was read. */
-  async #write(lease: Lease, state: BackupState, holderIdentity: string | undefined): Promise<boolean> {
-    const annotations = { ...lease.metadata.annotations, [STATE_ANNOTATION]: JSON.stringify(state) };
-    const spec = { holderIdentity, renewTime: leaseTimeOf(new Date()) };
-    try {
-      await this.#client.replaceFields(this.#collection, lease, {
-        "/metadata/annotations": annotations,
-        "/spec": spec,
-      });
-      return true;
-    } catch (error) {
-      if (!hasStatus(error, 409)) throw error;
-      return false;
-    }
+  async #write(lease: Lease, state: BackupState, holderIdentity: string | undefined): Promise<void> {
+    const fields = {
+      ...fieldsWithState(lease, state),
+      "/spec": { holderIdentity, renewTime: leaseTimeOf(new Date()) },
+    };
+    await this.#client.replaceFields({ ...LEASES, namespace: this.#namespace }, lease, fields);
   }
 }

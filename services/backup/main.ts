@@ -1,44 +1,66 @@
 /** The program of the backups' Jobs and of their helpers. A Job's argument is its request; without one it makes a backup. */
 import { KubeClient } from "../../lib/kube/client.ts";
 import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
+import type { LivePod } from "../../lib/kube/rollout.ts";
 import { PODS } from "../../lib/kube/types.ts";
 import { requireEnv } from "../../lib/process/env.ts";
 import { messageOf } from "../../lib/process/log.ts";
-import type { Task } from "../../model/face/backup/helper.ts";
+import { VOLUME_ROOT, type Task } from "../../model/face/backup/helper.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
-import { BACKUP_FILES } from "../../model/face/backup/objects.ts";
-import { NAMES } from "../../model/face/contract.ts";
-import { restore, save } from "./helper.ts";
+import { BACKUP_FILES, JOBS, type BackupPlan } from "../../model/face/backup/objects.ts";
+import { NAMES, SECRETS } from "../../model/face/contract.ts";
+import { splitKeys } from "../../model/face/envelope-key.ts";
+import { helperPods } from "./helper-pods.ts";
+import { runTask } from "./helper.ts";
+import { openReplica } from "./litestream-replica.ts";
 import { Lock } from "./lock.ts";
 import { Rclone } from "./rclone.ts";
 import { say } from "./report.ts";
 import { list, serve } from "./requests.ts";
-import type { Run } from "./run.ts";
 import { Vault } from "./vault.ts";
-import { Writers } from "./writers.ts";
+
+const { env } = process;
+const [, , argument] = process.argv;
+
+/** Is called once the run has said how it ended. */
+let cleanUp = (): Promise<void> => Promise.resolve();
 
 async function main(): Promise<unknown> {
-  const vault = new Vault(new Rclone(process.env), `vault:${requireEnv("BACKUP_FOLDER")}`, BACKUP_FILES.scratch);
-  const plan = JSON.parse(requireEnv("BACKUP_PLAN")) as Run["plan"];
-  const task = JSON.parse(process.env.BACKUP_TASK ?? "null") as Task | null;
+  const vault = new Vault(new Rclone(env), `vault:${requireEnv("BACKUP_FOLDER")}`, BACKUP_FILES.scratch);
+  const plan = JSON.parse(requireEnv("BACKUP_PLAN")) as BackupPlan;
+  const task = JSON.parse(env.BACKUP_TASK ?? "null") as Task | null;
+  const request = JSON.parse(argument ?? '{"do":"create"}') as Request;
   const stop = new AbortController();
-  const request = JSON.parse(process.argv[2] ?? '{"do":"create"}') as Request;
   process.once("SIGTERM", () =>
     (task ?? request.do === "list") ? process.exit(1) : stop.abort(new Error("It was stopped.")),
   );
-  if (task) return task.do === "save" ? save(vault, task, plan.escrowTo) : restore(vault, task);
+  if (task) return help(vault, plan, task);
   if (request.do === "list") return list(vault, request);
 
   const namespace = requireEnv("POD_NAMESPACE");
   const client = new KubeClient(inClusterConnection(), { userAgent: NAMES.backup, timeoutMs: 10_000, retries: 4 });
-  const self = await client.get({ ...PODS, namespace }, requireEnv("POD_NAME"));
-  if (!self) throw new Error("Its own pod has gone.");
-  const lock = new Lock(client, namespace, (self.metadata.ownerReferences?.[0] ?? self.metadata).uid);
-  return serve(
-    { client, namespace, plan, vault, lock, writers: new Writers(client, self, stop.signal) },
-    request,
-    stop,
-  );
+  const self = await client.get<LivePod>({ ...PODS, namespace }, requireEnv("POD_NAME"));
+  const job = self?.metadata.ownerReferences?.[0];
+  if (!self || !job) throw new Error("Its own pod has gone, or belongs to no Job.");
+  // An injected sidecar never ends, and while the Job lasts the schedule starts no other. Any other Job has a remover.
+  if (argument === undefined && self.spec?.containers.length !== 1)
+    cleanUp = () => client.delete({ ...JOBS, namespace }, { metadata: job });
+  const lock = new Lock(client, namespace, job.uid);
+  const helpers = helperPods(client, self, stop.signal);
+  return serve({ client, namespace, plan, vault, lock, helpers, now: () => new Date() }, request, stop);
+}
+
+function help(vault: Vault, { escrowTo }: BackupPlan, task: Task): Promise<unknown> {
+  const { key, retired } = SECRETS.envelope;
+  const context = {
+    vault,
+    volumeRoot: VOLUME_ROOT,
+    databasePath: requireEnv("SQLITE_PATH"),
+    openReplica: () => openReplica(vault),
+    envelopeKeys: splitKeys(`${env[key] ?? ""},${env[retired] ?? ""}`),
+    escrowTo,
+  };
+  return runTask(context, task);
 }
 
 const ending = await main().then(
@@ -46,4 +68,5 @@ const ending = await main().then(
   (error: unknown) => ({ error: messageOf(error) }),
 );
 await say(ending);
+await cleanUp();
 process.exit("error" in ending ? 1 : 0);

@@ -1,96 +1,155 @@
 /** Carries out a request, under the lock if it may change anything. */
+import { once } from "node:events";
 import { messageOf } from "../../lib/process/log.ts";
+import { belongsTo, installationOf } from "../../model/face/backup/installation.ts";
 import type { Backup, BackupManifest, Request, Results } from "../../model/face/backup/manifest.ts";
-import { describeUnfinishedRestore, type BackupState } from "../../model/face/backup/state.ts";
+import { advance, describeRestore } from "../../model/face/backup/restore-record.ts";
+import { findExpired } from "../../model/face/backup/retention.ts";
+import type { BackupState } from "../../model/face/backup/state.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { Catalog } from "./catalog.ts";
 import { create } from "./create.ts";
-import { progress } from "./report.ts";
-import { restore } from "./restore.ts";
+import { removeBackups } from "./remove.ts";
+import { readForRestore, restore } from "./restore.ts";
 import type { Run } from "./run.ts";
 import type { Vault } from "./vault.ts";
+import { isRunning, listLeases, readWriters, stopWriters } from "./writers.ts";
 
 type Result = Results[keyof Results];
+type LockedRequest = Exclude<Request, { do: "list" }>;
 
 /** It needs no API server. */
 export async function list(vault: Vault, { readOnly }: Request & { do: "list" }): Promise<Results["list"]> {
   const catalog = await Catalog.fetch(vault);
-  if (catalog && readOnly && (await vault.isWritable()))
+  if (catalog.backups.length > 0 && readOnly && (await vault.isWritable()))
     throw new Error(`The keys in Secret ${SECRETS.backupReader.name} can write to the backups. Let them only read.`);
-  await catalog?.check();
-  return { backups: (catalog?.backups ?? []).map(brief) };
+  await catalog.check();
+  return { backups: catalog.backups.map(brief) };
 }
 
 /** `stop` ends the work at once. */
-export async function serve(run: Run, request: Request, stop: AbortController): Promise<Result> {
-  const { lock, writers } = run;
-  const state = await lock.take(stop.signal, (error) => stop.abort(error));
+export async function serve(run: Run, request: LockedRequest, stop: AbortController): Promise<Result> {
+  const { lock, helpers, vault } = run;
+  await lock.take(stop, () => vault.progress("Waiting for another run to end."));
   try {
-    const stopped = new Promise<never>((_done, fail) =>
-      stop.signal.addEventListener("abort", () => fail(stop.signal.reason as Error)),
-    );
-    const result = await Promise.race([writers.dismissHelpers().then(() => underLock(run, request, state)), stopped]);
-    await lock.update((own) => own, { release: true });
+    const stopped = once(stop.signal, "abort").then(() => Promise.reject(stop.signal.reason as Error));
+    const result = await Promise.race([helpers.dismiss().then(() => underLock(run, request)), stopped]);
+    await lock.release();
     return result;
   } catch (error) {
     stop.abort(error);
     const isBackup = request.do === "create" || request.do === "checkpoint";
     const failure = { by: lock.holder, message: messageOf(error).slice(0, 800) };
     // A checkpoint that has failed lets the old release start again, and need not wait for its helpers to do so.
-    const end = ({ hold, ...own }: BackupState): BackupState => ({
-      ...own,
+    const end = ({ hold, ...state }: BackupState): BackupState => ({
+      ...state,
       ...(isBackup && { failure }),
-      hold: hold?.restore || hold?.by !== lock.holder ? hold : undefined,
+      hold: hold?.by === lock.holder ? undefined : hold,
     });
     await lock
       .update(end)
-      .then(() => writers.dismissHelpers())
-      .then(() => lock.update(end, { release: true }))
+      .then(() => helpers.dismiss())
+      .then(() => lock.release())
       .catch(() => undefined);
     throw error;
   }
 }
 
-async function underLock(run: Run, request: Request, state: BackupState): Promise<Result> {
-  const { vault, lock, writers } = run;
-  if (request.do === "restore" || request.do === "verify") {
-    const catalog = await Catalog.fetch(vault);
-    const backup = catalog?.backups.findLast(({ id, manifest }) => (request.id ? id === request.id : manifest));
-    if (!catalog || !backup)
-      throw new Error(`There is no backup ${request.id ?? "yet"} in ${vault.root}. See facectl backup list.`);
-    if (request.do === "restore") return catalog.check([backup]).then(() => restore(run, backup, request.save, state));
-    await catalog.verify(backup);
-    if (backup.state === "damaged") await recount(run, catalog, backup);
-    return { backup: brief(backup) };
+async function underLock(run: Run, request: LockedRequest): Promise<Result> {
+  switch (request.do) {
+    case "create":
+      return backUp(run);
+    case "checkpoint":
+      return checkpoint(run, request);
+    case "verify":
+      return verify(run, request.id);
+    case "delete":
+      return deleteBackups(run, request.ids);
+    case "read":
+      await readForRestore(run, request.id, request.skipDamaged).catch(async (error: unknown) => {
+        await recount(run).catch(() => undefined);
+        throw error;
+      });
+      return { id: request.id };
+    case "restore":
+      return restore(run, request.record);
   }
+}
 
-  if (state.hold?.restore) throw new Error(describeUnfinishedRestore(state.hold.restore.id));
-  // For a checkpoint, this copies most of it while the writers still serve.
+async function backUp(run: Run): Promise<Results["create"]> {
+  const { vault, lock } = run;
+  await refuseHalfReplaced(run);
   const backup = await create(run, "regular");
-  if (request.do === "checkpoint") {
-    await lock.update((own) => ({ ...own, hold: { by: lock.holder } }));
-    await writers.stop();
-    return { backup: withoutSettings(await create(run, "checkpoint")) };
-  }
+  const isServing = (await readWriters(run)).some(isRunning);
   const catalog = await Catalog.fetch(vault);
-  await catalog?.check();
-  const own = catalog?.backups.find(({ id }) => id === backup.id);
-  if (own?.state !== "good") {
-    if (catalog) await recount(run, catalog);
-    throw new Error(`Backup ${backup.id} was written, but does not read back. ${own?.problems.join(" ") ?? ""}`);
-  }
-  const pruned = (await catalog?.prune(run.plan.keep, Date.now())) ?? [];
-  if (pruned.length > 0) progress(`Removed ${pruned.join(", ")}.`);
+  const backups = await checkInstallation(run, catalog);
+  const { restore: record } = await lock.update((state) => {
+    // The command of this restore ended before it could, and FACE has gone on without it.
+    const finished = isServing && state.restore && advance(state.restore, { type: "finish", id: state.restore.id });
+    return finished === false ? state : { ...state, restore: finished };
+  });
+  const pruned = findExpired(backups, run.plan.keep, run.now().getTime()).filter(
+    (id) => id !== record?.backup && id !== record?.saved,
+  );
+  await removeBackups(vault, catalog, pruned);
+  if (pruned.length > 0) vault.progress(`Removed ${pruned.join(", ")}.`);
   return { backup: withoutSettings(backup), pruned };
 }
 
-/** Other backups may share the objects that are bad. With `checked`, the others have not been looked at yet. */
-async function recount({ lock }: Run, catalog: Catalog, checked?: Backup): Promise<void> {
-  if (checked) await catalog.check(catalog.backups.filter((own) => own !== checked));
-  const good = catalog.backups.findLast(
+async function checkpoint(run: Run, request: Request & { do: "checkpoint" }): Promise<Results["checkpoint"]> {
+  const { vault, lock } = run;
+  await refuseHalfReplaced(run);
+  // This copies most of it while the writers still serve, and finds a store that is down before they are stopped.
+  if (!request.isFailing && (await readWriters(run)).some(isRunning)) await create(run, "regular", request);
+  await lock.update((state) => ({ ...state, hold: { by: lock.holder } }));
+  vault.progress("Stopping the writers.");
+  await stopWriters(run);
+  return { backup: withoutSettings(await create(run, "checkpoint", request)) };
+}
+
+async function verify(run: Run, id: string | undefined): Promise<Results["verify"]> {
+  const catalog = await Catalog.fetch(run.vault);
+  const installation = installationOf(await listLeases(run));
+  const newest = catalog.backups.findLast((backup) => backup.manifest && belongsTo(backup, installation));
+  const backup = catalog.require(id ?? newest?.id);
+  await catalog.verify(backup);
+  if (backup.state !== "good") await recount(run);
+  return { backup: brief(backup) };
+}
+
+async function deleteBackups(run: Run, ids: string[]): Promise<Results["delete"]> {
+  const catalog = await Catalog.fetch(run.vault);
+  const { restore: record } = await run.lock.renew();
+  for (const id of ids) {
+    catalog.require(id);
+    if (record && [record.backup, record.saved].includes(id))
+      throw new Error(`A restore needs backup ${id}, so nothing was deleted. ${describeRestore(record)}`);
+  }
+  await removeBackups(run.vault, catalog, ids);
+  await recount(run);
+  return { deleted: ids };
+}
+
+async function refuseHalfReplaced({ lock }: Run): Promise<void> {
+  const { restore: record } = await lock.renew();
+  if (record?.phase === "replacing") throw new Error(describeRestore(record));
+}
+
+/** Checks the backups of this installation, and gives them. */
+async function checkInstallation(run: Run, catalog: Catalog): Promise<Backup[]> {
+  const installation = installationOf(await listLeases(run));
+  const backups = catalog.backups.filter((backup) => belongsTo(backup, installation));
+  await catalog.check(backups);
+  return backups;
+}
+
+/** Finds the last good backup anew, after one has turned out bad or has gone. Others may share its objects. */
+async function recount(run: Run): Promise<void> {
+  const backups = await checkInstallation(run, await Catalog.fetch(run.vault));
+  const good = backups.findLast(
     ({ state, manifest }) => state === "good" && manifest?.kind !== "before-restore",
   )?.manifest;
-  await lock.update((state) => ({ ...state, lastGood: good && { id: good.id, at: good.startedAt } }));
+  await run.lock.update((state) => ({ ...state, lastGood: good && { id: good.id, at: good.startedAt } }));
 }
 
 function withoutSettings({ settings, ...manifest }: BackupManifest): BackupManifest {

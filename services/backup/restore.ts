@@ -1,71 +1,150 @@
-/** Puts a backup's data in the place of an installation's. Each step is safe to repeat. */
+/** The Job's half of a restore. It takes each step only if the record lets it, and each step is safe to repeat. */
 import { randomUUID } from "node:crypto";
-import { partsFor, type Restored, type Task } from "../../model/face/backup/helper.ts";
-import type { Backup, Results } from "../../model/face/backup/manifest.ts";
-import type { BackupState } from "../../model/face/backup/state.ts";
 import { messageOf } from "../../lib/process/log.ts";
+import { partsFor, type Restored, type RestoreTask } from "../../model/face/backup/helper.ts";
+import { joinLeftOut } from "../../model/face/backup/left-out.ts";
+import type { BackupManifest } from "../../model/face/backup/manifest.ts";
+import {
+  advance,
+  GIVEN_UP,
+  RestoreRefusal,
+  type RestoreEvent,
+  type RestoreRecord,
+} from "../../model/face/backup/restore-record.ts";
+import type { BackupState } from "../../model/face/backup/state.ts";
+import { restoreFromOf } from "../../model/face/keeper-env.ts";
+import { restoreIdOf, type Place } from "../../model/face/ledger.ts";
 import { ledgerLease } from "../keeper/ledger-lease.ts";
+import { Catalog } from "./catalog.ts";
 import { create } from "./create.ts";
-import { progress } from "./report.ts";
 import type { Run } from "./run.ts";
-import type { Writer } from "./writers.ts";
+import { isStopped, readWriters, type Writer } from "./writers.ts";
 
-export async function restore(
-  run: Run,
-  backup: Backup,
-  save: boolean,
-  { hold }: BackupState,
-): Promise<Results["restore"]> {
-  const { client, namespace, writers, lock } = run;
-  const { id, manifest } = backup;
-  if (backup.state !== "good" || !manifest)
-    throw new Error(`Backup ${id} is ${backup.state}. ${backup.problems.join(" ")}`);
-  const refuseRunning = async (): Promise<Writer[]> => {
-    const all = await writers.read();
-    const running = all.find(({ replicas, pods }) => replicas > 0 || pods.length > 0);
-    if (running) throw new Error(`${running.name} is not stopped, so nothing was restored.`);
-    return all;
+const NO_SAVE = "To give that data up, add --no-save.";
+
+/** Reads what a restore would need, while FACE still serves. A workload that has never run has nothing to lose. */
+export async function readForRestore(run: Run, id: string, skipDamaged: boolean): Promise<void> {
+  const manifest = await requireRestorable(run, id, skipDamaged);
+  const writers = (await readWriters(run)).filter(({ place }) => place);
+  run.vault.progress(`Reading what backup ${id} would bring back.`);
+  await run.helpers.run(tasksFor(writers, "read", manifest, skipDamaged));
+}
+
+/** Carries the restore with this id on, from wherever it stands, until the data is replaced. */
+export async function restore(run: Run, id: string): Promise<RestoreRecord> {
+  const { lock } = run;
+  const recordIn = ({ restore: record }: BackupState): RestoreRecord => {
+    if (record?.id !== id) throw new RestoreRefusal(GIVEN_UP);
+    return record;
   };
-  await refuseRunning();
+  const swap = async (event: RestoreEvent): Promise<RestoreRecord> =>
+    recordIn(await lock.update((state) => ({ ...state, restore: advance(state.restore, event) })));
+  lock.guard = recordIn;
 
-  // What an earlier try has left is not worth saving, and that try has saved what was there before it.
-  const saved = hold?.restore ? hold.restore.saved : save ? await saveFirst(run) : undefined;
-  await lock.update((state) => ({ ...state, hold: { by: lock.holder, restore: { id, saved } } }));
-  const tasks = (await refuseRunning()).flatMap((writer): [Writer, Task][] => {
-    const parts = partsFor(writer.name, writer.pod, manifest.parts);
-    return parts.length > 0 ? [[writer, { do: "restore", workload: writer.name, id, parts }]] : [];
-  });
-  progress(`Restoring backup ${id}.`);
-  const results = await writers.help<Restored>(tasks);
-
-  for (const [index, [{ name: workload, placeId, place }]] of tasks.entries()) {
-    const txid = results[index]?.txid;
-    // A new id makes every file that any node still has a stale one.
-    const restored = {
-      volume: "claim" as const,
-      node: "",
-      ...place,
-      file: randomUUID(),
-      run: "",
-      lag: undefined,
-      notice: undefined,
-    };
-    await ledgerLease(client, { workload, namespace, pod: "", placeId }).update(({ places }) => ({
-      places: { ...places, [placeId]: { ...restored, hasData: txid !== undefined, txid: txid ?? 0, closed: true } },
-      current: placeId,
-    }));
+  const record = recordIn(await lock.renew());
+  if (record.phase === "replaced") return record;
+  const manifest = await requireRestorable(run, record.backup, record.skipDamaged);
+  if (record.phase === "replacing") await requireSave(run, record);
+  else {
+    // From this swap on no keeper lets FACE start, so a writer that is stopped after it stays stopped.
+    await swap({ type: "save", id });
+    await requireStopped(run);
+    await swap({ type: "replace", id, saved: record.save ? await saveFirst(run) : undefined });
   }
-  await lock.update((state) => ({ lastGood: state.lastGood ?? { id, at: manifest.startedAt } }));
-  const done = tasks.flatMap(([, task]) => (task.do === "restore" ? task.parts : []));
-  return { id, saved, skipped: manifest.parts.filter((part) => !done.includes(part)).map(({ name }) => name) };
+
+  const tasks = tasksFor(await requireStopped(run), "restore", manifest, record.skipDamaged);
+  run.vault.progress(`Restoring backup ${manifest.id}.`);
+  const results = await run.helpers.run<Restored>(tasks);
+  for (const [index, [writer]] of tasks.entries()) {
+    const database = results[index]?.database;
+    if (database) await noteNewDatabase(run, writer, database.txid);
+  }
+  const leftOut = joinLeftOut(results.map((result) => result.leftOut));
+  const restored = tasks.flatMap(([, { parts }]) => parts);
+  const skipped = manifest.parts.filter((part) => !restored.includes(part)).map(({ name }) => name);
+  // A checkpoint's hold is for data that is no longer there.
+  await lock.update(({ lastGood, restore: current }) => ({
+    restore: current,
+    lastGood: lastGood ?? (record.skipDamaged ? undefined : { id: manifest.id, at: manifest.startedAt }),
+  }));
+  return swap({ type: "replaced", id, leftOut, skipped });
+}
+
+async function requireRestorable({ vault }: Run, id: string, skipDamaged: boolean): Promise<BackupManifest> {
+  const catalog = await Catalog.fetch(vault);
+  const backup = catalog.require(id);
+  await catalog.check([backup]);
+  if (backup.manifest && (backup.state === "good" || skipDamaged)) return backup.manifest;
+  throw new Error(`Backup ${id} is ${backup.state}. ${backup.problems.join(" ")}`);
+}
+
+/** A restore that goes on would delete the rest of what its save was to keep. */
+async function requireSave({ vault }: Run, { save, saved }: RestoreRecord): Promise<void> {
+  if (!save || saved === undefined) return;
+  const catalog = await Catalog.fetch(vault);
+  const backups = catalog.backups.filter(({ id }) => id === saved);
+  await catalog.check(backups);
+  if (backups[0]?.state !== "good")
+    throw new Error(
+      `What was there before is no longer whole in backup ${saved}. ${backups[0]?.problems.join(" ") ?? ""} ${NO_SAVE}`,
+    );
+}
+
+async function requireStopped(run: Run): Promise<Writer[]> {
+  const writers = await readWriters(run);
+  const running = writers.find((writer) => !isStopped(writer));
+  if (running) throw new Error(`${running.name} is not stopped.`);
+  return writers;
 }
 
 async function saveFirst(run: Run): Promise<string> {
-  progress("Saving what is about to be replaced.");
-  const { id } = await create(run, "before-restore").catch((error: unknown) => {
-    throw new Error(
-      `What is there now cannot be saved, so nothing was restored. ${messageOf(error)} To give it up, add --no-save.`,
-    );
+  run.vault.progress("Saving what is about to be replaced.");
+  try {
+    return (await create(run, "before-restore")).id;
+  } catch (error) {
+    if (error instanceof RestoreRefusal) throw error;
+    throw new Error(`What is there now cannot be saved. ${messageOf(error)} ${NO_SAVE}`, {
+      cause: error,
+    });
+  }
+}
+
+function tasksFor(
+  writers: readonly Writer[],
+  action: RestoreTask["do"],
+  { id, parts: all }: BackupManifest,
+  skipDamaged: boolean,
+): [Writer, RestoreTask][] {
+  return writers.flatMap((writer): [Writer, RestoreTask][] => {
+    const parts = partsFor(writer.name, writer.pod, all);
+    return parts.length > 0 ? [[writer, { do: action, workload: writer.name, id, parts, skipDamaged }]] : [];
   });
-  return id;
+}
+
+/** Without `txid`, the workload has no database. */
+async function noteNewDatabase(
+  { client, namespace }: Run,
+  { name, pod, placeId, place }: Writer,
+  txid: number | undefined,
+): Promise<void> {
+  const restoreFrom = restoreFromOf(pod);
+  const restored: Place = {
+    volume: "claim",
+    node: "",
+    ...place,
+    // A new id makes every file that any node still has a stale one.
+    file: randomUUID(),
+    run: "",
+    lag: undefined,
+    notice: undefined,
+    // A `restoreFrom` that is still in the spec must not be carried out over this database.
+    restore: restoreFrom ? restoreIdOf(restoreFrom) : place?.restore,
+    hasData: txid !== undefined,
+    txid: txid ?? 0,
+    closed: true,
+  };
+  await ledgerLease(client, { workload: name, namespace, pod: "", placeId }).update(({ places }) => ({
+    places: { ...places, [placeId]: restored },
+    current: placeId,
+  }));
 }

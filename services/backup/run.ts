@@ -1,15 +1,16 @@
 /** What one run of the Job works with. */
 import type { KubeClient } from "../../lib/kube/client.ts";
-import type { BackupSettings } from "../../model/face/backup/settings.ts";
+import type { BackupPlan } from "../../model/face/backup/objects.ts";
+import type { Helpers } from "./helper-pods.ts";
 import type { Lock } from "./lock.ts";
 import type { Vault } from "./vault.ts";
-import type { Writers } from "./writers.ts";
 
 export interface Run {
   client: KubeClient;
   namespace: string;
-  plan: Pick<BackupSettings, "keep" | "escrowTo" | "moreBuckets">;
+  plan: BackupPlan;
   vault: Vault;
-  writers: Writers;
+  helpers: Helpers;
   lock: Lock;
+  now: () => Date;
 }

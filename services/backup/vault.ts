@@ -1,53 +1,79 @@
 /**
  * The vault: the folder of the second store that holds an installation's backups.
  *
- *     backups/<id>/started              written first
+ *     backups/<id>/started              written first; it names the installation
  *     backups/<id>/<part>.jsonl.gz      each object of a part, and the backup that holds its bytes
  *     backups/<id>/manifest.json        written last
- *     backups/<id>/damaged.json         the objects that a download has shown to be bad
+ *     backups/<id>/damaged*.json        the objects that a download has shown to be bad
  *     data/<part>/<id>/<key>            the bytes that backup <id> uploaded
  */
 import { randomUUID } from "node:crypto";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { messageOf } from "../../lib/process/log.ts";
-import { Inventory } from "./inventory.ts";
-import type { Rclone } from "./rclone.ts";
+import type { Part } from "../../model/face/backup/manifest.ts";
+import type { Inventory } from "./inventory.ts";
+import { progress as logProgress } from "./report.ts";
+import type { Storage } from "./storage.ts";
+
+export const STARTED = "started";
+export const MANIFEST = "manifest.json";
+export const DAMAGE_NOTE = /^damaged.*\.json$/;
 
 /** No backup has this id. */
 const PROBE = "probe";
 
 export class Vault {
-  readonly rclone: Rclone;
+  readonly rclone: Storage;
   /** Such as `vault:bucket/prefix`. */
   readonly root: string;
-  readonly scratch: string;
+  /** Tells whoever follows the run how far it is. */
+  readonly progress: (message: string) => void;
+  readonly #scratch: string;
 
-  constructor(rclone: Rclone, root: string, scratch: string) {
-    [this.rclone, this.root, this.scratch] = [rclone, root, scratch];
+  constructor(rclone: Storage, root: string, scratch: string, progress = logProgress) {
+    this.rclone = rclone;
+    this.root = root;
+    this.progress = progress;
+    this.#scratch = scratch;
   }
 
-  dataOf(part: string, holder?: string): string {
-    return `${this.root}/data/${part}${holder ? `/${holder}` : ""}`;
+  get backups(): string {
+    return `${this.root}/backups`;
   }
 
-  fileOf(id: string, name: string): string {
-    return `${this.root}/backups/${id}/${name}`;
+  dataOf(part?: string, holder?: string): string {
+    return [this.root, "data", part, holder].filter(Boolean).join("/");
   }
 
-  /** Gives a path in the scratch folder that nothing has yet. */
+  /** Makes an empty local folder. */
   temporary(): string {
-    return join(this.scratch, randomUUID());
+    return mkdtempSync(join(this.#scratch, "work-"));
   }
 
-  async write(id: string, name: string, text: string): Promise<void> {
-    const file = this.temporary();
-    writeFileSync(file, text);
-    await this.upload(file, id, name);
+  write(id: string, name: string, text: string): Promise<void> {
+    return this.upload(id, name, (file) => writeFileSync(file, text));
   }
 
-  upload(file: string, id: string, name: string): Promise<void> {
-    return this.rclone.run(["copyto", file, this.fileOf(id, name), "--no-check-dest"]);
+  /** Uploads the file that `fill` writes, and gives what `fill` gives. */
+  async upload<T>(id: string, name: string, fill: (file: string) => T | Promise<T>): Promise<T> {
+    const folder = this.temporary();
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    const result = await fill(join(folder, name));
+    await this.rclone.copy(folder, `${this.backups}/${id}`, [name]);
+    return result;
+  }
+
+  /** Fills the table `entries`. False if the listing is missing or altered. */
+  async loadListing(inventory: Inventory, id: string, { name, sha256 }: Part): Promise<boolean> {
+    const folder = this.temporary();
+    await this.rclone.copy(`${this.backups}/${id}`, folder, [listingOf(name)]);
+    return inventory.load(join(folder, listingOf(name)), sha256);
+  }
+
+  /** Each object is given as `<part>/<holder>/<key>`. No backup counts on one of them again. */
+  async noteDamage(id: string, objects: readonly string[]): Promise<void> {
+    if (objects.length > 0) await this.write(id, `damaged-${randomUUID()}.json`, JSON.stringify(objects));
   }
 
   /** Only a refusal by the store shows that it is not. */
@@ -58,23 +84,17 @@ export class Vault {
       if (/StatusCode: 403|AccessDenied/.test(messageOf(error))) return false;
       throw error;
     }
-    await this.rclone.run(["deletefile", this.fileOf(PROBE, PROBE)]).catch(() => undefined);
+    await this.rclone.delete(`${this.backups}/${PROBE}`, [PROBE]).catch(() => undefined);
     return true;
-  }
-
-  async withInventory<T>(use: (inventory: Inventory) => Promise<T>): Promise<T> {
-    const inventory = new Inventory(this.scratch);
-    try {
-      return await use(inventory);
-    } finally {
-      inventory.close();
-    }
   }
 
   /** Fills the table `stored` with the objects of a part, but for those that are known to be `damaged`. */
   async takeStock(inventory: Inventory, part: string, damaged: readonly string[]): Promise<void> {
-    await this.rclone.list(this.dataOf(part), inventory.into("stored"));
-    for (const path of damaged.filter((own) => own.startsWith(`${part}/`)))
+    const add = inventory.into("stored");
+    await this.rclone.list(this.dataOf(part), ({ key, size, md5, isArchived }) =>
+      add({ key, size, md5, state: isArchived ? "archived" : undefined }),
+    );
+    for (const path of damaged.filter((object) => object.startsWith(`${part}/`)))
       inventory.run("DELETE FROM stored WHERE key = ?", path.slice(part.length + 1));
   }
 }

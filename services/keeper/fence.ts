@@ -2,16 +2,21 @@
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { isAlive, type LivePod } from "../../lib/kube/rollout.ts";
 import { PODS } from "../../lib/kube/types.ts";
-import { BACKUP_LEASE, describeUnfinishedRestore, holdOn } from "../../model/face/backup/state.ts";
+import { describeRestore, holdsWriters } from "../../model/face/backup/restore-record.ts";
+import { BACKUP_LEASE, holdOn, stateOn } from "../../model/face/backup/state.ts";
 import { LEASES } from "../../model/face/ledger.ts";
 import type { Settings } from "./settings.ts";
 import { Held } from "./start.ts";
 
-export async function isHeldForBackup(client: KubeClient, { namespace }: Settings): Promise<boolean> {
-  const hold = holdOn(await client.get({ ...LEASES, namespace }, BACKUP_LEASE), Date.now());
-  if (hold?.restore)
-    throw new Held({ reason: "RestoreUnfinished", message: describeUnfinishedRestore(hold.restore.id) });
-  return hold !== undefined;
+export async function isHeldForBackup(
+  client: KubeClient,
+  { namespace }: Pick<Settings, "namespace">,
+): Promise<boolean> {
+  const lease = await client.get({ ...LEASES, namespace }, BACKUP_LEASE);
+  const { restore } = stateOn(lease);
+  if (restore && holdsWriters(restore))
+    throw new Held({ reason: "RestoreUnfinished", message: describeRestore(restore) });
+  return holdOn(lease, Date.now()) !== undefined;
 }
 
 /**

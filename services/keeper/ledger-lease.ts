@@ -1,5 +1,6 @@
 /** Reads and writes the workload's ledger. */
-import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
+import type { KubeClient } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import {
   LEASES,
   leaseTimeOf,
@@ -39,10 +40,6 @@ export function ledgerLease(
       return { ledger: ledgerOn(lease), hasServed: lease?.metadata.annotations?.[SERVED_ANNOTATION] === placeId };
     },
     // The operator writes to the same Lease, though seldom.
-    update: (change) =>
-      write(change).catch((error: unknown) => {
-        if (!hasStatus(error, 409)) throw error;
-        return write(change);
-      }),
+    update: (change) => retryOnConflict(() => write(change)),
   };
 }

@@ -114,7 +114,7 @@ describe("backups and restores, when things go wrong", () => {
         RegExp(`is damaged\\.\\n +bucket/face: "var/lib/documents/${document}" is missing or altered`),
       ),
     );
-    await fails(stack.facectl("restore", "--yes"), /There is no good backup/);
+    await fails(stack.facectl("restore", "--yes"), /is damaged[^]*--skip-damaged/);
     await stack.kubectl("annotate", "--overwrite", "lease/face.backup", "runink.org/late-after-hours=0.001");
     await fails(stack.facectl("status"), /BackupLate: There is no good backup/);
     await until("the metric", async () => /^face_backup_late 1$/m.test(await metricsOf(stack)), 10_000);
@@ -137,11 +137,14 @@ describe("backups and restores, when things go wrong", () => {
     const first = stack.facectl("restore", "--yes");
     await until(
       "the restore to begin",
-      async () => (await state()).hold?.restore ?? (first.child.exitCode !== null && assert.fail(first.soFar.output)),
+      async () =>
+        (await state()).restore?.phase === "replacing" ||
+        (first.child.exitCode !== null && assert.fail(first.soFar.output)),
       300_000,
     );
     first.child.kill("SIGINT");
-    await fails(first, /The writers stay stopped\. To go on: facectl restore/);
+    await fails(first, /the writers stay stopped\. To go on: facectl restore/);
+    await fails(stack.facectl("resume"), /has replaced only some of the data/);
     await fails(stack.facectl("status"), /RestoreUnfinished/);
     const [, saved] = /To take that back: .* --backup (\S+)/.exec(
       show(await succeeds(stack.facectl("restore", "--yes"))),
@@ -198,6 +201,19 @@ describe("backups and restores, when things go wrong", () => {
     assert.equal(await inPod(CONTROL_PLANE, "cat '/connections/a b'"), "link\n");
     assert.match(await rcloneOn(stack, ["lsjson", "s3:core/ünï cödé", "--metadata"]), /"nonce":"abc"/);
     assert.deepEqual(leaksIn({ output, file: stack.text }, await secretsOf(stack)), []);
+
+    const { backups } = await json("backup", "list");
+    const lost = backups.filter(({ isForeign }) => isForeign).map(({ id }) => id);
+    assert.equal(lost.length, backups.length - 1);
+    await fails(
+      stack.facectl("backup", "delete", "--backup", lost[0]),
+      /Of another installation[^]*Nothing was deleted/,
+    );
+    await succeeds(stack.facectl("backup", "delete", "--yes", ...lost.map((id) => `--backup=${id}`)));
+    assert.deepEqual(
+      (await json("backup", "list")).backups.map(({ id, state }) => [id, state]),
+      [[backups[0].id, "good"]],
+    );
 
     const exported = join(stack.directory, "all.keys");
     await succeeds(stack.facectl("key", "export", "--from=state", exported));

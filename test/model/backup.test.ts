@@ -1,7 +1,8 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { choose, refuseMisfit } from "../../cli/backup/restore.ts";
+import { choose, refuseMisfit } from "../../cli/backup/choose.ts";
+import { findCheckpoint } from "../../model/face/backup/choice.ts";
 import { idAt, KINDS } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
 import { describeBackups } from "../../model/face/backup/standing.ts";
@@ -17,14 +18,24 @@ const withBackups = (stack: string, more = {}) => ({
   existingSecrets: [...configOf(stack).existingSecrets, "face-backup"],
 });
 
-function aged(hours: number, state = "good", kind = "regular") {
-  const time = new Date(NOW.getTime() - hours * HOUR);
-  return {
-    id: idAt(time, "abcd"),
-    state,
-    problems: [],
-    manifest: { id: idAt(time, "abcd"), kind, endedAt: time.toISOString() },
-  } as never as Parameters<typeof choose>[0][number];
+const INSTALLATION = { id: "ours", keys: ["key"], tenant: "acme" };
+
+function aged(hours: number, state = "good", kind = "regular", more: Record<string, unknown> = {}) {
+  const time = new Date(NOW.getTime() - hours * HOUR).toISOString();
+  const id = idAt(new Date(time), "abcd");
+  const manifest = {
+    id,
+    kind,
+    startedAt: time,
+    endedAt: time,
+    installation: "ours",
+    tenant: "acme",
+    keys: ["key"],
+    ...more,
+  };
+  return { id, state, installation: manifest.installation, problems: [], manifest } as never as Parameters<
+    typeof choose
+  >[0][number];
 }
 
 describe("which backups are kept", () => {
@@ -35,6 +46,19 @@ describe("which backups are kept", () => {
       all.flatMap(({ id }) => (expired.includes(id) ? [] : id.slice(0, 11))),
       ["20270101-11", "20261231-23", "20261230-23", "20261227-23", "20261130-23"],
     );
+  });
+
+  it("include the last one that carries a key which a kept one needs", () => {
+    const all = [
+      aged(4, "good", "regular", { escrow: "x" }),
+      aged(3, "good", "regular", { escrow: "x" }),
+      aged(2),
+      aged(1),
+    ];
+    assert.deepEqual(findExpired(all, { last: 1, daily: 0, weekly: 0, monthly: 0 }, NOW.getTime()), [
+      all[0]!.id,
+      all[2]!.id,
+    ]);
   });
 
   it("always include the newest good one of each kind, and stay kept in a second pruning", async () => {
@@ -70,17 +94,58 @@ describe("which backups are kept", () => {
 describe("the backup that a restore takes", () => {
   const all = [aged(30), aged(20), aged(10, "damaged"), aged(5, "good", "before-restore")];
 
-  it("is the newest good one that no restore has saved, or the newest before a time, or the one named", () =>
-    assert.deepEqual(
-      [{}, { time: new Date(NOW.getTime() - 21 * HOUR).toISOString() }, { backup: all[3]!.id }].map(
-        (own) => choose(all, own).id,
-      ),
-      [all[1]!.id, all[0]!.id, all[3]!.id],
-    ));
+  const said: string[] = [];
+  const chosen = (backups: typeof all, asked = {}) => {
+    said.length = 0;
+    return backups.findIndex(
+      ({ id }) => id === choose(backups, INSTALLATION, { stack: "prod", ...asked }, (text) => said.push(text)).id,
+    );
+  };
 
-  it("is never a damaged one, nor one from after the time", () => {
-    assert.throws(() => choose(all, { backup: all[2]!.id }), /is damaged/);
-    assert.throws(() => choose(all, { time: "2020-01-01T00:00:00.000Z" }), /no good backup from before/);
+  it("is the newest good one that no restore has saved, or the newest before a time, or the one named", () => {
+    const time = new Date(NOW.getTime() - 21 * HOUR).toISOString();
+    assert.deepEqual(
+      [{ time }, { backup: all[3]!.id }, {}].map((asked) => chosen(all, asked)),
+      [0, 3, 1],
+    );
+    assert.equal(said[0], `Note: backup ${all[2]!.id} is newer, but damaged.`);
+  });
+
+  it("is a damaged one only with --skip-damaged, which the refusal names, and never one from after the time", () => {
+    assert.throws(
+      () => chosen(all, { backup: all[2]!.id }),
+      /is damaged\. \n.*facectl restore prod --backup \S+ --skip-damaged$/,
+    );
+    assert.throws(() => chosen([all[2]!]), /--skip-damaged$/);
+    assert.equal(chosen(all, { skipDamaged: true }), 2);
+    assert.throws(() => chosen(all, { time: "2020-01-01T00:00:00.000Z" }), /no backup from before/);
+  });
+
+  it("is another installation's only if this one has none, and then one of the same tenant", () => {
+    const lost = aged(9, "good", "regular", { installation: "lost" });
+    const neighbour = aged(8, "good", "regular", { installation: "neighbour", tenant: "globex" });
+    assert.equal(chosen([all[1]!, lost, neighbour]), 0);
+    assert.match(said[0]!, /also has backups of another installation/);
+    assert.equal(chosen([lost, neighbour, all[3]!]), 0);
+    assert.match(said[0]!, /another installation made backup/);
+  });
+
+  it("counts as this installation's, if it names none, only when it has one of its keys", () => {
+    const unnamed = (hours: number, key: string) =>
+      aged(hours, "good", "regular", { installation: undefined, keys: ["retired", key] });
+    assert.equal(chosen([unnamed(9, "key"), unnamed(8, "other")]), 0);
+  });
+
+  it("is, for a rollback, the last checkpoint of that release, unless it came back only to crash on later data", () => {
+    const found = (...made: [string, boolean?][]) => {
+      const backups = made.map(([image, wasFailing], index) =>
+        aged(9 - index, "good", "checkpoint", { image, wasFailing }),
+      );
+      return backups.indexOf(findCheckpoint(backups, INSTALLATION, "face:1", "")!);
+    };
+    assert.equal(found(["face:1"], ["face:1", true], ["face:2"]), 1);
+    assert.equal(found(["face:1"], ["face:2"], ["face:1", true]), 0);
+    assert.equal(found(["face:1"], ["face:2"], ["face:1"]), 2);
   });
 
   it("has the stack's tenant and its buckets", () => {

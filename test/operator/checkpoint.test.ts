@@ -1,5 +1,6 @@
 import { beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/standing.ts";
 import { STATE_ANNOTATION, stateOn } from "../../model/face/backup/state.ts";
 import { MemoryCluster } from "../support/memory-cluster.ts";
 import { objectIn, planOf } from "../support/plans.ts";
@@ -74,14 +75,66 @@ describe("the operator's checkpoint, over a cluster in memory", () => {
     assert.deepEqual([(await cluster.reconcile()).reason, job()], ["Available", undefined]);
   });
 
-  it("does not keep a release that crashes from being replaced", async () => {
+  /** Gives the Job a pod with a sidecar that runs on, so that the Job has no status. */
+  function endContainer(state: object) {
+    const containerStatuses = [
+      { name: "face-backup", state },
+      { name: "mesh-proxy", state: { running: {} } },
+    ];
+    const labels = { "batch.kubernetes.io/controller-uid": job().metadata.uid };
+    cluster.put("pods", { metadata: { name: "checkpoint", labels }, status: { phase: "Running", containerStatuses } });
+    delete job().status;
+  }
+
+  it("does not wait for an injected sidecar, to start the release or to let the writers go", async () => {
+    await begin();
+    succeed(90);
+    endContainer({ terminated: { exitCode: 0 } });
+    await cluster.reconcile();
+    cluster.all("pods").delete("serving");
+    await cluster.reconcile();
+    assert.deepEqual([image(), job(), stateOn(lease()).hold], ["face:2", undefined, undefined]);
+  });
+
+  for (const [state, cause] of [
+    [{ terminated: { exitCode: 137, reason: "OOMKilled" } }, /ended with OOMKilled/],
+    [{ waiting: { reason: "CreateContainerConfigError", message: "no Secret" } }, /cannot start: no Secret/],
+  ] as const) {
+    it(`fails, and names the way past it, if its container is ${JSON.stringify(state)}`, async () => {
+      await begin();
+      endContainer(state);
+      const { message } = await cluster.reconcile();
+      assert.match(message, cause);
+      assert.match(message, /set face:backup\.checkpoints to false/);
+      assert.equal(image(), "face:1");
+    });
+  }
+
+  const request = () => JSON.parse(job().spec.template.spec.containers[0].args[0]);
+
+  it("is made of a release that crashes, with the Litestream of the next, since this one's image may not pull", async () => {
     const state = { waiting: { reason: "CrashLoopBackOff" } };
     cluster.all("pods").get("serving").status = {
       containerStatuses: [{ name: "face-backend", state, lastState: { terminated: { exitCode: 1 } } }],
     };
     cluster.deployment.status.availableReplicas = 0;
-    cluster.declare({ image: "face:2" });
+    await begin();
+    assert.deepEqual(request(), { do: "checkpoint", successor: "face:2", isFailing: true });
+  });
+
+  it("is made of a release that is suspended, and of one whose ledger was deleted", async () => {
+    cluster.declare({ replicas: 0 });
+    cluster.all("pods").delete("serving");
     await cluster.reconcile();
+    cluster.all("leases").delete("face-control-plane");
+    await begin();
+    assert.deepEqual(request(), { do: "checkpoint", successor: "face:2" });
+  });
+
+  it("is left out with checkpoints: false", async () => {
+    lease().metadata.annotations[CHECKPOINTS_ANNOTATION] = "false";
+    cluster.declare({ image: "face:2" });
+    await cluster.settle();
     assert.deepEqual([image(), job()], ["face:2", undefined]);
   });
 });

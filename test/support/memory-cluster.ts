@@ -18,6 +18,10 @@ export class MemoryCluster {
 
   readonly #client = {
     get: async ({ plural }, name: string) => this.all(plural).get(name),
+    list: async ({ plural }, { labelSelector }) => {
+      const [label, value] = labelSelector.split("=");
+      return { items: [...this.all(plural).values()].filter(({ metadata }) => metadata.labels?.[label] === value) };
+    },
     create: async ({ plural }, object, query?) => this.#write(plural, object, Boolean(query?.dryRun)),
     apply: async ({ plural }, _name, object) => this.#write(plural, object, false),
     delete: async ({ plural }, { metadata }) => this.all(plural).delete(metadata.name),

@@ -6,7 +6,9 @@ import { containersOf } from "../../pod/inspect.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES, PATHS, SECRETS } from "../contract.ts";
 import { backendEnvOf } from "../data-location.ts";
 import { COPY_STEP } from "../keeper.ts";
-import { KEEPER_FILES } from "../ledger.ts";
+import { KEEPER_FILES, type Place } from "../ledger.ts";
+import type { Installation } from "./installation.ts";
+import type { LeftOut } from "./left-out.ts";
 import type { Part } from "./manifest.ts";
 
 export const HELPER_LABEL = "runink.org/backup-of";
@@ -17,18 +19,36 @@ export const VOLUME_ROOT = "/volume";
 const STATE_PATHS: string[] = [PATHS.data, PATHS.raft, PATHS.connections];
 const STORE_VARIABLE = /^(OBJECTSTORE_|MINIO_|LITESTREAM_|SQLITE_PATH$)/;
 
-export type Task = { workload: string; id: string } & (
-  | {
-      do: "save";
-      /** Only the control plane's helper has some, and only it reads the envelope keys. */
-      buckets: string[];
-      /** The ledger's last transaction, which the replica must have. */
-      txid?: number;
-      /** Whether it is a fault if a bucket has gone that the previous backup had objects of. */
-      isStrict: boolean;
-    }
-  | { do: "restore"; parts: Part[] }
-);
+export interface SaveTask {
+  do: "save";
+  workload: string;
+  /** The id of the new backup. */
+  id: string;
+  installation: Installation;
+  /** Only the control plane's helper has some, and only it reads the envelope keys. */
+  buckets: string[];
+  /** The fingerprints of the keys that the data is sealed with. */
+  keys: string[];
+  placeId: string;
+  /** What the ledger says of the database. */
+  place?: Place;
+  /** True if no pod has the database open, so that the file on the volume can be copied. */
+  mayReadVolume: boolean;
+  /** Whether it is a fault if a bucket has gone that the previous backup had objects of. */
+  isStrict: boolean;
+}
+
+export interface RestoreTask {
+  /** `read` only reads what `restore` would need. */
+  do: "read" | "restore";
+  workload: string;
+  /** The id of the backup. */
+  id: string;
+  parts: Part[];
+  skipDamaged: boolean;
+}
+
+export type Task = SaveTask | RestoreTask;
 
 export interface Saved {
   parts: Part[];
@@ -37,8 +57,9 @@ export interface Saved {
 }
 
 export interface Restored {
-  /** The last transaction of the new replica; undefined if the backup has no database for the workload. */
-  txid?: number;
+  leftOut: LeftOut;
+  /** Undefined if the database was left as it is. Without `txid`, the workload now has none. */
+  database?: { txid?: number };
 }
 
 export function isControlPlane(pod: V1PodSpec): boolean {
@@ -82,10 +103,11 @@ export function buildHelper(
     pod.volumes?.some((volume) => volume.name === name && !volume.emptyDir) ?? false;
   const state = (backend?.volumeMounts ?? [])
     .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isLasting(name))
-    .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do === "save" }));
+    .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
   // A volume that no pod has used yet is not the backend's user's until those steps have run.
-  const steps = (pod.initContainers ?? []).filter(
-    ({ name }) => name === COPY_STEP || (name.endsWith("-perms") && (task.do === "restore" || !task.isStrict)),
+  const mayBeUnused = task.do === "restore" || (task.do === "save" && !task.place);
+  const steps = (pod.initContainers ?? []).filter(({ name }) =>
+    name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && mayBeUnused,
   );
   const keys: string[] =
     task.do === "save" && task.buckets.length > 0 ? [SECRETS.envelope.key, SECRETS.envelope.retired] : [];

@@ -1,5 +1,6 @@
 /** What a backup says of itself, and what `facectl` and the Jobs say to each other. */
 import * as z from "zod";
+import type { RestoreRecord } from "./restore-record.ts";
 
 export const BACKUP_FORMAT = "1";
 
@@ -26,6 +27,8 @@ export const backupManifest = z.object({
   format: z.literal(BACKUP_FORMAT),
   id: z.string().regex(ID_PATTERN),
   kind: z.enum(KINDS),
+  /** The id of the installation that made it. Stored format 2 has none. */
+  installation: z.string().optional(),
   /** It has all that was written before this. */
   startedAt: z.string(),
   endedAt: z.string(),
@@ -33,6 +36,8 @@ export const backupManifest = z.object({
   writersStopped: z.boolean(),
   /** The backend image that the control plane had. */
   image: z.string(),
+  /** True of a checkpoint whose release did not run. */
+  wasFailing: z.boolean().optional(),
   release: z.record(z.string(), z.string()).optional(),
   /** Those of the last deploy by facectl, without secrets. */
   settings: z.unknown().optional(),
@@ -47,8 +52,13 @@ export type BackupManifest = z.output<typeof backupManifest>;
 
 export interface Backup {
   id: string;
-  /** `good`: every object is there, with its size and its hash, and no download has shown otherwise. */
-  state: "good" | "damaged" | "unfinished";
+  /**
+   * `good`: every object is there, with its size and its hash, and no download has shown otherwise.
+   * `archived`: every object is there, but some are in a storage class that cannot be read.
+   */
+  state: "good" | "archived" | "damaged" | "unfinished";
+  /** The id of the installation that made it, if the backup says. */
+  installation?: string;
   manifest?: BackupManifest;
   /** The first few things that are wrong. Each names its object. */
   problems: string[];
@@ -56,18 +66,26 @@ export interface Backup {
 
 /** What a Job is asked to do. */
 export type Request =
-  | { do: "create" | "checkpoint" }
+  | { do: "create" }
+  /** `successor` is the next backend image. It is given if the present one does not run, and so may not even pull. */
+  | { do: "checkpoint"; successor?: string; isFailing?: boolean }
   /** With `readOnly`, it fails if its keys can write. */
   | { do: "list"; readOnly?: true }
   | { do: "verify"; id?: string }
-  | { do: "restore"; id: string; save: boolean };
+  | { do: "delete"; ids: string[] }
+  /** Reads what a restore of the backup would need, and changes nothing of FACE's. */
+  | { do: "read"; id: string; skipDamaged: boolean }
+  /** `record` is the id of the restore's record, which says the rest. */
+  | { do: "restore"; record: string };
 
 export interface Results {
   create: { backup: BackupManifest; pruned: string[] };
   checkpoint: { backup: BackupManifest };
   list: { backups: Backup[] };
   verify: { backup: Backup };
-  restore: { id: string; saved?: string; skipped: string[] };
+  delete: { deleted: string[] };
+  read: { id: string };
+  restore: RestoreRecord;
 }
 
 export function idAt(time: Date, random: string): string {

@@ -34,12 +34,19 @@ export interface BackupOptions extends BackupSettings, Pulling {
   store: string;
   /** Stops the schedule, so that no backup is made of what is about to be replaced. */
   isRestoring: boolean;
+  /** The names of the backends' Deployments. A backup fails if one that has data is gone. */
+  workloads?: string[];
 }
+
+/** What the CronJob tells each run of the stack. */
+export type BackupPlan = Pick<BackupOptions, "keep" | "escrowTo" | "moreBuckets" | "workloads">;
 
 const RULES: V1PolicyRule[] = [
   { apiGroups: ["apps"], resources: ["deployments"], verbs: ["list"] },
   { apiGroups: ["batch"], resources: [CRON_JOBS.plural], resourceNames: [NAMES.backup], verbs: ["get"] },
-  { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "create", "patch"] },
+  { apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get", "list", "create", "patch"] },
+  // A scheduled run removes its own Job if an injected sidecar would keep that from ending.
+  { apiGroups: ["batch"], resources: [JOBS.plural], verbs: ["delete"] },
   { apiGroups: [""], resources: ["configmaps"], verbs: ["get"] },
   // It runs a helper beside each workload's volume, and stops the writers for a checkpoint.
   { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "create", "delete"] },
@@ -64,6 +71,7 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
     keep,
     escrowTo,
     moreBuckets,
+    workloads,
     nodeSelector,
     tolerations,
     priorityClassName,
@@ -81,7 +89,7 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
       BACKUP_URL: url.replace(/\/$/, ""),
       BACKUP_REGION: options.region,
       BACKUP_FOLDER: `${bucket}/${prefix}`,
-      BACKUP_PLAN: JSON.stringify({ keep, escrowTo, moreBuckets }),
+      BACKUP_PLAN: JSON.stringify({ keep, escrowTo, moreBuckets, workloads } satisfies BackupPlan),
       // Nothing reads it, but a proxy's house rule leaves out the Services that a pod's variables name.
       FACE_STORE: options.store,
       SSL_CERT_FILE: BACKUP_FILES.certificates,

@@ -12,8 +12,8 @@ const PERIODS = {
 };
 
 /**
- * Only good backups fill a place. A damaged one stays while it is newer than the oldest that is kept, since the rest of
- * it may be of use. An unfinished one stays for a day, since another cluster may be writing it.
+ * `backups` are those of one installation. Only good ones fill a place. One that is damaged or archived stays while it
+ * is newer than the oldest that is kept, since it may still be of use. An unfinished one stays for a day.
  */
 export function findExpired(backups: readonly Backup[], keep: Keep, now: number): string[] {
   const good = backups.filter(({ state }) => state === "good").sort((a, b) => b.id.localeCompare(a.id));
@@ -23,13 +23,18 @@ export function findExpired(backups: readonly Backup[], keep: Keep, now: number)
     ...Object.entries(PERIODS).flatMap(([period, of]) =>
       [...Map.groupBy(lasting, ({ id }) => of(timeOfId(id))).values()]
         .slice(0, keep[period as keyof typeof PERIODS])
-        .flatMap((own) => own.slice(0, 1)),
+        .flatMap((ofPeriod) => ofPeriod.slice(0, 1)),
     ),
   ]);
-  const oldest = good.findLast((own) => kept.has(own))?.id ?? "";
-  const isExpired = (backup: Backup): boolean =>
-    ({ good: !kept.has(backup), damaged: backup.id < oldest, unfinished: now - timeOfId(backup.id) > DAY_MS })[
-      backup.state
-    ];
+  const oldest = good.findLast((backup) => kept.has(backup))?.id ?? "";
+  // Only a backup with an escrow carries keys, so the last one with a key that another needs stays too.
+  for (const key of new Set([...kept].flatMap(({ manifest }) => manifest?.keys ?? []))) {
+    const carriers = good.filter(({ manifest }) => manifest?.escrow && manifest.keys.includes(key));
+    if (carriers[0] && !carriers.some((backup) => kept.has(backup))) kept.add(carriers[0]);
+  }
+  const isExpired = (backup: Backup): boolean => {
+    if (backup.state === "good") return !kept.has(backup);
+    return backup.state === "unfinished" ? now - timeOfId(backup.id) > DAY_MS : backup.id < oldest;
+  };
   return backups.filter(isExpired).map(({ id }) => id);
 }

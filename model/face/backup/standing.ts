@@ -2,7 +2,8 @@
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Remark } from "../../plan/types.ts";
 import { valueAt } from "../../values/problem.ts";
-import { describeUnfinishedRestore, stateOn } from "./state.ts";
+import { describeRestore } from "./restore-record.ts";
+import { stateOn } from "./state.ts";
 
 /** Pulumi writes these on the Lease. */
 export const LATE_ANNOTATION = "runink.org/late-after-hours";
@@ -15,9 +16,10 @@ export function isBackupLate(lease: Manifest, now: Date): boolean {
 }
 
 export function describeBackups(lease: Manifest, now: Date): Remark {
-  const [{ hold, lastGood, failure }, isLate] = [stateOn(lease), isBackupLate(lease, now)];
-  if (hold?.restore)
-    return { reason: "RestoreUnfinished", message: describeUnfinishedRestore(hold.restore.id), isFault: true };
+  const { restore, lastGood, failure } = stateOn(lease);
+  if (restore)
+    return { reason: "RestoreUnfinished", message: describeRestore(restore), isFault: true, isUnfinished: true };
+  const isLate = isBackupLate(lease, now);
   const sentences = [
     lastGood ? `The last good backup is ${lastGood.id}.` : "There is no good backup yet.",
     failure && `The last try failed: ${failure.message}`,

@@ -3,38 +3,46 @@
  * bundle, so an edit restarts every backend.
  */
 import type { Manifest } from "../../kube/manifest.ts";
+import type { RestoreRecord } from "./restore-record.ts";
 
 export const BACKUP_LEASE = "face.backup";
 
-/** The Jobs write this one, a `BackupState` as JSON. */
+/** The Jobs and `facectl` write this one, a `BackupState` as JSON. */
 export const STATE_ANNOTATION = "runink.org/backups";
 
-/** While there is one, no keeper lets FACE start. */
+/** While a checkpoint has a hold, no keeper lets FACE start. */
 export interface Hold {
   /** The uid of the Job that set it. */
   by: string;
-  /** A checkpoint's hold lapses unless it is renewed, so the old release comes back if its Job is killed. */
+  /** It lapses unless it is renewed, so the old release comes back if the Job is killed. */
   until?: string;
-  /** A restore's does not, since the data is neither the old nor the new. `saved` has what it replaces. */
-  restore?: { id: string; saved?: string };
 }
 
 export interface BackupState {
   hold?: Hold;
+  restore?: RestoreRecord;
   lastGood?: { id: string; at: string };
   /** Of the last backup that was tried, if it failed. */
   failure?: { by: string; message: string };
 }
 
+/** Stored format 2 has a restore that is replacing data as a part of the hold. */
+type StoredState = BackupState & { hold?: { restore?: { id: string; saved?: string } } };
+
 export function stateOn(lease: Manifest | undefined): BackupState {
-  return JSON.parse(lease?.metadata.annotations?.[STATE_ANNOTATION] ?? "{}") as BackupState;
+  const stored = JSON.parse(lease?.metadata.annotations?.[STATE_ANNOTATION] ?? "{}") as StoredState;
+  const { hold, ...state } = stored;
+  if (!hold?.restore) return stored;
+  const { id: backup, saved } = hold.restore;
+  return { ...state, restore: { id: hold.by, backup, saved, phase: "replacing", save: true, skipDamaged: false } };
+}
+
+/** The fields that put `state` on the Lease, for `replaceFields`. */
+export function fieldsWithState(lease: Manifest, state: BackupState): Record<string, unknown> {
+  return { "/metadata/annotations": { ...lease.metadata.annotations, [STATE_ANNOTATION]: JSON.stringify(state) } };
 }
 
 export function holdOn(lease: Manifest | undefined, now: number): Hold | undefined {
   const { hold } = stateOn(lease);
   return hold?.until !== undefined && Date.parse(hold.until) <= now ? undefined : hold;
-}
-
-export function describeUnfinishedRestore(id: string): string {
-  return `The restore of backup ${id} has not finished. To go on with it, run facectl restore again.`;
 }

@@ -64,8 +64,9 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
     lister: fitPod(buildLister(template)),
     restorersOf: ({ id, parts: all }) =>
       workloads.flatMap(({ object: { metadata }, pod }) => {
-        const task = { do: "restore" as const, workload: metadata.name, id, parts: partsFor(metadata.name, pod, all) };
-        return task.parts.length > 0 ? fitPod(buildHelper(template, pod, task, {})) : [];
+        const parts = partsFor(metadata.name, pod, all);
+        const task = { do: "restore" as const, workload: metadata.name, id, parts, skipDamaged: false };
+        return parts.length > 0 ? fitPod(buildHelper(template, pod, task, {})) : [];
       }),
   };
 }

@@ -1,4 +1,7 @@
 /** Admission policies that imitate what OpenShift and GKE Autopilot do to a pod. Neither platform is run. */
+import { APP_LABEL } from "../../../model/kube/objects.ts";
+import { IMAGE_TAGS } from "../../../sandbox/images/tags.ts";
+
 export const PLATFORM_LABEL = { "face.test/platform": "imitated" };
 export const ASSIGNED_ID = 1000680000;
 
@@ -28,8 +31,7 @@ const ASSIGNMENTS = ["runAsUser", "fsGroup"].map((field) => ({
   },
 }));
 
-const metadata = { name: "imitated-platform" };
-const pair = (version: string, kind: string, spec: object, binding = {}) =>
+const pair = (version: string, kind: string, spec: object, binding = {}, metadata = { name: "imitated-platform" }) =>
   [
     { kind, spec: { matchConstraints, ...spec } },
     { kind: `${kind}Binding`, spec: { policyName: metadata.name, ...binding } },
@@ -44,3 +46,26 @@ export const PLATFORM_POLICIES = [
     { validationActions: ["Deny"] },
   ),
 ];
+
+/** Adds a container that never ends to each pod of a namespace's backups, as a service mesh of the classic kind does. */
+export function sidecarInjector(namespace: string) {
+  const sidecar = `Object.spec.containers{ name: "mesh-proxy", image: "${IMAGE_TAGS.pause}", imagePullPolicy: "Never",
+    command: ["sh", "-c", "trap exit TERM; sleep 3600 & wait"],
+    securityContext: Object.spec.containers.securityContext{ allowPrivilegeEscalation: false,
+      capabilities: Object.spec.containers.securityContext.capabilities{ drop: ["ALL"] } } }`;
+  const spec = {
+    matchConstraints: {
+      ...matchConstraints,
+      namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
+      objectSelector: { matchLabels: { [APP_LABEL]: "face-backup" } },
+    },
+    reinvocationPolicy: "Never",
+    mutations: [
+      {
+        patchType: "JSONPatch",
+        jsonPatch: { expression: `[JSONPatch{ op: "add", path: "/spec/containers/-", value: ${sidecar} }]` },
+      },
+    ],
+  };
+  return pair("v1beta1", "MutatingAdmissionPolicy", spec, {}, { name: `sidecar-${namespace}` });
+}

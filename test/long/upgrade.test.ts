@@ -1,15 +1,16 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT, createProject, FACECTL } from "../../sandbox/project.ts";
 import { startSandbox, stopSandbox } from "../../sandbox/sandbox.ts";
-import { command, fails, succeeds } from "../support/command.ts";
-import { grantLeastAccess } from "./harness/access.ts";
-import { runIdentity } from "./harness/identity.ts";
-import { leaksIn, secretsOf } from "./harness/leaks.ts";
-import { Namespace, SMALL } from "./harness/namespace.ts";
-import { Stack, strictSettings } from "./harness/stack.ts";
+import { unpackRelease } from "../support/checkout.ts";
+import { fails, succeeds } from "../support/command.ts";
+import { grantLeastAccess } from "../e2e/harness/access.ts";
+import { runIdentity } from "../e2e/harness/identity.ts";
+import { leaksIn, secretsOf } from "../e2e/harness/leaks.ts";
+import { Namespace, SMALL } from "../e2e/harness/namespace.ts";
+import { Stack, strictSettings } from "../e2e/harness/stack.ts";
 
 /** The release of format 1. */
 const RELEASED = "3a6eee7";
@@ -46,11 +47,7 @@ describe("a protected stack of format 1, with all three systems", function () {
   }
 
   before(async () => {
-    mkdirSync(released);
-    const unpack = `git archive ${RELEASED} | tar --extract --directory "$0"`;
-    await succeeds(command("bash", ["-eo", "pipefail", "-c", unpack, released], { cwd: CHECKOUT }));
-    const install = ["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"];
-    const [own] = await Promise.all([startSandbox(stateDir), succeeds(command("npm", install, { cwd: released }))]);
+    const [own] = await Promise.all([startSandbox(stateDir), unpackRelease(RELEASED, released)]);
     for (const space of spaces) space.cluster = () => own;
 
     const identityGRPCAddr = await runIdentity(Object.assign(new Namespace("identity"), { cluster: () => own }));

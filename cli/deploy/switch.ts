@@ -1,0 +1,64 @@
+/** Deploys one edit of a stack's file, and nothing else, as `suspend`, `resume` and a restore do. */
+import { hasSucceeded } from "../../model/stack/journal.ts";
+import { refuse } from "../failure.ts";
+import { formatReport } from "../preview/format.ts";
+import { buildReport, type Change } from "../preview/report.ts";
+import { deploy, type Deployment, type DeployResult } from "./deploy.ts";
+import { engineGoingBack } from "./inherited.ts";
+import type { Session } from "./session.ts";
+import { Target } from "./target.ts";
+
+const SWITCH_FIELDS = /^spec\.(replicas|suspend)$/;
+
+/** All that the addition of a secret setting changes, besides the hashes of the pods that use it. */
+const SECRET_FIELDS = /^data\.(secrets\.|[A-Z_]+$)/;
+
+export interface Switch {
+  action: "suspend" | "resume" | "restore";
+  switches: { suspended?: true; restoring?: true };
+  /** A further edit, and the fields of objects that it may change. Without those, it may add a secret. */
+  more?: (target: Target) => Promise<void>;
+  fields?: RegExp;
+  /** It is called after the preview, and rejects to stop. */
+  confirm?: () => Promise<void>;
+  doubt?: Deployment["doubt"];
+}
+
+export async function deploySwitch(session: Session, stack: string, request: Switch): Promise<DeployResult> {
+  const { action, switches, more, fields: also = more && SECRET_FIELDS, confirm, doubt } = request;
+  const target = await Target.open(session.directory, stack);
+  if (!target.config.systems.some(({ settings }) => "suspended" in settings))
+    refuse(`${stack} has no writers to ${action}.`);
+  const installation = await session.connect(target.config);
+  // Only a restore begins on an empty cluster. Its state may still have what that cluster had.
+  const refresh = !(await installation.deployed());
+  if (refresh && !switches.restoring) refuse(`${stack} is not deployed.`);
+  await more?.(target);
+  const settings = Object.entries<unknown>({ ...target.settings, ...switches }).filter(
+    ([, value]) => value !== undefined,
+  );
+  await target.setSettings(Object.fromEntries(settings));
+
+  // A finding that is deployed already, such as one whose exception has expired, must not keep the writers running.
+  const engine = await engineGoingBack(session, stack, installation);
+  const run = await target.preview(engine, { refresh, signal: session.interrupted });
+  const report = await buildReport(stack, run, installation);
+  session.print(`${formatReport(report, "text")}\n`);
+  if (report.verdict === "failed") return { ok: false, stack, report };
+  const isAsked = ({ operation, fields }: Change): boolean =>
+    operation === "update" && fields.every(({ field }) => SWITCH_FIELDS.test(field) || also?.test(field));
+  const pending = [...report.removals, ...report.changes].flatMap((own) =>
+    refresh || isAsked(own) ? [] : own.resource,
+  );
+  if (pending.length > 0) {
+    refuse(
+      `This would also change ${pending.slice(0, 5).join(", ")}, so nothing was changed. ` +
+        `Take the edits that were never deployed out of ${target.file}, or deploy them first. With face:suspended: true beside them, that starts no writer.`,
+    );
+  }
+  await confirm?.();
+
+  const outcome = await deploy(session, { target, engine, installation, report, refresh, doubt, intent: { action } });
+  if (target.isEdited) session.say(`${target.file} has changed too. Commit it, or the next deploy undoes this.`);
+  return { ok: hasSucceeded(outcome), stack, report, ...outcome };
+}

@@ -1,0 +1,102 @@
+/** A workload's database as a helper reaches it: the file on its volume, and its replica. */
+import { copyFileSync, existsSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import type { Restored, SaveTask } from "../../model/face/backup/helper.ts";
+import { isWhole, type Chain } from "../keeper/chain.ts";
+import { decide } from "../keeper/decide.ts";
+import type { LocalDatabase } from "../keeper/local.ts";
+
+/** The file's name in a backup, whatever the pod calls it. */
+export const DATABASE = "face.db";
+
+export interface DatabaseReplica {
+  /** Where it is, for messages. */
+  store: { endpoint: string; bucket: string; tls: boolean };
+  chain(): Promise<Chain>;
+  /** Writes its newest state to `file`. */
+  download(file: string): Promise<void>;
+  /** Empties it, and begins it anew from `file` if one is given. */
+  reset(file?: string): Promise<void>;
+}
+
+export interface Database {
+  local: LocalDatabase;
+  replica: DatabaseReplica;
+}
+
+/** Puts the database that FACE has into `folder`, by way of `scratch`. False if the workload has none. */
+export async function fetchDatabase(
+  { local, replica }: Database,
+  task: SaveTask,
+  scratch: string,
+  folder: string,
+): Promise<boolean> {
+  const source = chooseSource({ local, replica }, task, await replica.chain());
+  if (!source) return false;
+  const file = join(scratch, DATABASE);
+  if (source === "replica") await replica.download(file);
+  else
+    for (const suffix of ["", "-wal", "-journal"])
+      if (existsSync(local.path + suffix)) copyFileSync(local.path + suffix, file + suffix);
+
+  // As it closes, SQLite writes the log into the file.
+  const database = new DatabaseSync(file);
+  try {
+    const verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
+    if (verdict !== "ok") throw new Error(verdict);
+  } catch (error) {
+    throw new Error(`The database of ${task.workload} fails SQLite's integrity check: ${(error as Error).message}`, {
+      cause: error,
+    });
+  } finally {
+    database.close();
+  }
+  renameSync(file, join(folder, DATABASE));
+  return true;
+}
+
+/** With no pod at the database, it takes the one that the keeper would start FACE on. */
+function chooseSource(
+  { local, replica: { store } }: Database,
+  task: SaveTask,
+  chain: Chain,
+): "volume" | "replica" | undefined {
+  const { workload, placeId, place, keys } = task;
+  if (!task.mayReadVolume) {
+    if (chain.newest === 0 && !place?.hasData) return undefined;
+    if (isWhole(chain) && chain.reach >= (place?.txid ?? 0)) return "replica";
+    throw new Error(`The replica of ${workload} lacks some of its database. facectl status says why.`);
+  }
+  const decision = decide({
+    settings: { placeId, store, keys },
+    ledger: { places: { [placeId]: place } },
+    hasServed: false,
+    local: local.read(),
+    replica: chain,
+  });
+  if (decision.hold)
+    throw new Error(
+      `${workload} has no whole database. ${decision.hold.message.replace(/ To give those rows up.*/, "")}`,
+    );
+  if (decision.start === "begin") return undefined;
+  return decision.start === "restore" ? "replica" : "volume";
+}
+
+/**
+ * Makes the database in `folder`, or none, the workload's. The keeper then starts from the replica, as after any move,
+ * whichever volume or node its pod gets.
+ */
+export async function replaceDatabase(
+  { local, replica }: Database,
+  workload: string,
+  folder: string,
+): Promise<NonNullable<Restored["database"]>> {
+  if (local.exists) local.setAside(`${new Date().toISOString().replaceAll(":", "")}-restore`);
+  const file = join(folder, DATABASE);
+  if (!existsSync(file)) return replica.reset().then(() => ({}));
+  await replica.reset(file);
+  const chain = await replica.chain();
+  if (!isWhole(chain)) throw new Error(`The new replica of ${workload} is not whole.`);
+  return { txid: chain.reach };
+}

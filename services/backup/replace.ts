@@ -1,0 +1,102 @@
+/**
+ * Puts the parts of a backup in the place of live data. It first reads whatever will overwrite something, then copies,
+ * and deletes last. Each step is safe to repeat.
+ */
+import type { Part } from "../../model/face/backup/manifest.ts";
+import { joinLeftOut, NAMES_LEFT_OUT, type LeftOut } from "../../model/face/backup/left-out.ts";
+import { Inventory, IS_READABLE, nameOf } from "./inventory.ts";
+import { findAltered } from "./listing.ts";
+import type { Vault } from "./vault.ts";
+
+/** Where one part goes. Its listing is in the table `entries`. */
+export interface Destination {
+  /** Fills `live`, and gives each entry its state. It changes nothing. */
+  compare(inventory: Inventory): Promise<void>;
+  /** Brings back the entries that differ or are absent. One that does not arrive whole is marked as failed. */
+  copy(inventory: Inventory): Promise<void>;
+  /** Deletes what is live and has no entry. */
+  deleteRest(inventory: Inventory): Promise<void>;
+}
+
+export interface ReplaceOptions {
+  /** As `<part>/<holder>/<key>`. */
+  damaged?: readonly string[];
+  /** Leaves the live counterpart of a damaged object as it is. Without this, such an object is a failure. */
+  skipDamaged?: boolean;
+  /** Reads all that would be copied, and changes nothing. */
+  onlyRead?: boolean;
+}
+
+export const IS_NEEDED = "state IN ('differs', 'absent')";
+
+interface Step {
+  name: string;
+  destination: Destination;
+  inventory: Inventory;
+}
+
+export async function replaceParts(
+  vault: Vault,
+  id: string,
+  parts: readonly [Part, Destination][],
+  { damaged = [], skipDamaged = false, onlyRead = false }: ReplaceOptions,
+): Promise<LeftOut> {
+  const steps: Step[] = [];
+  const leftOut: LeftOut[] = [];
+  const refuseDamage = ({ name, inventory }: Step): void => {
+    const [entry] = skipDamaged ? [] : inventory.first(1, "entries", "state = 'damaged'");
+    if (entry) throw new Error(`Backup ${id} is damaged. ${name}: ${nameOf(entry)} cannot be read as it was saved.`);
+  };
+  const read = async (step: Step, where: string): Promise<void> => {
+    const altered = await findAltered(vault, step.inventory, step.name, where, skipDamaged);
+    // A rehearsal's keys cannot write, and the damage is reported all the same.
+    await vault.noteDamage(id, altered).catch(() => undefined);
+    refuseDamage(step);
+  };
+
+  try {
+    for (const [part, destination] of parts) {
+      const { name } = part;
+      const inventory = new Inventory();
+      const step = { name, destination, inventory };
+      steps.push(step);
+      const [isLoaded] = await Promise.all([
+        vault.loadListing(inventory, id, part),
+        vault.takeStock(inventory, name, damaged),
+      ]);
+      if (!isLoaded) {
+        if (!skipDamaged) throw new Error(`Backup ${id} is damaged. The listing of ${name} is missing or altered.`);
+        leftOut.push({ count: 1, names: [`all of ${name}`] });
+        steps.pop()?.inventory.close();
+        continue;
+      }
+      await destination.compare(inventory);
+      inventory.run(`UPDATE entries SET state = 'damaged' WHERE ${IS_NEEDED} AND NOT ${IS_READABLE}`);
+      // An object that overwrites nothing is checked where it arrives, which saves an empty cluster a second download.
+      await read(step, onlyRead || skipDamaged ? IS_NEEDED : "state = 'differs'");
+    }
+    if (!onlyRead) {
+      for (const step of steps) {
+        await step.destination.copy(step.inventory);
+        await read(step, "state = 'failed'");
+        const [failed] = step.inventory.first(1, "entries", "state = 'failed'");
+        if (failed) throw new Error(`${step.name}: ${nameOf(failed)} is whole in the backup, but did not arrive so.`);
+      }
+      for (const { name, destination, inventory } of steps) {
+        await destination.deleteRest(inventory);
+        const { objects } = inventory.total("entries", "holder <> '' AND state <> 'damaged'");
+        vault.progress(`${name}: ${objects} objects are as the backup has them.`);
+      }
+    }
+    return joinLeftOut([...leftOut, ...steps.map(leftOutOf)]);
+  } finally {
+    for (const { inventory } of steps) inventory.close();
+  }
+}
+
+function leftOutOf({ name, inventory }: Step): LeftOut {
+  return {
+    count: inventory.total("entries", "state = 'damaged'").objects,
+    names: inventory.first(NAMES_LEFT_OUT, "entries", "state = 'damaged'").map((entry) => `${name}: ${nameOf(entry)}`),
+  };
+}

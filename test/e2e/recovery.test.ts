@@ -1,0 +1,118 @@
+import { after, before, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../../sandbox/cluster/until.ts";
+import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
+import { createProject, FACECTL } from "../../sandbox/project.ts";
+import { unpackRelease } from "../support/checkout.ts";
+import { fails, succeeds } from "../support/command.ts";
+import { SMALL } from "./harness/namespace.ts";
+import { sidecarInjector } from "./harness/platforms.ts";
+import { Stack } from "./harness/stack.ts";
+import { objectsOf, rcloneOn, Vault } from "./harness/vault.ts";
+
+const CONTROL_PLANE = "face-control-plane";
+
+/** The release of format 2. */
+const RELEASED = "fa6e1f9";
+
+describe("the backups of a stack that format 2 deployed, with a sidecar in each of their pods", function () {
+  this.bail(true);
+  const [stack, vault] = [new Stack("recovery"), new Vault()];
+  const version = async () => (await stack.call(CONTROL_PLANE, 7100, "/auth/config")).json().version;
+  const json = async (...args: string[]) => JSON.parse((await succeeds(stack.facectl(...args, "--json"))).stdout);
+  const inPod = (script: string) =>
+    stack.kubectl("exec", `deployment/${CONTROL_PLANE}`, "-c", "face-backend", "--", "sh", "-ec", script);
+  const dataNow = async () => ({
+    rows: await stack.rows(),
+    objects: await objectsOf(stack),
+    tags: (await rcloneOn(stack, ["lsjson", "s3:core", "--metadata"])).match(/"tag":"\w+"/g),
+    files: await inPod(
+      "cd /connections; find . -mindepth 1 -exec stat -c '%A %N' {} + | sort; find . -type f | sort | tr '\\n' '\\0' | xargs -0 cat",
+    ),
+  });
+  const putObject = (tag: string) =>
+    rcloneOn(stack, ["rcat", "s3:core/ünï [a]*", "--metadata", `--metadata-set=tag=${tag}`], "the same bytes");
+  let released: { id: string; data: object };
+
+  before(async () => {
+    const folder = join(stack.directory, "released");
+    const [backup] = await Promise.all([vault.start(), unpackRelease(RELEASED, folder)]);
+    stack.facectlPath = join(folder, "cli/facectl.ts");
+    const controlPlane = { resources: SMALL, storage: { size: "1Gi" } };
+    await stack.init({ controlPlane, runners: undefined, backup }, { main: join(folder, "index.ts") });
+    await vault.giveKeysTo(stack);
+    await succeeds(stack.up());
+    await stack.addRow("under format 2");
+    await putObject("old");
+    await inPod("cd /connections; echo one > 'a b'; chmod 640 'a b'; echo two > run; chmod 755 run");
+    released = { id: (await json("backup", "create")).backup.id, data: await dataNow() };
+
+    createProject(stack.directory);
+    stack.facectlPath = FACECTL;
+    await stack.apply(...sidecarInjector(stack.name));
+    await succeeds(stack.facectl("up"));
+  });
+  after(() => Promise.all([stack.remove(), vault.remove()]));
+
+  it("are made on schedule, by a Job that then makes way for the next", async () => {
+    await stack.kubectl("create", "job", "scheduled", "--from=cronjob/face-backup");
+    const pod = await until("its pod", async () => (await stack.list("pods", "--selector=job-name=scheduled"))[0]);
+    assert.equal(pod.spec.containers.length, 2);
+    await stack.kubectl("wait", "--for=delete", "job/scheduled", "--timeout=180s");
+    const { backups } = await json("backup", "list");
+    assert.deepEqual(
+      backups.map(({ state, isForeign }) => [state, isForeign]),
+      [
+        ["good", false],
+        ["good", false],
+      ],
+    );
+  });
+
+  it("bring back whole what format 2 saved, and a restore's own save takes that back", async () => {
+    await stack.addRow("after the upgrade of face-infra");
+    await putObject("new");
+    await inPod(
+      `cd /connections; rm 'a b'; echo changed > run; mkdir -m 500 empty; ln -s /nowhere link; echo odd > 'c\\d'`,
+    );
+    const replaced = await dataNow();
+
+    const { outcome, saved } = await json("restore", "--yes", "--backup", released.id);
+    assert.deepEqual([outcome, await dataNow()], ["verified", released.data]);
+    await succeeds(stack.facectl("restore", "--yes", "--no-save", "--backup", saved));
+    assert.deepEqual(await dataNow(), replaced);
+  });
+
+  it("let a rollback take the data back too, with every row that was acknowledged before the upgrade", async () => {
+    const acknowledged = await stack.rows();
+    stack.set({ "images.backend": IMAGE_TAGS.backendMigrating });
+    const url = await stack.cluster().expose(stack.name, CONTROL_PLANE, 7100);
+    const update = stack.up();
+    // Until the old release stops answering.
+    for (let isServing = true; isServing;) {
+      const body = `row ${acknowledged.length}`;
+      const reply = await fetch(`${url}/api/rows`, { method: "POST", body, signal: AbortSignal.timeout(5000) }).catch(
+        () => undefined,
+      );
+      if ((isServing = reply?.status === 201)) acknowledged.push(body);
+      await sleep(100);
+    }
+    await succeeds(update);
+    assert.equal(await version(), "3");
+    await stack.addRow("after the upgrade");
+
+    await fails(
+      stack.facectl("rollback"),
+      /schema 3, which a later release wrote/,
+      /take that back too: facectl rollback \S+ --with-data/,
+    );
+    await succeeds(stack.facectl("rollback", "--with-data", "--yes"));
+    assert.ok(acknowledged.length > 50);
+    assert.deepEqual([await version(), (await stack.rows()).slice(0, acknowledged.length)], ["1", acknowledged]);
+    assert.ok(
+      !(await stack.rows()).includes("after the upgrade") && !(await objectsOf(stack)).join().includes("migrated"),
+    );
+  });
+});

@@ -1,0 +1,146 @@
+import { afterEach, beforeEach, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import type { Part } from "../../model/face/backup/manifest.ts";
+import { until } from "../../sandbox/cluster/until.ts";
+import { ensureRclone } from "../../sandbox/tools/cluster-tools.ts";
+import { withInventory } from "../../services/backup/inventory.ts";
+import { writeListing } from "../../services/backup/listing.ts";
+import { savePart } from "../../services/backup/part.ts";
+import { Rclone } from "../../services/backup/rclone.ts";
+import { replaceParts } from "../../services/backup/replace.ts";
+import { Vault } from "../../services/backup/vault.ts";
+import { VolumeDestination } from "../../services/backup/volume-destination.ts";
+import { saveVolume, type Volume } from "../../services/backup/volume.ts";
+import { SEEDED } from "../support/plans.ts";
+
+const FRESH = { damaged: [], isStrict: true };
+
+/** One character for each byte. The last is as long as Linux allows. */
+const NAMES = [
+  "a",
+  "b\\c",
+  "d\ne",
+  " f ",
+  "\xff\xfe",
+  Buffer.from("ü").toString("latin1"),
+  "-[*]",
+  Buffer.from("␊‛").toString("latin1"),
+  "g".repeat(255),
+];
+
+describe("a volume, with the real rclone over folders", () => {
+  let folder: string, vault: Vault, volume: Volume;
+  const at = (path: string) => Buffer.from(`${volume.root}/${path}`, "latin1");
+  const put = (path: string, text: string) => fs.writeFileSync(at(path), text);
+  const restore = (id: string, part: Part, options = {}) =>
+    replaceParts(vault, id, [[part, new VolumeDestination(vault, volume)]], options);
+  /** As GNU tar sees it: every name, type, mode, link and byte. */
+  const snapshot = () =>
+    execFileSync("tar", ["--create", "--sort=name", "--mtime=@0", "--directory", volume.root, "data"]).toString(
+      "latin1",
+    );
+
+  beforeEach(async () => {
+    folder = fs.mkdtempSync(join(tmpdir(), "face-volume-"));
+    volume = { name: "volume/one", root: join(folder, "live"), database: "data/face.db" };
+    fs.mkdirSync(at("data"), { recursive: true });
+    vault = new Vault(new Rclone({}, await ensureRclone()), join(folder, "vault"), folder, () => {});
+  });
+  afterEach(() => execFileSync("rm", ["-rf", folder]));
+
+  it("comes back as it was over any other, with its folders, links, modes and names", async () => {
+    const outside = join(folder, "outside");
+    fs.mkdirSync(outside);
+    fs.writeFileSync(join(outside, "a"), "not the volume's");
+    const leaf = fc.oneof(
+      fc.record({ text: fc.constantFrom("", "one", "two"), mode: fc.constantFrom(0o400, 0o644, 0o755) }),
+      fc.record({ target: fc.constantFrom(outside, "a", "\xff/nowhere") }),
+    );
+    const folderOf = (child) =>
+      fc.record({
+        children: fc.dictionary(fc.constantFrom(...NAMES), child),
+        mode: fc.constantFrom(0o500, 0o2770, 0o755),
+      });
+    const make = (path: string, node) => {
+      if (node.target) return fs.symlinkSync(Buffer.from(node.target, "latin1"), at(path));
+      if (node.children) fs.mkdirSync(at(path));
+      else put(path, node.text);
+      for (const [name, child] of Object.entries(node.children ?? {})) make(`${path}/${name}`, child);
+      fs.chmodSync(at(path), node.mode);
+    };
+
+    const made = [];
+    for (const [index, tree] of (
+      await fc.sample(folderOf(fc.oneof(leaf, folderOf(leaf))), { ...SEEDED, numRuns: 8 })
+    ).entries()) {
+      execFileSync("rm", ["-rf", join(volume.root, "data")]);
+      make("data", tree);
+      const id = `backup-${index}`;
+      const part = await saveVolume(vault, volume, id, { ...FRESH, previous: made.at(-1) });
+      made.push({ id, parts: [part], expected: snapshot() });
+    }
+    for (const { id, parts, expected } of made) {
+      await restore(id, parts[0]!);
+      assert.ok(snapshot() === expected, id);
+    }
+    assert.deepEqual(fs.readdirSync(outside), ["a"]);
+    assert.equal((await saveVolume(vault, volume, "again", { ...FRESH, previous: made.at(-1) })).copiedBytes, 0);
+  });
+
+  it("keeps a file's time, and leaves the database and the keeper's files to others", async () => {
+    const others = ["face.db", "face.db-wal", ".face.db-mark", "set-aside"];
+    for (const name of [...others, "face.db-export"]) put(`data/${name}`, "then");
+    fs.utimesSync(at("data/face.db-export"), 1000, 1000);
+    const part = await saveVolume(vault, volume, "one", FRESH);
+    for (const name of [...others, "face.db-export"]) put(`data/${name}`, "now");
+    await restore("one", part);
+    const read = (name: string) => fs.readFileSync(at(`data/${name}`), "utf8");
+    assert.deepEqual([others.map(read), read("face.db-export")], [others.map(() => "now"), "then"]);
+    assert.equal(fs.statSync(at("data/face.db-export")).mtimeMs, 1_000_000);
+  });
+
+  it("is saved while FACE keeps writing to a file, and makes and deletes others", async () => {
+    const script =
+      "while :; do head -c 50000 /dev/urandom >> log; head -c 900000 /dev/urandom > state; mkdir t; : > t/f; rm -r t; done";
+    const writer = spawn("timeout", ["20", "sh", "-c", script], { cwd: join(volume.root, "data") });
+    await until("the files", () => fs.existsSync(at("data/state")));
+    const part = await saveVolume(vault, volume, "one", FRESH).finally(() => writer.kill());
+    await new Promise((done) => writer.on("close", done));
+    const log = fs.readFileSync(at("data/log"));
+    await restore("one", part);
+    const restored = fs.readFileSync(at("data/log"));
+    assert.ok(restored.length > 0 && restored.length < log.length && log.subarray(0, restored.length).equals(restored));
+  });
+
+  it("comes back from a listing of format 2, which has files under rclone's spelling of their paths", async () => {
+    fs.mkdirSync(at("data/in/deep"), { recursive: true });
+    for (const name of NAMES.slice(0, -2).filter((other) => !other.includes("\xff"))) put(`data/in/deep/${name}`, name);
+    const expected = snapshot();
+    const part = await savePart(vault, { name: volume.name, path: volume.root }, "one", FRESH);
+    fs.rmSync(at("data/in"), { recursive: true });
+    put("data/in", "in the way");
+    await restore("one", part);
+    assert.ok(snapshot() === expected);
+  });
+
+  it("takes no path from a listing that leads off the volume", async () => {
+    const part = await withInventory((inventory) => {
+      inventory.into("entries")({
+        key: "k",
+        size: 0,
+        md5: "",
+        version: "",
+        holder: "",
+        path: "data/../../escaped",
+        type: "folder",
+      });
+      return writeListing(vault, inventory, volume.name, "one");
+    });
+    await assert.rejects(restore("one", part), /is not a path on the volume/);
+  });
+});

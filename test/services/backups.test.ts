@@ -1,0 +1,93 @@
+import { afterEach, beforeEach, describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { carryOut, resume } from "../../cli/backup/restore-flow.ts";
+import type { Request } from "../../model/face/backup/manifest.ts";
+import { ledgerOn } from "../../model/face/ledger.ts";
+import { MemoryWorld } from "../support/recovery/memory-world.ts";
+import type { Fault } from "../support/recovery/sequences.ts";
+
+describe("the Jobs of backups, over a cluster in memory", () => {
+  let world: MemoryWorld, first: string;
+  const ask = <Given extends Request>(request: Given) => world.command(undefined, (steps) => steps.ask(request));
+  const backUp = async () => (await ask({ do: "create" })).backup.id;
+  const states = async () => (await ask({ do: "list" })).backups.map(({ id, state }) => [id, state]);
+  const restore = (intent = {}, fault?: Fault) =>
+    world.command(fault, (steps) => carryOut(steps, { backup: first, save: true, skipDamaged: false, ...intent }));
+
+  /** Kills the Job later and later, until it has begun to replace the data. */
+  async function interruptWhileReplacing() {
+    for (let at = 0; at < 1; at += 0.05) {
+      await restore({}, { kind: "kill Job", at }).catch(() => {});
+      const { record } = await world.observe();
+      if (record?.phase === "replacing") return record;
+    }
+    return assert.fail("No kill came while the data was being replaced.");
+  }
+
+  beforeEach(async () => {
+    world = await new MemoryWorld(1).install();
+    await world.write("a", "put", "one");
+    first = await backUp();
+    await world.write("a", "put", "two");
+  });
+  afterEach(() => world.remove());
+
+  it("leave another installation's backup until it is deleted by name, and build nothing on it", async () => {
+    await world.mishap("cluster lost", undefined);
+    await world.write("a", "put", "one");
+    await backUp();
+    const ours = await backUp();
+    assert.deepEqual(await states(), [
+      [first, "good"],
+      [ours, "good"],
+    ]);
+    assert.ok((await world.observe()).backups[1]!.uploads.every((upload) => !upload.includes(first)));
+
+    await assert.rejects(ask({ do: "delete", ids: [first, "20200101-000000-abcd"] }), /There is no backup 20200101/);
+    await ask({ do: "delete", ids: [first] });
+    assert.deepEqual(await states(), [[ours, "good"]]);
+    assert.ok([...world.stores.objects.vault.keys()].every((key) => !key.includes(first)));
+  });
+
+  it("neither back up nor resume data that is half replaced, and delete no backup that the restore needs", async () => {
+    const { saved } = await interruptWhileReplacing();
+    await assert.rejects(backUp(), /has replaced only some of the data/);
+    await assert.rejects(world.command(undefined, resume), /has replaced only some of the data/);
+    for (const id of [first, saved!]) await assert.rejects(ask({ do: "delete", ids: [id] }), /A restore needs backup/);
+  });
+
+  it("go on with a restore whose save has since been damaged only with --no-save", async () => {
+    const { saved } = await interruptWhileReplacing();
+    await world.loseUpload((await world.observe()).backups.at(-1)!.uploads.find((upload) => upload.includes(saved!))!);
+    await assert.rejects(restore(), /no longer whole in backup .* add --no-save/);
+    assert.equal((await restore({ save: false })).outcome, "verified");
+  });
+
+  it("never verify a restore with --skip-damaged, and keep the live database if the backup's is damaged", async () => {
+    await world.loseUpload((await world.observe()).backups[0]!.uploads.find((upload) => upload.endsWith("face.db"))!);
+    await assert.rejects(restore(), /No data was changed\.\n.* --skip-damaged$/);
+    const { ok, outcome, leftOut } = await restore({ skipDamaged: true });
+    assert.deepEqual([ok, outcome, leftOut!.names], [false, "deployed", ['database/face-control-plane: "face.db"']]);
+    const { live } = await world.observe();
+    assert.ok(live!.has("row two") && live!.has("object a: one tagged one"));
+    assert.equal((await restore({ backup: await backUp(), skipDamaged: true })).outcome, "deployed");
+  });
+
+  it("make no backup without a workload of the Plan that has data", async () => {
+    world.api.all("deployments").delete("face-runner-etl");
+    await assert.rejects(backUp(), /face-runner-etl has data, but its Deployment is gone/);
+  });
+
+  it("note a restoreFrom that is still in the spec as done, so that the keeper starts on the restored database", async () => {
+    const keeper = { name: "keeper", env: [{ name: "RESTORE_BUCKET", value: "earlier" }] };
+    world.api.all("deployments").get("face-control-plane").spec.template.spec.initContainers = [keeper];
+    await world.command(undefined, (steps) =>
+      carryOut(
+        { ...steps, startWriters: async () => ({ ok: true, stack: "" }) },
+        { backup: first, save: false, skipDamaged: false },
+      ),
+    );
+    const { places, current } = ledgerOn(world.api.all("leases").get("face-control-plane"));
+    assert.equal(places[current!]!.restore, "earlier at its newest state");
+  });
+});
