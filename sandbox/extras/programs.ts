@@ -2,19 +2,12 @@
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { cached, ensureCondaPackages } from "../tools/cache.mjs";
-import { run, withProgress } from "../tools/programs.mjs";
-import { ensureGo, QUICK_BUILD, readSources } from "../tools/source-build.ts";
+import { run } from "../tools/programs.mjs";
+import { ensureGoProgram } from "../tools/source-build.ts";
 
 /** The Kubernetes project's evaluator of NetworkPolicies. */
-export async function ensureEnforcer(): Promise<string> {
-  const cwd = join(import.meta.dirname, "enforcer");
-  const built = await cached("enforcer", await readSources(cwd), async (folder) => {
-    const [go, env] = [await ensureGo(), { ...process.env, GOWORK: "off" }];
-    await withProgress("Building the enforcer of network policies", "once, about 2 minutes", () =>
-      run(go, ["build", ...QUICK_BUILD, "-o", join(folder, "enforcer"), "."], { cwd, env }),
-    );
-  });
-  return join(built, "enforcer");
+export function ensureEnforcer(): Promise<string> {
+  return ensureGoProgram({ name: "enforcer", module: join(import.meta.dirname, "enforcer"), main: "." });
 }
 
 export async function ensureTraefik(): Promise<string> {

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { bundleProgram } from "../../lib/bundle.ts";
 import { ensureNode24 } from "../tools/cache.mjs";
-import { ensureRclone, type ClusterTools } from "../tools/cluster-tools.ts";
+import { ensureLitestream, ensureRclone, type ClusterTools } from "../tools/cluster-tools.ts";
 import { run } from "../tools/programs.mjs";
 import { ensureArchive, type ImageArchive } from "./archive.ts";
 import { buildFrontierImages } from "./frontier.ts";
@@ -18,7 +18,7 @@ export async function buildImages(tools: ClusterTools): Promise<ImageArchive> {
   const [shell, node, litestream, weed, rclone, backendApp, sleeveApp] = await Promise.all([
     ensureLayer("shell", await shellFiles(tools.busybox)),
     ensureLayer("node", await programFiles(join(await ensureNode24(), "node"))),
-    ensureLayer("litestream", await programFiles(join(tools.bin, "litestream"))),
+    ensureLayer("litestream", await programFiles(await ensureLitestream())),
     ensureLayer("weed", await programFiles(join(tools.bin, "weed"))),
     ensureLayer("rclone", await programFiles(await ensureRclone())),
     ensureLayer("backend", await backendFiles()),

@@ -1,9 +1,10 @@
 import { dirname, join } from "node:path";
 import { ensureCondaPackages } from "./cache.mjs";
 import { findProgram, run, withProgress } from "./programs.mjs";
+import { ensureGoProgram } from "./source-build.ts";
 
 export interface ClusterTools {
-  /** Kubernetes' programs, `etcd`, `coredns`, `litestream`, `weed` and `actionlint`. */
+  /** Kubernetes' programs, `etcd`, `coredns`, `weed` and `actionlint`. */
   readonly bin: string;
   /** The folder of the CNI plugins. */
   readonly cni: string;
@@ -21,7 +22,6 @@ const CONDA_PACKAGES = [
   "kubernetes-client=1.34.3",
   "etcd=3.4.16",
   "coredns=1.8.4",
-  "litestream=0.5.10",
   "seaweedfs=4.09",
   "actionlint",
 ];
@@ -49,6 +49,16 @@ export async function ensureClusterTools(): Promise<ClusterTools> {
 
 export async function ensureRclone(): Promise<string> {
   return join(await ensureCondaPackages("rclone", ["rclone=1.73.3"]), "rclone");
+}
+
+/** The version that FACE's image has, which conda-forge lacks. `litestream/go.mod` names it. */
+export function ensureLitestream(): Promise<string> {
+  return ensureGoProgram({
+    name: "litestream",
+    module: join(import.meta.dirname, "litestream"),
+    main: "github.com/benbjohnson/litestream/cmd/litestream",
+    flags: ["-ldflags=-s -w"],
+  });
 }
 
 function findSystemProgram(name: string): string | undefined {

@@ -6,7 +6,7 @@ import { findProgram, run, withProgress } from "./programs.mjs";
 const SOURCES = join(import.meta.dirname, "go");
 
 /** No inlining and no debug data: the binaries are a little slower, and build much sooner. */
-export const QUICK_BUILD = ["-trimpath", "-gcflags=all=-l -dwarf=false"];
+const QUICK_BUILD = ["-trimpath", "-gcflags=all=-l -dwarf=false"];
 const FLAGS = [
   ...QUICK_BUILD,
   "-gcflags=github.com/pulumi/pulumi-kubernetes/sdk/...=-N -l -dwarf=false",
@@ -36,7 +36,29 @@ export async function buildPulumiFromSource(): Promise<string> {
   });
 }
 
-export async function readSources(folder: string): Promise<string[][]> {
+/** A program that is built from a Go module of its own. */
+export interface GoProgram {
+  name: string;
+  /** The folder of its go.mod. */
+  module: string;
+  /** The package that has its `main`. */
+  main: string;
+  flags?: readonly string[];
+}
+
+/** Gives the path of a static binary, which is built again only when the module's folder or the flags change. */
+export async function ensureGoProgram({ name, module, main, flags = [] }: GoProgram): Promise<string> {
+  const built = await cached(name, [flags, await readSources(module)], async (folder) => {
+    const go = await ensureGo();
+    const env = { ...process.env, CGO_ENABLED: "0", GOWORK: "off" };
+    await withProgress(`Building ${name} from Go modules`, "once, about 3 minutes on two cores", () =>
+      run(go, ["build", ...QUICK_BUILD, ...flags, "-o", join(folder, name), main], { cwd: module, env }),
+    );
+  });
+  return join(built, name);
+}
+
+async function readSources(folder: string): Promise<string[][]> {
   const entries = await readdir(folder, { recursive: true, withFileTypes: true });
   const files = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
   return Promise.all(files.sort().map(async (file) => [relative(folder, file), await readFile(file, "utf8")]));

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../sandbox/cluster/until.ts";
 import { STAND_INS } from "../../sandbox/images/parts.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
-import { ensureClusterTools } from "../../sandbox/tools/cluster-tools.ts";
+import { ensureLitestream } from "../../sandbox/tools/cluster-tools.ts";
 import { nameOf } from "../../services/keeper/chain.ts";
 import { Litestream } from "../../services/keeper/litestream.ts";
 import { Replica } from "../../services/keeper/replica.ts";
@@ -153,7 +153,7 @@ describe("Litestream under the keeper's config", () => {
     const store = createServer((socket) => socket.on("error", () => {}));
     await once(store.listen(0, "127.0.0.1"), "listening");
     copyFileSync(join(STAND_INS, "backend/litestream.yml"), join(directory, "image.yml"));
-    symlinkSync(join((await ensureClusterTools()).bin, "litestream"), join(directory, "litestream"));
+    symlinkSync(await ensureLitestream(), join(directory, "litestream"));
     const database = join(directory, "face.db");
     const MINIO_ENDPOINT = `127.0.0.1:${(store.address() as AddressInfo).port}`;
     const env = {
