@@ -1,4 +1,4 @@
-/** `facectl check`: the schema and the rules, with nothing but the stack files. */
+/** `facectl check`: the schema and the rules, with nothing but the stack files, and a look for keys in git. */
 import { join, relative } from "node:path";
 import { lastsOverAYear } from "../model/config/exceptions.ts";
 import { suggest } from "../model/config/wording.ts";
@@ -13,6 +13,7 @@ import { formatProblem, type Path, type Problem } from "../model/values/problem.
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "./diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "./failure.ts";
 import { findStackFile, loadAllStacks, type Stack } from "./stacks.ts";
+import { findTrackedKeys } from "./tracked-keys.ts";
 
 export interface StackResult {
   stack: string;
@@ -36,20 +37,30 @@ const TOO_LONG = ["it is more than a year away", "Choose an earlier day, so that
 
 export async function check(names: readonly string[], { cwd, format }: CheckOptions): Promise<ExitCode> {
   // An editor or GitHub resolves a path from where the command was run.
+  const fromHere = (diagnostic: Diagnostic): Diagnostic => ({
+    ...diagnostic,
+    file: relative(".", join(cwd, diagnostic.file)),
+  });
   const results = (await checkStacks(cwd, names, new Date())).map((result) => ({
     ...result,
-    diagnostics: result.diagnostics.map((own) => ({ ...own, file: relative(".", join(cwd, own.file)) })),
+    diagnostics: result.diagnostics.map(fromHere),
   }));
-  const passed = results.every(({ status }) => status !== "failed");
+  const trackedKeys = findTrackedKeys(cwd).map(fromHere);
+  const passed = trackedKeys.length === 0 && results.every(({ status }) => status !== "failed");
+  const describe = format === "github" ? formatAnnotation : formatLine;
   // A mistake in a shared file is every stack's, and is said once.
   const said = new Set<string>();
   const lines = results.flatMap((result) => [
     ...firstOf(result.diagnostics)
-      .map(format === "github" ? formatAnnotation : formatLine)
+      .map(describe)
       .filter((line) => said.size < said.add(line).size),
     summarize(result),
   ]);
-  console.log(format === "json" ? JSON.stringify({ passed, stacks: results }, undefined, 2) : lines.join("\n"));
+  console.log(
+    format === "json"
+      ? JSON.stringify({ passed, stacks: results, trackedKeys }, undefined, 2)
+      : [...lines, ...trackedKeys.map(describe)].join("\n"),
+  );
   return passed ? EXIT.ok : EXIT.finding;
 }
 

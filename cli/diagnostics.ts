@@ -1,10 +1,10 @@
 import type { Position } from "../model/stack/stack-file.ts";
 
-/** One thing that `facectl check` says about a place in a stack file. Only an error fails the check. */
+/** One thing that `facectl check` says about a place in a file. Only an error fails the check. */
 export interface Diagnostic extends Position {
   file: string;
   severity: "error" | "warning" | "notice";
-  /** A rule's id, or `config`, `collision` or `policy-exceptions`. */
+  /** A rule's id, or `config`, `collision`, `policy-exceptions` or `tracked-key`. */
   id: string;
   message: string;
 }

@@ -6,7 +6,7 @@ import { EXIT, Failure, type ExitCode } from "./failure.ts";
 import { buildStarterProject } from "./starter.ts";
 import { UserFile } from "./user-file.ts";
 
-const IGNORED = ["node_modules/", ".Pulumi.*.lock", "*.keys"];
+const IGNORED = ["node_modules/", ".Pulumi.*.lock", "*.keys", "*.age"];
 
 export function init({ cwd }: { cwd: string }): ExitCode {
   const files = buildStarterProject();

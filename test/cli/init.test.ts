@@ -17,7 +17,7 @@ describe("facectl init", () => {
     assert.equal(readFileSync(join(cwd, "package.json"), "utf8"), manifest.replace("commonjs", "module"));
     assert.equal(
       readFileSync(join(cwd, ".gitignore"), "utf8"),
-      "*.keys\r\n.idea\r\nnode_modules/\r\n.Pulumi.*.lock\r\n",
+      "*.keys\r\n.idea\r\nnode_modules/\r\n.Pulumi.*.lock\r\n*.age\r\n",
     );
   });
 
