@@ -17,6 +17,9 @@ export const SERVED_ANNOTATION = "runink.org/served-from";
 
 export const KEEPER_PORT = 8445;
 
+/** Far inside the 256 KiB that an object's annotations may hold. */
+const MOST_SPANS = 100;
+
 /** A volume of the pod, which the keeper shares with Litestream. */
 export const KEEPER_FILES = {
   directory: "/keeper",
@@ -50,10 +53,21 @@ export interface Place {
   notice?: Cause;
 }
 
+/** A time in which FACE ran on one place. It ends where the next begins. */
+export interface ReplicaSpan {
+  place: string;
+  /** Undefined without an object store. */
+  store?: { endpoint: string; bucket: string };
+  /** Undefined if the workload is not known to have had another place before. */
+  from?: string;
+}
+
 export interface Ledger {
   places: Record<string, Place | undefined>;
   /** The place of the last pod that started. */
   current?: string;
+  /** Oldest first. Whoever rewrites the ledger must keep it, or earlier times can no longer be restored. */
+  replicas?: ReplicaSpan[];
   /** Why the keeper of the pod `run` does not let FACE start. */
   hold?: Cause & { run: string };
 }
@@ -66,6 +80,23 @@ export function leaseTimeOf(time: Date): string {
 export function ledgerOn(lease: Manifest | undefined): Ledger {
   const text = lease?.metadata.annotations?.[LEDGER_ANNOTATION];
   return text ? (JSON.parse(text) as Ledger) : { places: {} };
+}
+
+/** The ledger's spans once FACE starts on `place`, at `now`. */
+export function spansAfterStart(
+  { places, replicas = [] }: Ledger,
+  { place, store }: Omit<ReplicaSpan, "from">,
+  now: Date,
+): ReplicaSpan[] {
+  if (replicas.at(-1)?.place === place) return replicas;
+  // A ledger that has other places and no spans does not say when each was live.
+  const isFirst = replicas.length === 0 && Object.keys(places).every((known) => known === place);
+  const span = {
+    place,
+    store: store && { endpoint: store.endpoint, bucket: store.bucket },
+    from: isFirst ? undefined : now.toISOString(),
+  };
+  return [...replicas, span].slice(-MOST_SPANS);
 }
 
 /** Names one loss. The next pod that starts changes it, so an old acknowledgement covers no later loss. */

@@ -7,6 +7,8 @@ export interface LtxFile {
   max: number;
 }
 
+export const SNAPSHOT_LEVEL = 9;
+
 export interface Chain {
   /** The last transaction that a restore can reach; 0 if it finds nothing to start from. */
   reach: number;

@@ -7,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { isMap, parseDocument, type Document } from "yaml";
 import { KEEPER_FILES } from "../../model/face/ledger.ts";
+import { parseReplicaUrl } from "./replica-url.ts";
 import type { ReplicaAddress } from "./replica.ts";
 
 export interface LitestreamOptions {
@@ -18,9 +19,22 @@ export interface LitestreamOptions {
 }
 
 const DAEMON_SECONDS = 5;
+const HOUR_MS = 3_600_000;
+const LEAST_HISTORY_MS = 24 * HOUR_MS;
+/** A hundred years, with which Litestream deletes nothing above level 0. The keeper does, in history.ts. */
+const ENDLESS_RETENTION = "876000h";
+
+/** Reads a duration of Go's, such as `36h30m`, and leaves out any part of a second. */
+function millisecondsOf(duration: string): number {
+  const units: Record<string, number | undefined> = { h: HOUR_MS, m: 60_000, s: 1000 };
+  const parts = [...duration.matchAll(/([\d.]+)([^\d.]+)/g)];
+  return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (units[unit] ?? 0), 0);
+}
 
 export class Litestream {
   readonly address: ReplicaAddress;
+  /** How far back a restore must reach: a day, or the image's longer retention. Undefined if the image deletes nothing. */
+  readonly historyMs: number | undefined;
   readonly #options: LitestreamOptions;
   readonly #config: Document;
   readonly #socket: string;
@@ -37,11 +51,15 @@ export class Litestream {
     // Left to the image, the scheme could be either. The variable stays in the file, as do those of the keys.
     replica.set("endpoint", `${tls ? "https" : "http"}://\${MINIO_ENDPOINT}`);
     const setting = (name: string): string => expand(replica.get(name) ?? config.get(name));
+    const url = setting("url");
+    const { bucket, path, region } = url
+      ? parseReplicaUrl(url)
+      : { bucket: setting("bucket"), path: setting("path").replace(/^\/|\/$/g, ""), region: "" };
     this.address = {
       endpoint: setting("endpoint"),
-      region: setting("region") || "us-east-1",
-      bucket: setting("bucket"),
-      path: setting("path").replace(/^\/|\/$/g, ""),
+      region: setting("region") || region || "us-east-1",
+      bucket,
+      path,
       accessKeyId: setting("access-key-id"),
       secretAccessKey: setting("secret-access-key"),
     };
@@ -50,6 +68,11 @@ export class Litestream {
       throw new Error(
         `The image's Litestream config gives no ${lacking.join(", ")}. Check the image and the MINIO_* variables.`,
       );
+    const retention = config.getIn(["snapshot", "retention"]) ?? config.getIn(["dbs", 0, "snapshot", "retention"]);
+    const isPruned = config.getIn(["retention", "enabled"]) !== false;
+    this.historyMs = isPruned ? Math.max(LEAST_HISTORY_MS, millisecondsOf(expand(retention))) : undefined;
+    if (!isMap(config.get("snapshot"))) config.delete("snapshot");
+    config.setIn(["snapshot", "retention"], ENDLESS_RETENTION);
     this.#options = options;
     this.#config = config;
     this.#socket = join(directory, "litestream.sock");

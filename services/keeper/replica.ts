@@ -1,6 +1,6 @@
 /**
  * A replica's objects. Litestream's own commands cannot put a file back or say what moment a file holds, and they
- * hang while the store is down, so this speaks S3 itself. It deletes nothing.
+ * hang while the store is down, so this speaks S3 itself.
  */
 import { openAsBlob } from "node:fs";
 import { AwsV4Signer } from "aws4fetch";
@@ -17,6 +17,13 @@ export interface ReplicaAddress {
   secretAccessKey: string;
 }
 
+export interface Inventory {
+  /** Litestream's. */
+  files: LtxFile[];
+  /** The keeper's empty objects, each of which has the moment of one transaction. */
+  beginnings: LtxFile[];
+}
+
 /** The store gave no answer, or refused. The message holds no credential. */
 export class StoreError extends Error {}
 
@@ -25,6 +32,20 @@ const UPLOAD_MS = 600_000;
 const MOMENT_HEADER = "x-amz-meta-litestream-timestamp";
 /** Where an LTX file's header has its time, in milliseconds. */
 const MOMENT_OFFSET = 32;
+/** Litestream reads no level above that of its snapshots. */
+const BEGINNINGS_LEVEL = 0xffff;
+
+interface Payload {
+  body?: Blob;
+  headers?: Record<string, string>;
+  /** How long the store has to answer. */
+  ms?: number;
+}
+
+async function momentHeaderOf(ltx: Blob): Promise<Record<string, string>> {
+  const time = new DataView(await ltx.slice(MOMENT_OFFSET, MOMENT_OFFSET + 8).arrayBuffer()).getBigInt64(0);
+  return { [MOMENT_HEADER]: new Date(Number(time)).toISOString() };
+}
 
 export class Replica {
   readonly #address: ReplicaAddress;
@@ -35,6 +56,10 @@ export class Replica {
 
   /** A bucket that does not exist has no files. */
   async list(): Promise<LtxFile[]> {
+    return (await this.inventory()).files;
+  }
+
+  async inventory(): Promise<Inventory> {
     const files: LtxFile[] = [];
     for (let next: string | undefined = ""; next !== undefined;) {
       const query = new URLSearchParams({ "list-type": "2", prefix: `${this.#address.path}/` });
@@ -46,7 +71,10 @@ export class Replica {
       const keys = page.text.includes("<IsTruncated>true<") ? [...page.text.matchAll(/<Key>([^<]+)</g)] : [];
       next = keys.at(-1)?.[1];
     }
-    return files;
+    return {
+      files: files.filter(({ level }) => level !== BEGINNINGS_LEVEL),
+      beginnings: files.filter(({ level }) => level === BEGINNINGS_LEVEL),
+    };
   }
 
   /** The time of a file's last transaction. A restore to a point in time takes only files from before it. */
@@ -57,9 +85,17 @@ export class Replica {
 
   async upload(file: LtxFile, path: string): Promise<void> {
     const body = await openAsBlob(path);
-    const time = new DataView(await body.slice(MOMENT_OFFSET, MOMENT_OFFSET + 8).arrayBuffer()).getBigInt64(0);
-    const headers = { [MOMENT_HEADER]: new Date(Number(time)).toISOString() };
-    await this.#send("PUT", this.#keyOf(file), { body, headers });
+    await this.#send("PUT", this.#keyOf(file), { body, headers: await momentHeaderOf(body) });
+  }
+
+  /** Keeps the moment of the level 0 file at `path`, for when that file has expired. */
+  async noteBeginning(transaction: LtxFile, path: string): Promise<void> {
+    const headers = await momentHeaderOf(await openAsBlob(path));
+    await this.#send("PUT", this.#keyOf({ ...transaction, level: BEGINNINGS_LEVEL }), { headers, ms: ANSWER_MS });
+  }
+
+  async delete(file: LtxFile): Promise<void> {
+    await this.#send("DELETE", this.#keyOf(file));
   }
 
   async copy(from: LtxFile, to: LtxFile): Promise<void> {
@@ -74,13 +110,13 @@ export class Replica {
   async #send(
     method: string,
     rest: string,
-    { body, headers }: { body?: Blob; headers?: Record<string, string> } = {},
+    { body, headers, ms = method === "PUT" ? UPLOAD_MS : ANSWER_MS }: Payload = {},
     tolerated?: string,
   ): Promise<{ headers: Headers; text: string }> {
     const { endpoint, bucket } = this.#address;
     const url = `${endpoint}/${bucket}${rest}`;
     const signed = await new AwsV4Signer({ ...this.#address, service: "s3", method, url, headers }).sign();
-    const signal = AbortSignal.timeout(method === "PUT" ? UPLOAD_MS : ANSWER_MS);
+    const signal = AbortSignal.timeout(ms);
     const answer = await fetch(signed.url, { method, headers: signed.headers, body, signal, redirect: "error" })
       .then(async (response) => ({ response, text: await response.text() }))
       .catch((error: unknown) => {

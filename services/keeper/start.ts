@@ -2,13 +2,14 @@
 import { randomUUID } from "node:crypto";
 import { renameSync } from "node:fs";
 import { log } from "../../lib/process/log.ts";
-import { restoreIdOf, type Place } from "../../model/face/ledger.ts";
+import { restoreIdOf, spansAfterStart, type Ledger, type Place } from "../../model/face/ledger.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, newestOf, type LtxFile } from "./chain.ts";
 import { decide } from "./decide.ts";
 import type { LedgerStore } from "./ledger-lease.ts";
 import type { Litestream } from "./litestream.ts";
 import type { LocalDatabase } from "./local.ts";
+import { choosePoint, type DatedFile } from "./point-in-time.ts";
 import { Replica } from "./replica.ts";
 import type { Settings } from "./settings.ts";
 
@@ -52,7 +53,7 @@ export async function start(keeper: Keeper): Promise<Place> {
   else if (how !== "keep") {
     local.clearDraft();
     if (how === "restore") await copy?.litestream.restore(copy.litestream.address.bucket, replica.reach, local.draft);
-    if (how === "seed") notice = await seed(keeper);
+    if (how === "seed") notice = await seed(keeper, ledger);
     const folder = local.setAside(new Date().toISOString().replaceAll(":", ""));
     if (folder) log("warn", "set a stale database aside", { folder });
     local.mark({ id: file, txid, state: "fresh", keys });
@@ -60,10 +61,14 @@ export async function start(keeper: Keeper): Promise<Place> {
   }
   if (copy && newestOf(local.transactions()) < replica.newest) await alignLevelZero(copy.replica, files);
 
-  const { placeId, run, node, volume, restoreFrom } = settings;
+  const { placeId, run, node, volume, store, restoreFrom } = settings;
   const restore = restoreFrom ? restoreIdOf(restoreFrom) : ledger.places[placeId]?.restore;
   const place: Place = { file, run, node, volume, txid, restore, notice, hasData: local.exists, closed: false };
-  await keeper.ledger.update(({ places }) => ({ places: { ...places, [placeId]: place }, current: placeId }));
+  await keeper.ledger.update((latest) => ({
+    places: { ...latest.places, [placeId]: place },
+    current: placeId,
+    replicas: spansAfterStart(latest, { place: placeId, store }, new Date()),
+  }));
   local.mark({ id: file, txid, state: "open", keys });
   log("info", "FACE may start", { database: how, txid, notice: notice?.message });
   return place;
@@ -83,7 +88,7 @@ export async function rehearse(keeper: Keeper): Promise<void> {
   if (place && ledger.current === placeId) place.closed ||= !place.lag;
   const decision = decide({ settings, ledger, hasServed, local, replica });
   if (decision.hold) throw new Held(decision.hold);
-  if (decision.start === "seed") await planSeed(keeper);
+  if (decision.start === "seed") await planSeed(keeper, ledger);
 }
 
 /**
@@ -97,45 +102,38 @@ async function alignLevelZero(replica: Replica, files: readonly LtxFile[]): Prom
     await replica.copy(last, { level: 0, min: newest, max: newest });
 }
 
-async function seed(keeper: Keeper): Promise<Cause> {
-  const { bucket, txid, notice } = await planSeed(keeper);
+async function seed(keeper: Keeper, ledger: Ledger): Promise<Cause> {
+  const { bucket, txid, notice } = await planSeed(keeper, ledger);
   await keeper.copy?.litestream.restore(bucket, txid, keeper.local.draft);
   return notice;
 }
 
-/** Litestream merges its files as they age, so the nearest state that it has can be well before the time asked for. */
-async function planSeed({ settings, copy }: Keeper): Promise<{ bucket: string; txid: number; notice: Cause }> {
+async function planSeed(
+  { settings, copy }: Keeper,
+  { places, replicas }: Ledger,
+): Promise<{ bucket: string; txid: number; notice: Cause }> {
   if (!settings.restoreFrom || !copy) throw new Error("restoreFrom needs an object store.");
   const { bucket, timestamp } = settings.restoreFrom;
-  const source = new Replica({ ...copy.litestream.address, bucket });
-  const [files, dated] = [await source.list(), new Array<LtxFile & { moment: Date }>()];
+  const replica = new Replica({ ...copy.litestream.address, bucket });
+  const { files, beginnings } = await replica.inventory();
+  const span = replicas?.findLast(({ store }) => store?.bucket === bucket);
+  const place = span && places[span.place];
+  const source = {
+    bucket,
+    files: await withMoments(replica, files),
+    beginnings: await withMoments(replica, beginnings),
+    isBehind: place?.lag !== undefined || (place?.txid ?? 0) > newestOf(files),
+  };
+  const point = choosePoint(source, timestamp, new Date());
+  if (point.hold) throw new Held(point.hold);
+  return { bucket, ...point };
+}
+
+async function withMoments(replica: Replica, files: readonly LtxFile[]): Promise<DatedFile[]> {
+  const dated: DatedFile[] = [];
   for (let next = 0; next < files.length; next += HEADS_AT_ONCE) {
     const batch = files.slice(next, next + HEADS_AT_ONCE);
-    dated.push(...(await Promise.all(batch.map(async (own) => ({ ...own, moment: await source.momentOf(own) })))));
+    dated.push(...(await Promise.all(batch.map(async (file) => ({ ...file, moment: await replica.momentOf(file) })))));
   }
-  const usable = dated.filter(({ moment }) => !timestamp || moment <= new Date(timestamp));
-  const { reach, newest } = chainOf(usable);
-  const timesOf = (some: typeof dated): string[] => some.map(({ moment }) => moment.toISOString()).sort();
-
-  if (reach === 0 || (!timestamp && reach < newest)) {
-    const [earliest] = timesOf(dated.filter(({ min }) => min === 1));
-    const what = !earliest
-      ? "has no replica to restore"
-      : timestamp
-        ? `has nothing from before ${earliest}`
-        : "has a gap";
-    const fix = !earliest
-      ? "Correct restoreFrom.bucket."
-      : `Set restoreFrom.timestamp to a ${timestamp ? "later " : ""}time.`;
-    throw new Held({ reason: "RestoreFoundNothing", message: `Bucket ${bucket} ${what}. ${fix}` });
-  }
-  const [reached = ""] = timesOf(usable.filter(({ max }) => max === reach));
-  const [following] = timesOf(dated.filter(({ min, max }) => min <= reach + 1 && max > reach));
-  const early = timestamp && Math.round((Date.parse(timestamp) - Date.parse(reached)) / 1000);
-  const message = [
-    `The database is as it was at ${reached}, from bucket ${bucket}.`,
-    timestamp && `That is ${early} s before the time asked for.`,
-    following && `The next state that the bucket has is from ${following}.`,
-  ];
-  return { bucket, txid: reach, notice: { reason: "Restored", message: message.filter(Boolean).join(" ") } };
+  return dated;
 }

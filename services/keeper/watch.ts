@@ -2,7 +2,8 @@
 import { log, messageOf } from "../../lib/process/log.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, isWhole, newestOf, type LtxFile } from "./chain.ts";
-import { StoreError } from "./replica.ts";
+import { noteBeginnings, prune } from "./history.ts";
+import { StoreError, type Inventory } from "./replica.ts";
 import type { Keeper } from "./start.ts";
 
 type Copying = Keeper & Required<Pick<Keeper, "copy">>;
@@ -24,7 +25,8 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
   let sync = await litestream.ask("sync");
   // A repair that was cut short leaves the database closed.
   if (sync.status === 409) sync = await litestream.ask("start").then(() => litestream.ask("sync"));
-  const files = await replica.list();
+  const inventory = await replica.inventory();
+  const { files } = inventory;
   const [chain, own] = [chainOf(files), local.transactions()];
 
   if (own.length > 0 && chain.newest > newestOf(own)) {
@@ -42,7 +44,10 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
     };
   }
   const txid = sync.txid ?? newestOf(own);
-  if (isWhole(chain) && chain.reach >= txid && sent >= txid) return undefined;
+  if (isWhole(chain) && chain.reach >= txid && sent >= txid) {
+    await keepHistory(keeper, inventory);
+    return undefined;
+  }
 
   const damage = {
     reason: "ReplicaBroken",
@@ -52,6 +57,15 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
   await mend(keeper, files);
   const mended = chainOf(await replica.list());
   return isWhole(mended) && mended.reach >= txid ? undefined : damage;
+}
+
+/** A failure is only logged: the replica still has every row, and the next check tries again. */
+async function keepHistory({ local, copy: { litestream, replica } }: Copying, inventory: Inventory): Promise<void> {
+  const warn = (error: unknown): void =>
+    log("warn", "could not tend the replica's history", { error: messageOf(error) });
+  await noteBeginnings(replica, local, inventory).catch(warn);
+  if (litestream.historyMs !== undefined)
+    await prune(replica, inventory, new Date(Date.now() - litestream.historyMs)).catch(warn);
 }
 
 async function mend({ local, copy: { litestream, replica } }: Copying, files: readonly LtxFile[]): Promise<void> {

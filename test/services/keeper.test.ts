@@ -155,13 +155,41 @@ describe("the keeper's files", () => {
     return { directory, litestream: new Litestream({ directory, database: env.SQLITE_PATH, tls, env }) };
   };
 
-  it("give Litestream the image's config, with a socket, the right scheme and no key", () => {
+  it("give Litestream the image's config, with a socket, the right scheme, no expiry and no key", () => {
     const { directory, litestream } = open(imageConfig, true);
     litestream.writeDaemonConfig();
-    const expected = parse(imageConfig.replace("http://", "https://"));
+    const expected = parse(imageConfig.replace("http://", "https://").replace("24h", "876000h"));
     const socket = { enabled: true, path: join(directory, "litestream.sock") };
     assert.deepEqual(parse(readFileSync(join(directory, "litestream.yml"), "utf8")), { ...expected, socket });
     assert.equal(litestream.redact("the-id was refused with hunter2"), "… was refused with …");
+  });
+
+  it("give a day of history, or the image's longer one, and none an end if the image deletes nothing", () => {
+    const hoursOf = (text: string) => open(text, false).litestream.historyMs! / 3_600_000;
+    const retentions = ["1h", "24h", "36h30m"].map((retention) => hoursOf(imageConfig.replace("24h", retention)));
+    assert.deepEqual(retentions, [24, 24, 36.5]);
+    assert.equal(hoursOf(imageConfig.replace(/^snapshot:\n( .*\n)+/m, "snapshot:\n")), 24);
+    assert.equal(open(`${imageConfig}retention: { enabled: false }`, false).litestream.historyMs, undefined);
+  });
+
+  const withUrl = (url: string) =>
+    imageConfig.replace(/ +(type|region|bucket):.*\n/g, "").replace(/path: lite.*/, `url: ${url}`);
+  for (const [url, region] of [
+    ["s3://${MINIO_BUCKET}/litestream/face.db", "us-east-1"],
+    ["s3://${MINIO_BUCKET}//litestream/face%2Edb/?endpoint=elsewhere:9000&region=eu-west-1", "eu-west-1"],
+    ["s3://${MINIO_BUCKET}.${MINIO_ENDPOINT}/litestream/face.db", "us-east-1"],
+    ["s3://${MINIO_BUCKET}.s3.eu-west-2.amazonaws.com/litestream/face.db", "eu-west-2"],
+    ["s3://${MINIO_BUCKET}.fra1.digitaloceanspaces.com/litestream/face.db", "fra1"],
+  ] as const) {
+    it(`name the replica by the url ${url}`, () => {
+      const { address } = open(withUrl(url), false).litestream;
+      assert.deepEqual(address, { ...open(imageConfig, false).litestream.address, region });
+    });
+  }
+
+  it("refuse a url that is not of S3, or has no bucket", () => {
+    assert.throws(() => open(withUrl("sftp://me:hunter2@host/face.db"), false), /^(?!.*hunter2).*is not s3:/);
+    assert.throws(() => open(withUrl("s3://${MINIO_ENDPOINT}/face.db"), false), /gives no bucket/);
   });
 
   it("refuse an image whose config replicates another file", () =>
