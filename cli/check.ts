@@ -36,6 +36,8 @@ const MISLABELLED = [
 const TOO_LONG = ["it is more than a year away", "Choose an earlier day, so that someone looks at it again."] as const;
 
 export async function check(names: readonly string[], { cwd, format }: CheckOptions): Promise<ExitCode> {
+  // Git searches while the stacks are judged.
+  const searching = findTrackedKeys(cwd);
   // An editor or GitHub resolves a path from where the command was run.
   const fromHere = (diagnostic: Diagnostic): Diagnostic => ({
     ...diagnostic,
@@ -45,7 +47,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
     ...result,
     diagnostics: result.diagnostics.map(fromHere),
   }));
-  const trackedKeys = findTrackedKeys(cwd).map(fromHere);
+  const trackedKeys = (await searching).map(fromHere);
   const passed = trackedKeys.length === 0 && results.every(({ status }) => status !== "failed");
   const describe = format === "github" ? formatAnnotation : formatLine;
   // A mistake in a shared file is every stack's, and is said once.

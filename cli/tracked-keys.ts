@@ -1,5 +1,6 @@
 /** Finds the private keys that git tracks. */
-import { spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { ENVELOPE_KEY_BYTES, SECRETS } from "../model/face/contract.ts";
 import type { Diagnostic } from "./diagnostics.ts";
 
@@ -22,16 +23,13 @@ const KINDS = [
  * Searches git's index, which is what the next commit would have, through the whole repository that `directory` is in.
  * Files are named from `directory`. Without git, or outside a repository, it finds nothing.
  */
-export function findTrackedKeys(directory: string): Diagnostic[] {
+export async function findTrackedKeys(directory: string): Promise<Diagnostic[]> {
   const patterns = KINDS.flatMap(({ pattern }) => ["-e", pattern]);
   const format = ["--null", "--line-number", "--column", "--only-matching", "--no-color", "--no-full-name"];
-  const { status, stdout } = spawnSync("git", ["grep", "--cached", "-I", "-E", ...format, ...patterns, "--", ":/"], {
-    cwd: directory,
-    encoding: "utf8",
-    maxBuffer: Infinity,
-    stdio: ["ignore", "pipe", "ignore"],
-  });
-  if (status !== 0) return [];
+  const args = ["grep", "--cached", "-I", "-E", ...format, ...patterns, "--", ":/"];
+  const options = { cwd: directory, maxBuffer: Infinity };
+  // It also fails when nothing matches.
+  const { stdout } = await promisify(execFile)("git", args, options).catch(() => ({ stdout: "" }));
   return [...stdout.matchAll(/([^\0]+)\0(\d+)\0(\d+)\0(.*)\n/g)].flatMap(([, file = "", line, column, found = ""]) =>
     KINDS.filter(({ pattern }) => RegExp(pattern).test(found)).map(({ message }): Diagnostic => {
       return { file, line: Number(line), column: Number(column), severity: "error", id: "tracked-key", message };

@@ -46,7 +46,7 @@ describe("private keys and git", () => {
   });
 
   it("are not in this repository, which ignores those that the manual names", async () => {
-    assert.deepEqual(findTrackedKeys(CHECKOUT), []);
+    assert.deepEqual(await findTrackedKeys(CHECKOUT), []);
     assert.equal((await git(CHECKOUT, "check-ignore", "prod.age", "prod.keys")).stdout, "prod.age\nprod.keys\n");
   });
 });

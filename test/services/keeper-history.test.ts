@@ -78,8 +78,8 @@ describe("a restore to a time", () => {
     });
   }
 
-  it("gives the transaction of that time, or names times that it gives, however much has been pruned", () =>
-    fc.assert(
+  it("gives the transaction of that time, or names times that it gives, however much has been pruned", async () => {
+    await fc.assert(
       fc.asyncProperty(histories, fc.nat(), async ({ times, seconds, source: whole }, index) => {
         const left = await pruned(whole, at(seconds[index % seconds.length]!));
         for (const second of seconds) {
@@ -90,12 +90,13 @@ describe("a restore to a time", () => {
         }
       }),
       { ...SEEDED, numRuns: 300 },
-    ));
+    );
+  });
 });
 
 describe("pruning a replica", () => {
-  it("changes no restore to a time that it is to keep, and leaves one snapshot from before", () =>
-    fc.assert(
+  it("changes no restore to a time that it is to keep, and leaves one snapshot from before", async () => {
+    await fc.assert(
       fc.asyncProperty(histories, fc.nat(), async ({ seconds, source }, index) => {
         const since = seconds[index % seconds.length]!;
         const left = await pruned(source, at(since));
@@ -109,7 +110,8 @@ describe("pruning a replica", () => {
         assert.deepEqual([...more, ...below], []);
       }),
       { ...SEEDED, numRuns: 300 },
-    ));
+    );
+  });
 
   it("leaves level 0, and the file of each level from which Litestream merges onward", async () => {
     const kept = [file(0, 1, 1, 1), file(0, 5, 5, 5), file(2, 3, 4, 4), file(SNAPSHOT_LEVEL, 1, 5, 6)];
