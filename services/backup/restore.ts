@@ -143,8 +143,9 @@ async function noteNewDatabase(
     txid: txid ?? 0,
     closed: true,
   };
-  await ledgerLease(client, { workload: name, namespace, pod: "", placeId }).update(({ places }) => ({
+  await ledgerLease(client, { workload: name, namespace, pod: "", placeId }).update(({ places, replicas }) => ({
     places: { ...places, [placeId]: restored },
     current: placeId,
+    replicas,
   }));
 }

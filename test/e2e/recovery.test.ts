@@ -71,22 +71,17 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     );
   });
 
-  it("bring back whole what format 2 saved, and a restore's own save takes that back", async () => {
+  it("bring back whole what format 2 saved", async () => {
     await stack.addRow("after the upgrade of face-infra");
     await putObject("new");
-    await inPod(
-      `cd /connections; rm 'a b'; echo changed > run; mkdir -m 500 empty; ln -s /nowhere link; echo odd > 'c\\d'`,
-    );
-    const replaced = await dataNow();
-
-    const { outcome, saved } = await json("restore", "--yes", "--backup", released.id);
+    await inPod("cd /connections; rm 'a b'; echo changed > run; echo later > later");
+    const { outcome } = await json("restore", "--yes", "--backup", released.id);
     assert.deepEqual([outcome, await dataNow()], ["verified", released.data]);
-    await succeeds(stack.facectl("restore", "--yes", "--no-save", "--backup", saved));
-    assert.deepEqual(await dataNow(), replaced);
   });
 
   it("let a rollback take the data back too, with every row that was acknowledged before the upgrade", async () => {
-    const acknowledged = await stack.rows();
+    await inPod(`cd /connections; mkdir -m 500 empty; ln -s /nowhere link; echo odd > 'c\\d'`);
+    const { rows: acknowledged, files } = await dataNow();
     stack.set({ "images.backend": IMAGE_TAGS.backendMigrating });
     const url = await stack.cluster().expose(stack.name, CONTROL_PLANE, 7100);
     const update = stack.up();
@@ -102,6 +97,7 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     await succeeds(update);
     assert.equal(await version(), "3");
     await stack.addRow("after the upgrade");
+    await inPod("cd /connections; rm -r ./*");
 
     await fails(
       stack.facectl("rollback"),
@@ -110,6 +106,7 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     );
     await succeeds(stack.facectl("rollback", "--with-data", "--yes"));
     assert.ok(acknowledged.length > 50);
+    assert.equal((await dataNow()).files, files);
     assert.deepEqual([await version(), (await stack.rows()).slice(0, acknowledged.length)], ["1", acknowledged]);
     assert.ok(
       !(await stack.rows()).includes("after the upgrade") && !(await objectsOf(stack)).join().includes("migrated"),

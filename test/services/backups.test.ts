@@ -2,7 +2,7 @@ import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { carryOut, resume } from "../../cli/backup/restore-flow.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
-import { ledgerOn } from "../../model/face/ledger.ts";
+import { ledgerLease } from "../../services/keeper/ledger-lease.ts";
 import { MemoryWorld } from "../support/recovery/memory-world.ts";
 import type { Fault } from "../support/recovery/sequences.ts";
 
@@ -78,16 +78,27 @@ describe("the Jobs of backups, over a cluster in memory", () => {
     await assert.rejects(backUp(), /face-runner-etl has data, but its Deployment is gone/);
   });
 
-  it("note a restoreFrom that is still in the spec as done, so that the keeper starts on the restored database", async () => {
+  it("note a restoreFrom that is still in the spec as done, and keep the ledger's list of replicas", async () => {
     const keeper = { name: "keeper", env: [{ name: "RESTORE_BUCKET", value: "earlier" }] };
     world.api.all("deployments").get("face-control-plane").spec.template.spec.initContainers = [keeper];
+    const replicas = [{ place: "earlier" }];
+    const ledger = ledgerLease(world.api.connect(), {
+      workload: "face-control-plane",
+      namespace: "",
+      pod: "",
+      placeId: "",
+    });
+    await ledger.update((before) => ({ ...before, replicas }));
     await world.command(undefined, (steps) =>
       carryOut(
         { ...steps, startWriters: async () => ({ ok: true, stack: "" }) },
         { backup: first, save: false, skipDamaged: false },
       ),
     );
-    const { places, current } = ledgerOn(world.api.all("leases").get("face-control-plane"));
-    assert.equal(places[current!]!.restore, "earlier at its newest state");
+    const after = (await ledger.read()).ledger;
+    assert.deepEqual(
+      [after.places[after.current!]!.restore, after.replicas],
+      ["earlier at its newest state", replicas],
+    );
   });
 });

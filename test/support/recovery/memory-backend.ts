@@ -204,6 +204,6 @@ export class MemoryBackend {
       pod: this.name,
       placeId,
     });
-    return ledger.update(() => ({ places: { [placeId]: place }, current: placeId }));
+    return ledger.update((before) => ({ ...before, places: { [placeId]: place }, current: placeId }));
   }
 }
