@@ -15,7 +15,7 @@ metadata: { name: face-rehearse, namespace: face-prod-rehearsal }
 rules:
   - { apiGroups: [""], resources: [namespaces, pods/log], verbs: [get] }
   - apiGroups: [""]
-    resources: [secrets, configmaps, services, persistentvolumeclaims, pods]
+    resources: [secrets, configmaps, services, serviceaccounts, persistentvolumeclaims, pods]
     verbs: &manage [get, list, create, patch, delete]
   - { apiGroups: [apps], resources: [deployments], verbs: *manage }
   - { apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *manage }

@@ -27,12 +27,12 @@ function withBackups(
 
 export function create(options: Options): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
-    const { backup, pruned } = await ask(session, installation, { do: "create" });
+    const { backup, pruned, locked } = await ask(session, installation, { do: "create" });
     const [bytes, copied] = (["bytes", "copiedBytes"] as const).map((own) => describeBytes(totalOf(backup, own)));
     session.say(
       `Backup ${backup.id} of ${options.stack} is good: ${totalOf(backup, "objects")} objects and ${bytes}, of which ${copied} had to be copied.`,
     );
-    return { ok: true, backup, pruned };
+    return { ok: true, backup, pruned, locked };
   });
 }
 
@@ -88,9 +88,10 @@ export function remove(options: Options & { backup: string[]; yes?: boolean }): 
       `This deletes ${ids.length > 1 ? "those backups" : "that backup"} for good.${all.some(isLeft) ? "" : ` ${options.stack} will have no good backup of its own.`}`,
     );
     await confirmByName(session, options, "Nothing was deleted.");
-    const { deleted } = await ask(session, installation, { do: "delete", ids });
-    session.say(`Deleted ${deleted.join(", ")}.`);
-    return { ok: true, deleted };
+    const { removed, locked } = await ask(session, installation, { do: "delete", ids });
+    if (removed.length > 0) session.say(`Deleted ${removed.join(", ")}.`);
+    for (const { id, why } of locked) session.say(`Backup ${id} was not deleted, since ${why}.`);
+    return { ok: locked.length === 0, deleted: removed, locked };
   });
 }
 

@@ -27,7 +27,7 @@ export function requireBackups(stack: string, config: StackConfig): BackedUp {
 
 /** Shows the Job's progress, and stops it at Ctrl-C. If this process is killed, the Job goes on to its end. */
 export async function ask<Given extends Request>(
-  { say, interrupted: signal }: Session,
+  { say, interrupted: signal }: Pick<Session, "say" | "interrupted">,
   installation: LiveInstallation,
   request: Given,
 ): Promise<Results[Given["do"]]> {

@@ -3,6 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { messageOf } from "../../lib/process/log.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import { redacted, redactor } from "../../model/values/secrecy.ts";
+import { checkBackups } from "../backup/doctor.ts";
 import { checkStacks } from "../check.ts";
 import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
 import { ifAllowed, isDenied } from "../deploy/workloads.ts";
@@ -31,6 +32,7 @@ const CHECKS: Record<string, Check> = {
   workloads: checkWorkloads,
   servers: checkReach,
   data: checkData,
+  backups: checkBackups,
   "last-deploy": checkLastDeploy,
   rights: checkRights,
 };

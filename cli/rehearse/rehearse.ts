@@ -2,8 +2,8 @@
 import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
 import { findNewest } from "../../model/face/backup/choice.ts";
+import { describeLackOfReader } from "../../model/face/backup/identity.ts";
 import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
-import { SECRETS } from "../../model/face/contract.ts";
 import { face } from "../../model/face/system.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
@@ -94,11 +94,8 @@ async function releaseIn(session: Session, from: string, own: Release): Promise<
 }
 
 async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Promise<void> {
-  const { name } = SECRETS.backupReader;
-  if (!config.existingSecrets.includes(name) && !config.givenSecrets.includes("backupReaderSecretKey"))
-    refuse(
-      `A copy gets only keys that cannot write to the backups. Set face:backupReaderAccessKey and face:backupReaderSecretKey, or list ${name} in face:existingSecrets, and deploy that.`,
-    );
+  const lack = describeLackOfReader(config);
+  if (lack) refuse(`A copy gets only a login that cannot write to the backups. ${lack} Then deploy that.`);
   const classes = await ifAllowed(installation.list(CLASSES));
   if (!classes)
     refuse("You may not list storage classes, so it is not known whether the copy's volumes would outlive it.");

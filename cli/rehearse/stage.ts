@@ -60,7 +60,8 @@ export class Stage {
   }
 
   async listBackups(): Promise<Backup[]> {
-    const { lister, programs } = this.#build(this.#candidate).copy;
+    const { lister, programs, reader } = this.#build(this.#candidate).copy;
+    if (reader) await this.scratch.put([reader]);
     await (await this.#supplies).give([lister], programs, true);
     return ((await this.#follow(lister)) as Results["list"]).backups;
   }

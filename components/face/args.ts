@@ -680,6 +680,13 @@ export interface MonitoringArgs {
   meshCaWarningDays?: Input<number>;
 }
 
+export interface WorkloadIdentityArgs {
+  /** The role of the backups under IRSA. Leave it out under EKS Pod Identity. */
+  roleArn?: Input<string>;
+  /** The role of a rehearsal under IRSA, which may only read. */
+  readerRoleArn?: Input<string>;
+}
+
 export interface KeepArgs {
   /** The newest ones, of each kind. The default is `3`. */
   last?: Input<number>;
@@ -698,11 +705,13 @@ export interface BackupArgs {
   bucket: Input<string>;
   /** Its region. The default is `"us-east-1"`. */
   region?: Input<string>;
+  /** Logs in as the pods' ServiceAccount on EKS, and not with keys. */
+  workloadIdentity?: Input<WorkloadIdentityArgs>;
   /** The folder in that bucket; face:namespace if unset. */
   prefix?: Input<string>;
   /** When to back up, as cron fields in UTC. The default is `"17 2 * * *"`. */
   schedule?: Input<string>;
-  /** The age at which the last good backup counts as late. The default is `26`. */
+  /** The age at which the last good backup is late; the schedule's longest gap and two hours if unset. */
   lateAfterHours?: Input<number>;
   /** Which backups are kept. */
   keep?: Input<KeepArgs>;

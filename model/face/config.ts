@@ -5,6 +5,7 @@ import { existingSecrets, type BaseConfig } from "../config/base.ts";
 import { externalSecrets } from "../config/external-secrets.ts";
 import type { Problem } from "../values/problem.ts";
 import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
+import { describeLackOfReader } from "./backup/identity.ts";
 import { backupSection } from "./backup/settings.ts";
 import { checksSection } from "./checks.ts";
 import {
@@ -198,6 +199,9 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   }
   if (config.promotion?.rehearse && !config.backup)
     problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal restores a backup", fix: "Set face:backup." });
+  const lack = config.promotion?.rehearse && config.backup && describeLackOfReader(config);
+  if (lack)
+    problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal needs a reader of the backups", fix: lack });
   const [vault, store] = [config.backup?.url.replace(/\/$/, "") ?? "", endpoint ?? DEFAULT_OBJECT_STORE].map((own) =>
     qualifyEndpoint(own, config.namespace ?? ""),
   );

@@ -34,7 +34,7 @@ export function exclusivesOf(config: FaceConfig, plan: Plan): Exclusive[] {
       (where) => `the backups in ${where}/${backup.bucket}/${backup.prefix ?? namespace}`,
     ),
     path: ["backup", "bucket"],
-    fix: "Give each a prefix of its own: they would prune each other's.",
+    fix: "Give each a prefix of its own: a restore could take the other's backup.",
   };
   const host = edge && {
     ...{ name: `the host ${edge.host}`, scope: "everywhere" as const, path: ["edge", "host"] },

@@ -7,6 +7,8 @@ import { literalOf } from "../pod/env.ts";
 import { OPERATOR_PORT } from "../pod/operator.ts";
 import { whereaboutsOf } from "../values/endpoint.ts";
 import { meshPortOf } from "./ambassador.ts";
+import { credentialUrlsOf } from "./backup/identity.ts";
+import type { BackupSettings } from "./backup/settings.ts";
 import type { FaceConfig, NetworkPoliciesConfig } from "./config.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PORTS, ROLE_LABEL, runnerName } from "./contract.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
@@ -79,7 +81,10 @@ export function policiesOf(namespace: string, specs: Specs): Manifest[] {
 }
 
 export function toDns(config?: NetworkPoliciesConfig): Egress {
-  const ports = ["UDP", "TCP"].map((protocol) => ({ protocol, port: 53 }));
+  // A policy sees the port of the DNS pods and not of their Service, and OpenShift's listen on 5353.
+  const ports = (config?.dns ? [53, 5353] : [53]).flatMap((port) =>
+    ["UDP", "TCP"].map((protocol) => ({ protocol, port })),
+  );
   return { to: config?.dns ?? [inNamespace("kube-system")], ports };
 }
 
@@ -195,11 +200,21 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
     ...(parts.objectStore && { [NAMES.objectStore]: allow(STORE, [[ofStore, [PORTS.store]]], []) }),
     ...(nearPorts.length > 0 && { "face-neighbours": admit(neighbours, [ofStore, nearPorts]) }),
     ...(parts.backup && {
-      [NAMES.backup]: allow(BACKUP, [], [...fromBackends([]), ...vault.map(({ peers, port }) => to([peers, [port]]))]),
+      [NAMES.backup]: allow(BACKUP, [], [...fromBackends([]), ...toVault(parts.backup, "roleArn", namespace)]),
     }),
     ...Object.fromEntries(Object.entries(config.extra ?? {}).map(([name, own]) => [`extra-${name}`, own])),
     [DEFAULT_DENY]: { podSelector: {}, policyTypes: BOTH_WAYS },
   };
+}
+
+/** The way to the second store and, under workload identity, to where the credentials of `role` come from. */
+export function toVault(
+  { url, region, workloadIdentity }: BackupSettings,
+  role: "roleArn" | "readerRoleArn",
+  namespace: string,
+): Egress[] {
+  const urls = [url, ...(workloadIdentity ? credentialUrlsOf(region, workloadIdentity[role]) : [])];
+  return urls.flatMap((text) => serverAt(text, namespace)).map(({ peers, port }) => to([peers, [port]]));
 }
 
 interface Server {

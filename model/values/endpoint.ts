@@ -23,3 +23,9 @@ export function whereaboutsOf(host: string, namespace: string): { namespaces: st
   const searched = last ? [[namespace], [last, namespace], [last]][labels.length - 1] : undefined;
   return { namespaces: [...new Set(searched)], mayBeOutside: labels.length > 1 };
 }
+
+/** The host of a URL or of a `host:port`, in the one spelling that all its names for the same server share. */
+export function hostOf(endpoint: string, namespace: string): string {
+  const url = URL.parse(endpoint.includes("://") ? endpoint : `http://${endpoint}`);
+  return url ? qualifyEndpoint(url.hostname, namespace) : endpoint;
+}

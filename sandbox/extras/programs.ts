@@ -10,6 +10,10 @@ export function ensureEnforcer(): Promise<string> {
   return ensureGoProgram({ name: "enforcer", module: join(import.meta.dirname, "enforcer"), main: "." });
 }
 
+export async function ensureMinio(): Promise<string> {
+  return join(await ensureCondaPackages("minio", ["minio-server=2025.01.20"]), "minio");
+}
+
 export async function ensureTraefik(): Promise<string> {
   return join(await ensureCondaPackages("traefik", ["traefik=3"]), "traefik");
 }

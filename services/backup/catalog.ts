@@ -1,9 +1,16 @@
 /** The backups that a vault has, and which of them are good. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { BACKUP_FORMAT, backupManifest, ID_PATTERN, type Backup, type Part } from "../../model/face/backup/manifest.ts";
+import {
+  BACKUP_FORMATS,
+  backupManifest,
+  ID_PATTERN,
+  type Backup,
+  type Part,
+} from "../../model/face/backup/manifest.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import { IS_ARCHIVED, IS_READABLE, nameOf, withInventory, type Inventory } from "./inventory.ts";
+import { nameOf } from "./entry.ts";
+import { IS_ARCHIVED, IS_READABLE, withInventory, type Inventory } from "./inventory.ts";
 import { findAltered } from "./listing.ts";
 import { DAMAGE_NOTE, listingOf, MANIFEST, STARTED, type Vault } from "./vault.ts";
 
@@ -12,7 +19,7 @@ const NAMED = 5;
 export class Catalog {
   /** Oldest first. One that has a manifest is `damaged` until `check` has found it good. */
   readonly backups: Backup[];
-  /** As `<part>/<holder>/<key>`. */
+  /** As `<part>/<holder>/<upload>`. */
   readonly damaged: string[];
   /** By id, the names of a backup's own files. */
   readonly files: ReadonlyMap<string, string[]>;
@@ -60,8 +67,8 @@ export class Catalog {
       if (!isLoaded || lost.length > 0) damaged.add(backup);
       if (!isLoaded) backup.problems.push(`The listing of ${name} is missing or altered.`);
       backup.problems.push(
-        ...lost.map((entry) => `${name}: ${nameOf(entry)} is missing or altered.`),
-        ...archived.map((entry) => `${name}: ${nameOf(entry)} is archived, and cannot be read.`),
+        ...lost.map((entry) => `${nameOf(name, entry)} is missing or altered.`),
+        ...archived.map((entry) => `${nameOf(name, entry)} is archived, and cannot be read.`),
       );
     });
     for (const backup of finished) {
@@ -107,8 +114,8 @@ export class Catalog {
   }
 
   /** Puts a listing that has been fetched into `entries`. False if it is missing or altered. */
-  load(inventory: Inventory, { id }: Backup, { name, sha256 }: Part): Promise<boolean> {
-    return inventory.load(join(this.#folder, id, listingOf(name)), sha256);
+  load(inventory: Inventory, { id }: Backup, part: Part): Promise<boolean> {
+    return this.#vault.readListing(inventory, join(this.#folder, id), part);
   }
 
   #read(id: string): Backup {
@@ -118,7 +125,7 @@ export class Catalog {
       return { id, installation, state: "unfinished", problems: ["It has no manifest."] };
     const json = readJson(join(this.#folder, id, MANIFEST));
     const format = valueAt(json, ["format"]);
-    if (typeof format === "string" && format !== BACKUP_FORMAT)
+    if (typeof format === "string" && !BACKUP_FORMATS.some((known) => known === format))
       throw new Error(`Backup ${id} has the format ${format}, which this version does not know. Upgrade face-infra.`);
     const manifest = backupManifest.safeParse(json).data;
     return manifest?.id === id

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import type { KubeObject } from "../../lib/kube/client.ts";
 import { CONFIG_MAPS } from "../../lib/kube/types.ts";
-import { bucketsOf, isControlPlane, type Saved, type Task } from "../../model/face/backup/helper.ts";
+import { bucketsOf, encryptedByFace, isControlPlane, type Saved, type Task } from "../../model/face/backup/helper.ts";
 import { installationOf } from "../../model/face/backup/installation.ts";
 import { BACKUP_FORMAT, idAt, type BackupManifest, type Kind } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
@@ -51,13 +51,14 @@ export async function create(
   const tasks = chosen.map((writer): [Writer, Task] => {
     const { name: workload, placeId, place } = writer;
     const buckets = writer === controlPlane ? bucketsOf(writer.pod, run.plan.moreBuckets) : [];
+    const plainBuckets = encryptedByFace(controlPlane.pod);
     const mayReadVolume = readsVolume(writer, kind);
     if (!mayReadVolume) refuseStaleReplica(writer);
     const { keys } = controlPlane;
     const pod = successor ? withImageReplaced(writer.pod, image, successor) : writer.pod;
     return [
       { ...writer, pod },
-      { do: "save", workload, id, installation, buckets, keys, placeId, place, mayReadVolume, isStrict },
+      { do: "save", workload, id, installation, buckets, plainBuckets, keys, placeId, place, mayReadVolume, isStrict },
     ];
   });
 
@@ -70,7 +71,12 @@ export async function create(
     afterwards,
   );
 
-  const { keys = [], escrow } = saved.find((result) => result.keys) ?? {};
+  const { keys = [], escrow } = saved[chosen.indexOf(controlPlane)] ?? {};
+  const other = chosen.find((_writer, index) => !keys.includes(saved[index]?.keys[0] ?? ""));
+  if (other)
+    throw new Error(
+      `${other.name} has an envelope key that the control plane lacks, so the backup would not carry it.`,
+    );
   const manifest: BackupManifest = {
     format: BACKUP_FORMAT,
     id,

@@ -1,5 +1,5 @@
 /** A workload's database as a helper reaches it: the file on its volume, and its replica. */
-import { copyFileSync, existsSync, renameSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import type { Restored, SaveTask } from "../../model/face/backup/helper.ts";
@@ -34,6 +34,7 @@ export async function fetchDatabase(
 ): Promise<boolean> {
   const source = chooseSource({ local, replica }, task, await replica.chain());
   if (!source) return false;
+  for (const path of [scratch, folder]) mkdirSync(path);
   const file = join(scratch, DATABASE);
   if (source === "replica") await replica.download(file);
   else

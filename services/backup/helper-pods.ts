@@ -37,7 +37,10 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
           (pod.volumes?.some(({ hostPath }) => hostPath) ? place?.node : undefined);
         signal.throwIfAborted();
         const owner = { apiVersion: "v1", kind: "Pod", name, uid };
-        const made = await client.create(collection, buildHelper(template, pod, task, owner, node));
+        const made = await client.create(
+          collection,
+          buildHelper(template, pod, task, owner, { nodeName: node, hasPod: pods.length > 0 }),
+        );
         const find = async (): Promise<LivePod> =>
           (await client.get<LivePod>(collection, made.metadata.name)) ??
           Promise.reject(new Error(`Someone deleted pod ${made.metadata.name}.`));

@@ -6,12 +6,12 @@ import { belongsTo } from "../../model/face/backup/installation.ts";
 import { joinLeftOut } from "../../model/face/backup/left-out.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
 import { LocalDatabase } from "../keeper/local.ts";
 import { Catalog } from "./catalog.ts";
 import { fetchDatabase, replaceDatabase, type Database, type DatabaseReplica } from "./database.ts";
-import { restorePart, savePart, TreeDestination, type Tree } from "./part.ts";
+import { restorePart, savePart, saveSealedPart } from "./part.ts";
 import { replaceParts, type Destination } from "./replace.ts";
+import { TreeDestination, type Tree } from "./tree.ts";
 import type { Vault } from "./vault.ts";
 import { VolumeDestination } from "./volume-destination.ts";
 import { saveVolume, type Volume } from "./volume.ts";
@@ -23,7 +23,7 @@ export interface HelperContext {
   /** As the backend names it. */
   databasePath: string;
   openReplica: () => DatabaseReplica;
-  /** The keys of the envelope's Secret. Only the helper that saves the control plane has them. */
+  /** The keys of the envelope's Secret, which the vault's keyring has too. */
   envelopeKeys: readonly string[];
   escrowTo: readonly string[];
 }
@@ -35,7 +35,7 @@ export function runTask(context: HelperContext, task: Task): Promise<Saved | Res
 async function save(context: HelperContext, task: SaveTask): Promise<Saved> {
   const { vault } = context;
   const { workload, id, buckets, installation, isStrict } = task;
-  const keys = buckets.length > 0 ? await describeKeys(context, task.keys) : {};
+  const keys = await describeKeys(context, task);
   const folder = vault.temporary();
   // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
   const [catalog, hasDatabase] = await Promise.all([
@@ -48,24 +48,27 @@ async function save(context: HelperContext, task: SaveTask): Promise<Saved> {
   )?.manifest;
   const base = { previous, damaged: catalog.damaged, isStrict };
   const parts: Part[] = [];
-  if (hasDatabase) parts.push(await savePart(vault, { name: `database/${workload}`, path: folder }, id, base));
+  if (hasDatabase) parts.push(await saveVolume(vault, { name: `database/${workload}`, root: folder }, id, base));
   parts.push(await saveVolume(vault, volumeOf(context, workload), id, base));
-  for (const bucket of buckets) parts.push(await savePart(vault, bucketOf(bucket), id, base));
+  for (const bucket of buckets)
+    parts.push(
+      await (task.plainBuckets.includes(bucket) ? savePart : saveSealedPart)(vault, bucketOf(bucket), id, base),
+    );
   return { parts, ...keys };
 }
 
-/** `needed` are the fingerprints of the keys that the data is sealed with. */
+/** Only the control plane's helper puts the keys in escrow. */
 async function describeKeys(
-  { envelopeKeys, escrowTo }: HelperContext,
-  needed: readonly string[],
+  { vault, envelopeKeys, escrowTo }: HelperContext,
+  { keys: needed, buckets }: SaveTask,
 ): Promise<Omit<Saved, "parts">> {
-  const keys = retiredFingerprintsOf(envelopeKeys.join());
+  const keys = vault.keyring.fingerprints;
   const lost = needed.filter((fingerprint) => !keys.includes(fingerprint));
   if (lost.length > 0)
     throw new Error(
       `The data is sealed with the key ${lost.join(" and ")}, which Secret ${SECRETS.envelope.name} no longer holds. Put it back with facectl up --refresh, or from your copy of the key.`,
     );
-  if (escrowTo.length === 0) return { keys };
+  if (escrowTo.length === 0 || buckets.length === 0) return { keys };
   const encrypter = new Encrypter();
   for (const recipient of escrowTo) encrypter.addRecipient(recipient);
   return { keys, escrow: Buffer.from(await encrypter.encrypt(envelopeKeys.join())).toString("base64") };

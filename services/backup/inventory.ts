@@ -4,24 +4,7 @@ import { appendFileSync, createReadStream, existsSync, writeFileSync } from "nod
 import { createInterface } from "node:readline";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
 import { createGunzip, gzipSync } from "node:zlib";
-
-/** One line of a part's listing. */
-export interface Entry {
-  key: string;
-  size: number;
-  md5: string;
-  /** What the source said of it. While that stays the same, it is not copied again. */
-  version: string;
-  /** The id of the backup in whose folder its bytes are. A folder and a link have no bytes, and so no holder. */
-  holder: string;
-  /** The rest is for a volume. A path and a link's target have one character for each byte. */
-  path?: string;
-  type?: "folder" | "link";
-  mode?: number;
-  /** In milliseconds. */
-  modified?: number;
-  target?: string;
-}
+import type { Entry } from "./entry.ts";
 
 /**
  * How an entry compares with what is live. `differs` would overwrite something and `absent` would not, and `damaged`
@@ -31,17 +14,21 @@ export type State = "same" | "differs" | "absent" | "failed" | "damaged" | "arch
 
 export type Row = Entry & { state?: State };
 
-/** `entries` is a listing; `stored` what the vault has of a part, by `holder/key`; and `live` a bucket or a folder. */
+/** `entries` is a listing; `stored` what the vault has of a part, by `holder/upload`; and `live` a bucket or a folder. */
 const TABLES = ["entries", "stored", "live"] as const;
 type Table = (typeof TABLES)[number];
 
 const COLUMNS = [
   "key",
+  "holder",
+  "upload",
   "size",
   "md5",
+  "etag",
+  "sealedWith",
+  "plainMd5",
   "version",
-  "holder",
-  "path",
+  "metadata",
   "type",
   "mode",
   "modified",
@@ -53,8 +40,8 @@ const COLUMNS = [
 const BATCH = 5000;
 
 /** A store may know no hash of an object. */
-const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.key
-  AND stored.size = entries.size AND stored.md5 IN ('', entries.md5)`;
+const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.upload
+  AND stored.size = entries.size AND stored.md5 IN ('', entries.md5, ifnull(entries.etag, ''))`;
 
 /** True of an entry whose bytes the vault has, and can give now. */
 export const IS_READABLE = `(entries.holder = '' OR EXISTS (${STORED} AND stored.state IS NULL))`;
@@ -119,20 +106,16 @@ export class Inventory {
   }
 
   /** Replaces `entries`. False, with none, if the file is absent or is not the one with that hash. */
-  async load(file: string, sha256: string): Promise<boolean> {
+  async load(file: string, sha256: string, parse: (line: string) => Entry): Promise<boolean> {
     this.run("DELETE FROM entries");
     if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;
     const add = this.into("entries");
-    for await (const line of createInterface(createReadStream(file).pipe(createGunzip())))
-      add(JSON.parse(line) as Entry);
+    for await (const line of createInterface(createReadStream(file).pipe(createGunzip()))) add(parse(line));
     return true;
   }
 
   /** Writes `entries` as JSON lines, gzipped, and gives the file's hash. */
-  save(file: string): Promise<string> {
-    // Node reads a line as ending at either of these characters too.
-    const lineOf = (entry: Entry): string =>
-      `${JSON.stringify(entry).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`)}\n`;
+  save(file: string, lineOf: (entry: Entry) => string): Promise<string> {
     writeFileSync(file, gzipSync(""));
     for (const batch of this.batches("entries", "1")) appendFileSync(file, gzipSync(batch.map(lineOf).join("")));
     return hashFile("sha256", file);
@@ -156,9 +139,8 @@ export function keysOf(rows: readonly Row[]): string[] {
   return rows.map(({ key }) => key);
 }
 
-/** An entry as a person knows it, in quotes. */
-export function nameOf({ key, path }: Entry): string {
-  return JSON.stringify(path === undefined ? key : Buffer.from(path, "latin1").toString());
+export function uploadsOf(rows: readonly Row[]): string[] {
+  return rows.map(({ upload }) => upload);
 }
 
 export async function hashFile(algorithm: "md5" | "sha256", file: string | Buffer): Promise<string> {

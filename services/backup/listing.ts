@@ -1,13 +1,14 @@
 /** The steps that every kind of part shares, on its way into the vault and out of it. */
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
-import { IS_READABLE, keysOf, type Inventory } from "./inventory.ts";
+import { formatLine } from "./entry.ts";
+import { IS_READABLE, uploadsOf, type Inventory } from "./inventory.ts";
 import { listingOf, type Vault } from "./vault.ts";
 
 /** What a new backup builds on. */
 export interface Base {
   previous?: { id: string; parts: readonly Part[] };
-  /** As `<part>/<holder>/<key>`. */
+  /** As `<part>/<holder>/<upload>`. */
   damaged: readonly string[];
   /** Whether it is a fault if a bucket has gone that `previous` has objects of. */
   isStrict: boolean;
@@ -23,13 +24,15 @@ export async function loadReusable(
   const earlier = previous?.parts.find((part) => part.name === name);
   if (!previous || !earlier) return undefined;
   await Promise.all([vault.loadListing(inventory, previous.id, earlier), vault.takeStock(inventory, name, damaged)]);
-  inventory.run(`DELETE FROM entries WHERE NOT ${IS_READABLE}`);
+  inventory.run(`DELETE FROM entries WHERE plainMd5 IS NULL OR NOT ${IS_READABLE}`);
   return earlier;
 }
 
 /** Uploads `entries` as the listing of a part of backup `id`. */
 export async function writeListing(vault: Vault, inventory: Inventory, name: string, id: string): Promise<Part> {
-  const sha256 = await vault.upload(id, listingOf(name), (file) => inventory.save(file));
+  const sha256 = await vault.upload(id, listingOf(name), (file) =>
+    inventory.save(file, (entry) => formatLine(entry, vault.keyring)),
+  );
   const { objects, bytes } = inventory.total("entries", "holder <> ''");
   const copiedBytes = inventory.total("entries", "holder = ?", id).bytes;
   vault.progress(
@@ -40,7 +43,7 @@ export async function writeListing(vault: Vault, inventory: Inventory, name: str
 
 /**
  * Downloads the entries for which `where` holds, and marks as damaged those that do not have their hash. It gives them
- * as `<part>/<holder>/<key>`. With `skipUnreadable`, one that the store lists and fails to give is marked too, but is
+ * as `<part>/<holder>/<upload>`. With `skipUnreadable`, one that the store lists and fails to give is marked too, but is
  * not given, since it may be readable tomorrow.
  */
 export async function findAltered(
@@ -52,34 +55,11 @@ export async function findAltered(
 ): Promise<string[]> {
   const altered: string[] = [];
   for (const [holder, entries] of inventory.batchesByHolder(where)) {
-    const hashes = await vault.rclone.hash(vault.dataOf(name, holder), keysOf(entries), skipUnreadable);
-    for (const { key } of entries.filter((entry) => hashes.get(entry.key) !== entry.md5)) {
+    const hashes = await vault.rclone.hash(vault.dataOf(name, holder), uploadsOf(entries), skipUnreadable);
+    for (const { key, upload } of entries.filter((entry) => hashes.get(entry.upload) !== entry.md5)) {
       inventory.setState(key, "damaged");
-      if (hashes.has(key) || !skipUnreadable) altered.push(`${name}/${holder}/${key}`);
+      if (hashes.has(upload) || !skipUnreadable) altered.push(`${name}/${holder}/${upload}`);
     }
   }
   return altered;
-}
-
-/** Copies the batches of one part, and says now and then how far it is of `totalBytes`. */
-export function copierOf(
-  vault: Vault,
-  name: string,
-  totalBytes: number,
-  withMetadata = false,
-): (from: string, to: string, entries: readonly { key: string; size: number }[]) => Promise<void> {
-  let doneBytes = 0;
-  const onBytes = (bytes: number): void => {
-    if (doneBytes + bytes < totalBytes)
-      vault.progress(`${name}: ${describeBytes(doneBytes + bytes)} of ${describeBytes(totalBytes)}.`);
-  };
-  return async (from, to, entries) => {
-    await vault.rclone.copy(
-      from,
-      to,
-      entries.map(({ key }) => key),
-      { withMetadata, onBytes },
-    );
-    for (const { size } of entries) doneBytes += size;
-  };
 }

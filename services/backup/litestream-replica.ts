@@ -1,6 +1,6 @@
 /** A workload's replica, reached with the Litestream and the config of its own image. */
-import { renameSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { requireEnv } from "../../lib/process/env.ts";
 import { KEEPER_FILES } from "../../model/face/ledger.ts";
@@ -13,6 +13,7 @@ import type { Vault } from "./vault.ts";
 export function openReplica(vault: Vault): DatabaseReplica {
   const { rclone } = vault;
   const database = join(vault.temporary(), DATABASE);
+  mkdirSync(dirname(database));
   const tls = requireEnv("OBJECTSTORE_ENDPOINT").startsWith("https://");
   const env = { ...process.env, SQLITE_PATH: database };
   const litestream = new Litestream({ directory: KEEPER_FILES.directory, database, tls, env });

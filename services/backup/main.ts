@@ -12,11 +12,12 @@ import { NAMES, SECRETS } from "../../model/face/contract.ts";
 import { splitKeys } from "../../model/face/envelope-key.ts";
 import { helperPods } from "./helper-pods.ts";
 import { runTask } from "./helper.ts";
+import { Keyring } from "./keyring.ts";
 import { openReplica } from "./litestream-replica.ts";
 import { Lock } from "./lock.ts";
 import { Rclone } from "./rclone.ts";
 import { say } from "./report.ts";
-import { list, serve } from "./requests.ts";
+import { list, probe, serve } from "./requests.ts";
 import { Vault } from "./vault.ts";
 
 const { env } = process;
@@ -26,15 +27,19 @@ const [, , argument] = process.argv;
 let cleanUp = (): Promise<void> => Promise.resolve();
 
 async function main(): Promise<unknown> {
-  const vault = new Vault(new Rclone(env), `vault:${requireEnv("BACKUP_FOLDER")}`, BACKUP_FILES.scratch);
+  const { key, retired } = SECRETS.envelope;
+  const envelopeKeys = splitKeys(`${env[key] ?? ""},${env[retired] ?? ""}`);
+  const keyring = new Keyring(envelopeKeys);
+  const vault = new Vault(new Rclone(env), `vault:${requireEnv("BACKUP_FOLDER")}`, BACKUP_FILES.scratch, { keyring });
   const plan = JSON.parse(requireEnv("BACKUP_PLAN")) as BackupPlan;
   const task = JSON.parse(env.BACKUP_TASK ?? "null") as Task | null;
   const request = JSON.parse(argument ?? '{"do":"create"}') as Request;
   const stop = new AbortController();
   process.once("SIGTERM", () =>
-    (task ?? request.do === "list") ? process.exit(1) : stop.abort(new Error("It was stopped.")),
+    (task ?? ["list", "probe"].includes(request.do)) ? process.exit(1) : stop.abort(new Error("It was stopped.")),
   );
-  if (task) return help(vault, plan, task);
+  if (task) return help(vault, plan, envelopeKeys, task);
+  if (request.do === "probe") return probe(vault);
   if (request.do === "list") return list(vault, request);
 
   const namespace = requireEnv("POD_NAMESPACE");
@@ -50,14 +55,13 @@ async function main(): Promise<unknown> {
   return serve({ client, namespace, plan, vault, lock, helpers, now: () => new Date() }, request, stop);
 }
 
-function help(vault: Vault, { escrowTo }: BackupPlan, task: Task): Promise<unknown> {
-  const { key, retired } = SECRETS.envelope;
+function help(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[], task: Task): Promise<unknown> {
   const context = {
     vault,
     volumeRoot: VOLUME_ROOT,
     databasePath: requireEnv("SQLITE_PATH"),
     openReplica: () => openReplica(vault),
-    envelopeKeys: splitKeys(`${env[key] ?? ""},${env[retired] ?? ""}`),
+    envelopeKeys,
     escrowTo,
   };
   return runTask(context, task);

@@ -1,10 +1,22 @@
-/** The one place that runs rclone. Its remotes are `vault:`, the store of the backups, and FACE's own under three logins. */
+/** The one place that runs rclone. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { groupsOf } from "../../lib/groups.ts";
 import { BACKUP_FILES } from "../../model/face/backup/objects.ts";
 import { redactor } from "../../model/values/secrecy.ts";
-import { NotFound, unlessNotFound, type CopyOptions, type Listed, type Storage } from "./storage.ts";
+import { rcloneEnvOf } from "./rclone-config.ts";
+import {
+  ChecksumRefused,
+  Denied,
+  NotFound,
+  SINGLE_UPLOAD_BYTES,
+  unlessNotFound,
+  type CopyOptions,
+  type Listed,
+  type Move,
+  type Storage,
+} from "./storage.ts";
 
 interface Item {
   Path: string;
@@ -20,36 +32,33 @@ interface RunOptions {
   keys?: readonly string[];
   onLine?: (line: string) => void;
   onBytes?: (bytes: number) => void;
+  onDebug?: (message: string) => void;
   /** The run succeeds if each of its errors matches this. */
   tolerated?: RegExp;
 }
 
+const NOT_FOUND = 3;
+/** R2 answers a deletion of a locked object with 409, and the others with 403. */
+const DENIED = /StatusCode: 403|AccessDenied|ObjectLocked/;
 /** The store has answered for the object, but does not give its bytes. */
 const FAILED_DOWNLOAD = /failed to (open file|copy file to hasher)/;
+/** rclone does not pass on the words with which S3 asks for a checksum. */
+const CHECKSUM_REFUSED = /BadDigest|InvalidDigest|PutObject, .*InvalidRequest/;
 
-/** rclone shows storage classes only for some providers. It speaks to this one as to `Other`, with the bucket in the path. */
-const PROVIDER_WITH_CLASSES = "Magalu";
 const ARCHIVE_CLASSES = ["GLACIER", "DEEP_ARCHIVE"];
-
 /** rclone or the store sets these at each upload. */
 const METADATA_OF_UPLOAD = ["atime", "btime", "mtime", "md5chksum", "tier"];
+const METADATA_HEADER = /^(cache-control|content-(disposition|encoding|language|type))$/;
 
-const NOT_FOUND = 3;
-
-/** The user's own variables come after these, and so win. */
-const DEFAULTS = {
-  RCLONE_CONFIG: "/dev/null",
-  RCLONE_TRANSFERS: "8",
-  RCLONE_BUFFER_SIZE: "1M",
-  RCLONE_MULTI_THREAD_STREAMS: "0",
-  RCLONE_S3_UPLOAD_CONCURRENCY: "2",
-  RCLONE_S3_NO_CHECK_BUCKET: "true",
-  RCLONE_RETRIES: "2",
-  RCLONE_LOW_LEVEL_RETRIES: "4",
-  RCLONE_CONTIMEOUT: "10s",
-  RCLONE_TIMEOUT: "2m",
-  GOMEMLIMIT: "64MiB",
-};
+/** Callers check what has arrived by listing it, which is cheaper than to ask for each object. */
+const COPY_FLAGS = [
+  "--no-check-dest",
+  "--ignore-checksum",
+  "--s3-no-head",
+  `--s3-upload-cutoff=${SINGLE_UPLOAD_BYTES}B`,
+];
+/** Linux takes an argument of at most 128 KiB. */
+const ARGUMENT_BYTES = 100_000;
 
 export class Rclone implements Storage {
   readonly #env: NodeJS.ProcessEnv;
@@ -57,30 +66,7 @@ export class Rclone implements Storage {
   readonly #program: string;
 
   constructor(env: NodeJS.ProcessEnv, program: string = BACKUP_FILES.rclone) {
-    const { OBJECTSTORE_ENDPOINT: address = "" } = env;
-    const store = address.includes("://") ? address : `http://${address}`;
-    const remote = (
-      name: string,
-      endpoint: string | undefined,
-      login: string,
-      region = "us-east-1",
-    ): [string, string | undefined][] =>
-      Object.entries({
-        TYPE: "s3",
-        PROVIDER: name === "VAULT" ? PROVIDER_WITH_CLASSES : "Other",
-        LIST_VERSION: "2",
-        ENDPOINT: endpoint,
-        REGION: region,
-        ACCESS_KEY_ID: env[`${login}_ACCESS_KEY`],
-        SECRET_ACCESS_KEY: env[`${login}_SECRET_KEY`],
-      }).map(([option, value]) => [`RCLONE_CONFIG_${name}_${option}`, value]);
-    const remotes = [
-      ...remote("VAULT", env.BACKUP_URL, "BACKUP", env.BACKUP_REGION),
-      ...remote("STORE", store, "OBJECTSTORE"),
-      ...remote("VACUUM", store, env.OBJECTSTORE_VACUUM_ACCESS_KEY ? "OBJECTSTORE_VACUUM" : "OBJECTSTORE"),
-      ...remote("REPLICA", store, "MINIO"),
-    ];
-    this.#env = { ...DEFAULTS, ...Object.fromEntries<string | undefined>(remotes), ...env };
+    this.#env = rcloneEnvOf(env);
     this.#redact = redactor(
       Object.entries(env).flatMap(([name, value = ""]) =>
         /_(ACCESS|SECRET)_KEY$/.test(name) ? Buffer.from(value) : [],
@@ -90,7 +76,9 @@ export class Rclone implements Storage {
   }
 
   list(path: string, onObject: (object: Listed) => void): Promise<boolean> {
-    return this.#listItems(path, ["--no-mimetype", "--hash-type=md5"], undefined, (item) =>
+    // Without the last slash rclone first asks whether the folder is an object, and that refusal would name no cause.
+    const folder = path.includes("/") ? `${path}/` : path;
+    return this.#listItems(folder, ["--no-mimetype", "--hash-type=md5"], undefined, (item) =>
       onObject({
         key: item.Path,
         size: item.Size,
@@ -102,9 +90,35 @@ export class Rclone implements Storage {
   }
 
   copy(from: string, to: string, keys: readonly string[], { withMetadata, onBytes }: CopyOptions = {}): Promise<void> {
-    // Callers list the target afterwards, which is cheaper than to ask for each object.
-    const flags = ["--no-check-dest", "--s3-no-head", ...(withMetadata ? ["--metadata"] : [])];
-    return this.#run(["copy", from, to, ...flags], { keys, onBytes });
+    const flags = withMetadata ? ["--metadata"] : [];
+    return this.#run(["copy", from, to, ...COPY_FLAGS, ...flags], { keys, onBytes });
+  }
+
+  async copyEach(from: string, to: string, moves: readonly Move[]): Promise<void> {
+    const inputs = moves.map(({ from: srcRemote, to: dstRemote, metadata = {} }) => {
+      const UploadHeaders = Object.entries(metadata).map(([name, Value]) => ({
+        Key: METADATA_HEADER.test(name) ? name : `x-amz-meta-${name}`,
+        Value,
+      }));
+      return JSON.stringify({
+        _path: "operations/copyfile",
+        srcFs: from,
+        srcRemote,
+        dstFs: to,
+        dstRemote,
+        _config: { UploadHeaders },
+      });
+    });
+    for (const batch of groupsOf(inputs, ARGUMENT_BYTES, (input) => Buffer.byteLength(input))) {
+      const json = `{"concurrency":${Number(this.#env.RCLONE_TRANSFERS)},"inputs":[${batch.join()}]}`;
+      let output = "";
+      await this.#run(["rc", "job/batch", "--loopback", `--json=${json}`, ...COPY_FLAGS], {
+        onLine: (line) => (output += line),
+      });
+      const { results } = JSON.parse(output) as { results: { error?: string; input?: { srcRemote: string } }[] };
+      const failed = results.find(({ error }) => error !== undefined && error !== "object not found");
+      if (failed) throw this.#failure(`copy ${from}`, `${failed.input?.srcRemote ?? ""}: ${failed.error ?? ""}`);
+    }
   }
 
   delete(path: string, keys: readonly string[]): Promise<void> {
@@ -134,6 +148,18 @@ export class Rclone implements Storage {
     return found;
   }
 
+  /** rclone has no command for this, but it can show the headers of the store's answer. */
+  async lockOf(path: string, key: string): Promise<string | undefined> {
+    let headers = "";
+    await this.#run(["lsjson", path, "--dump=headers", "--log-level=DEBUG"], {
+      keys: [key],
+      onDebug: (message) => (headers += `${message}\n`),
+    });
+    if (/^x-amz-object-lock-legal-hold: ON/im.test(headers)) return "a legal hold";
+    const [, until = ""] = /^x-amz-object-lock-retain-until-date: (\S+)/im.exec(headers) ?? [];
+    return Date.parse(until) > Date.now() ? `a retention until ${until}` : undefined;
+  }
+
   /** Only an option in the remote's own name overrides a variable. */
   makeBucket(path: string): Promise<void> {
     return this.#run(["mkdir", path.replace(/:([^/]*).*/, ",no_check_bucket=false:$1")]);
@@ -149,7 +175,7 @@ export class Rclone implements Storage {
     });
   }
 
-  async #run(args: readonly string[], { keys, onLine, onBytes, tolerated }: RunOptions = {}): Promise<void> {
+  async #run(args: readonly string[], { keys, onLine, onBytes, onDebug, tolerated }: RunOptions = {}): Promise<void> {
     if (keys?.length === 0) return;
     const flags = ["--use-json-log"];
     if (keys) flags.push("--files-from-raw=-", "--no-traverse");
@@ -160,22 +186,30 @@ export class Rclone implements Storage {
     // If rclone stops reading, its exit code says why.
     child.stdin.on("error", () => undefined).end(keys?.map((key) => `${key}\n`).join(""));
 
-    let complaint = "";
-    let hasTolerated = false as boolean;
+    const errors: { first?: string; hasTolerated?: true } = {};
     createInterface(child.stdout).on("line", (line) => onLine?.(line));
     createInterface(child.stderr).on("line", (line) => {
       type Logged = { level?: string; msg: string; object?: string; stats?: { bytes: number } };
       const { level, msg, object, stats } = (/^\{.*\}$/.test(line) ? JSON.parse(line) : { msg: line }) as Logged;
       if (stats) onBytes?.(stats.bytes);
-      else if (tolerated?.test(msg)) hasTolerated = true;
+      else if (level === "debug" || level === "info") onDebug?.(msg);
+      else if (tolerated?.test(msg)) errors.hasTolerated = true;
       // The first error names its object, and the last only sums up.
-      else if (level !== "notice" || msg.startsWith("Failed")) complaint ||= [object, msg].filter(Boolean).join(": ");
+      else if (level !== "notice" || msg.startsWith("Failed"))
+        errors.first ??= [object, msg].filter(Boolean).join(": ");
+      // Each of the other objects would be uploaded in vain.
+      if (CHECKSUM_REFUSED.test(errors.first ?? "")) child.kill();
     });
     const [code, signal] = (await once(child, "close")) as [number | null, string | null];
-    if (code === 0 || (hasTolerated && !complaint && !signal)) return;
-    const why = this.#redact(complaint || `it ended with ${signal ?? code}`)
-      .replace(/\s+/g, " ")
-      .slice(0, 600);
-    throw new (code === NOT_FOUND ? NotFound : Error)(`rclone ${args.slice(0, 2).join(" ")} failed: ${why}`);
+    if (code === 0 && !child.killed) return;
+    if (errors.hasTolerated && !errors.first && !signal) return;
+    throw this.#failure(args.slice(0, 2).join(" "), errors.first ?? `it ended with ${signal ?? code}`, code);
+  }
+
+  #failure(command: string, why: string, code?: number | null): Error {
+    const message = `rclone ${command} failed: ${this.#redact(why).replace(/\s+/g, " ").slice(0, 900)}`;
+    if (code === NOT_FOUND) return new NotFound(message);
+    if (CHECKSUM_REFUSED.test(why)) return new ChecksumRefused(message);
+    return DENIED.test(why) ? new Denied(message) : new Error(message);
   }
 }

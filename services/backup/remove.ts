@@ -1,19 +1,41 @@
 /** Removes backups from the vault, with the uploads that no other backup counts on. */
-import type { Backup } from "../../model/face/backup/manifest.ts";
+import type { Backup, Removal } from "../../model/face/backup/manifest.ts";
 import { listBackupFiles, type Catalog } from "./catalog.ts";
 import { keysOf, withInventory, type Inventory } from "./inventory.ts";
-import { MANIFEST, type Vault } from "./vault.ts";
+import { unlessDenied } from "./storage.ts";
+import { MANIFEST, STARTED, type Vault } from "./vault.ts";
 
-/** A backup loses its manifest before anything else, so an interruption leaves no false one. */
-export async function removeBackups(vault: Vault, catalog: Catalog, ids: readonly string[]): Promise<void> {
-  if (ids.length === 0) return;
+/** A backup loses its manifest before anything else, so an interruption leaves no false one. One that is locked stays whole. */
+export async function removeBackups(vault: Vault, catalog: Catalog, ids: readonly string[]): Promise<Removal> {
+  const removal: Removal = { removed: [], locked: [] };
+  for (const id of ids) {
+    const why = await removeManifest(vault, id, catalog.files.get(id) ?? []);
+    if (why) removal.locked.push({ id, why });
+    else removal.removed.push(id);
+  }
+  if (removal.removed.length > 0) await removeRest(vault, catalog, removal.removed);
+  return removal;
+}
+
+/**
+ * Says why the backup has to stay, if it does. A bucket with Object Lock would take the deletion, and only hide the object,
+ * so the lock is asked for first. The manifest is written last, and so its lock is the last to end.
+ */
+async function removeManifest(
+  { rclone, backups }: Vault,
+  id: string,
+  files: readonly string[],
+): Promise<string | undefined> {
+  const last = `${id}/${files.includes(MANIFEST) ? MANIFEST : STARTED}`;
+  const lock = await rclone.lockOf(backups, last);
+  if (lock) return `Object Lock keeps it, by ${lock}`;
+  const isDeleted = await rclone.delete(backups, [last]).then(() => true, unlessDenied);
+  return isDeleted ? undefined : "the store refuses to delete it";
+}
+
+async function removeRest(vault: Vault, catalog: Catalog, ids: readonly string[]): Promise<void> {
   const { rclone } = vault;
   const kept = catalog.backups.filter(({ id }) => !ids.includes(id));
-  await rclone.delete(
-    vault.backups,
-    ids.map((id) => `${id}/${MANIFEST}`),
-  );
-
   await withInventory(async (inventory) => {
     const add = inventory.into("stored");
     await rclone.list(vault.dataOf(), ({ key }) => add({ key, holder: key.split("/")[2] }));
@@ -48,7 +70,10 @@ export async function removeBackups(vault: Vault, catalog: Catalog, ids: readonl
 async function spareListed(inventory: Inventory, catalog: Catalog, backup: Backup): Promise<boolean> {
   for (const part of backup.manifest?.parts ?? []) {
     if (!(await catalog.load(inventory, backup, part))) return false;
-    inventory.run("DELETE FROM stored WHERE key IN (SELECT ? || '/' || holder || '/' || key FROM entries)", part.name);
+    inventory.run(
+      "DELETE FROM stored WHERE key IN (SELECT ? || '/' || holder || '/' || upload FROM entries)",
+      part.name,
+    );
   }
   return backup.manifest !== undefined;
 }

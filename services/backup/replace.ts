@@ -4,7 +4,8 @@
  */
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { joinLeftOut, NAMES_LEFT_OUT, type LeftOut } from "../../model/face/backup/left-out.ts";
-import { Inventory, IS_READABLE, nameOf } from "./inventory.ts";
+import { nameOf } from "./entry.ts";
+import { Inventory, IS_READABLE } from "./inventory.ts";
 import { findAltered } from "./listing.ts";
 import type { Vault } from "./vault.ts";
 
@@ -19,7 +20,7 @@ export interface Destination {
 }
 
 export interface ReplaceOptions {
-  /** As `<part>/<holder>/<key>`. */
+  /** As `<part>/<holder>/<upload>`. */
   damaged?: readonly string[];
   /** Leaves the live counterpart of a damaged object as it is. Without this, such an object is a failure. */
   skipDamaged?: boolean;
@@ -45,7 +46,7 @@ export async function replaceParts(
   const leftOut: LeftOut[] = [];
   const refuseDamage = ({ name, inventory }: Step): void => {
     const [entry] = skipDamaged ? [] : inventory.first(1, "entries", "state = 'damaged'");
-    if (entry) throw new Error(`Backup ${id} is damaged. ${name}: ${nameOf(entry)} cannot be read as it was saved.`);
+    if (entry) throw new Error(`Backup ${id} is damaged. ${nameOf(name, entry)} cannot be read as it was saved.`);
   };
   const read = async (step: Step, where: string): Promise<void> => {
     const altered = await findAltered(vault, step.inventory, step.name, where, skipDamaged);
@@ -70,7 +71,16 @@ export async function replaceParts(
         steps.pop()?.inventory.close();
         continue;
       }
-      await destination.compare(inventory);
+      const [unopened] = inventory.first(1, "entries", "plainMd5 IS NULL");
+      if (unopened && !onlyRead)
+        throw new Error(
+          `Backup ${id} is sealed with the key ${unopened.sealedWith ?? ""}, which the stack does not have.`,
+        );
+      // Another installation's key comes only with the deploy that stops the writers. Until then nothing can be compared.
+      if (unopened) inventory.run("UPDATE entries SET state = 'absent'");
+      else await destination.compare(inventory);
+      // Each object is then read, which shows more than an ETag does. A copy of the vault may have other ETags.
+      if (skipDamaged) inventory.run("UPDATE stored SET md5 = ''");
       inventory.run(`UPDATE entries SET state = 'damaged' WHERE ${IS_NEEDED} AND NOT ${IS_READABLE}`);
       // An object that overwrites nothing is checked where it arrives, which saves an empty cluster a second download.
       await read(step, onlyRead || skipDamaged ? IS_NEEDED : "state = 'differs'");
@@ -80,7 +90,7 @@ export async function replaceParts(
         await step.destination.copy(step.inventory);
         await read(step, "state = 'failed'");
         const [failed] = step.inventory.first(1, "entries", "state = 'failed'");
-        if (failed) throw new Error(`${step.name}: ${nameOf(failed)} is whole in the backup, but did not arrive so.`);
+        if (failed) throw new Error(`${nameOf(step.name, failed)} is whole in the backup, but did not arrive so.`);
       }
       for (const { name, destination, inventory } of steps) {
         await destination.deleteRest(inventory);
@@ -97,6 +107,6 @@ export async function replaceParts(
 function leftOutOf({ name, inventory }: Step): LeftOut {
   return {
     count: inventory.total("entries", "state = 'damaged'").objects,
-    names: inventory.first(NAMES_LEFT_OUT, "entries", "state = 'damaged'").map((entry) => `${name}: ${nameOf(entry)}`),
+    names: inventory.first(NAMES_LEFT_OUT, "entries", "state = 'damaged'").map((entry) => nameOf(name, entry)),
   };
 }

@@ -16,15 +16,22 @@ import type { Vault } from "./vault.ts";
 import { isRunning, listLeases, readWriters, stopWriters } from "./writers.ts";
 
 type Result = Results[keyof Results];
-type LockedRequest = Exclude<Request, { do: "list" }>;
+type LockedRequest = Exclude<Request, { do: "list" | "probe" }>;
 
 /** It needs no API server. */
 export async function list(vault: Vault, { readOnly }: Request & { do: "list" }): Promise<Results["list"]> {
   const catalog = await Catalog.fetch(vault);
   if (catalog.backups.length > 0 && readOnly && (await vault.isWritable()))
-    throw new Error(`The keys in Secret ${SECRETS.backupReader.name} can write to the backups. Let them only read.`);
+    throw new Error(`The login ${SECRETS.backupReader.name} can write to the backups. Let it only read.`);
   await catalog.check();
   return { backups: catalog.backups.map(brief) };
+}
+
+/** Tries the login. It makes no bucket, and needs no API server. */
+export async function probe(vault: Vault): Promise<Results["probe"]> {
+  const hasBucket = await vault.rclone.list(vault.backups, () => undefined);
+  if (hasBucket) await vault.probe();
+  return { hasBucket };
 }
 
 /** `stop` ends the work at once. */
@@ -88,12 +95,13 @@ async function backUp(run: Run): Promise<Results["create"]> {
     const finished = isServing && state.restore && advance(state.restore, { type: "finish", id: state.restore.id });
     return finished === false ? state : { ...state, restore: finished };
   });
-  const pruned = findExpired(backups, run.plan.keep, run.now().getTime()).filter(
+  const expired = findExpired(backups, run.plan.keep, run.now().getTime()).filter(
     (id) => id !== record?.backup && id !== record?.saved,
   );
-  await removeBackups(vault, catalog, pruned);
+  const { removed: pruned, locked } = await removeBackups(vault, catalog, expired);
   if (pruned.length > 0) vault.progress(`Removed ${pruned.join(", ")}.`);
-  return { backup: withoutSettings(backup), pruned };
+  for (const { id, why } of locked) vault.progress(`Left backup ${id}, since ${why}.`);
+  return { backup: withoutSettings(backup), pruned, locked };
 }
 
 async function checkpoint(run: Run, request: Request & { do: "checkpoint" }): Promise<Results["checkpoint"]> {
@@ -125,9 +133,9 @@ async function deleteBackups(run: Run, ids: string[]): Promise<Results["delete"]
     if (record && [record.backup, record.saved].includes(id))
       throw new Error(`A restore needs backup ${id}, so nothing was deleted. ${describeRestore(record)}`);
   }
-  await removeBackups(run.vault, catalog, ids);
+  const removal = await removeBackups(run.vault, catalog, ids);
   await recount(run);
-  return { deleted: ids };
+  return removal;
 }
 
 async function refuseHalfReplaced({ lock }: Run): Promise<void> {

@@ -3,7 +3,7 @@
 export interface Listed {
   key: string;
   size: number;
-  /** Empty where the store knows none, as for some objects that were uploaded in parts. */
+  /** Its ETag, which under SSE-KMS only looks like an MD5. It is empty for some objects that were uploaded in parts. */
   md5: string;
   /** In milliseconds. */
   modified: number;
@@ -18,8 +18,32 @@ export interface CopyOptions {
   onBytes?: (bytes: number) => void;
 }
 
+/** One object of a copy that gives each another name. */
+export interface Move {
+  from: string;
+  to: string;
+  metadata?: Record<string, string>;
+}
+
+/** A larger object is uploaded in parts, and the store then checks no hash of the whole. */
+export const SINGLE_UPLOAD_BYTES = 200 * 2 ** 20;
+
 /** The bucket or the folder does not exist. */
 export class NotFound extends Error {}
+
+/** The store refuses the request: the login may not make it, or the object is locked. */
+export class Denied extends Error {}
+
+/**
+ * The store refuses an upload for its checksum. A copy between stores sends the source's ETag as the MD5, which under
+ * SSE-KMS it is not. For an object without one it sends nothing, which Object Lock does not allow.
+ */
+export class ChecksumRefused extends Error {}
+
+export function unlessDenied(error: unknown): false {
+  if (!(error instanceof Denied)) throw error;
+  return false;
+}
 
 export function unlessNotFound(error: unknown): false {
   if (!(error instanceof NotFound)) throw error;
@@ -35,10 +59,13 @@ export interface Storage {
   /** Gives every object below `path`, one by one. False if there is no such bucket or folder. */
   list(path: string, onObject: (object: Listed) => void): Promise<boolean>;
   copy(from: string, to: string, keys: readonly string[], options?: CopyOptions): Promise<void>;
+  copyEach(from: string, to: string, moves: readonly Move[]): Promise<void>;
   delete(path: string, keys: readonly string[]): Promise<void>;
   /** Reads every byte, and gives each object's MD5 by its key. `skipUnreadable` passes over one whose download fails. */
   hash(path: string, keys: readonly string[], skipUnreadable?: boolean): Promise<Map<string, string>>;
   /** Gives the metadata of each object by its key, without what a copy changes. */
   metadata(path: string, keys: readonly string[]): Promise<Map<string, Record<string, string>>>;
+  /** Says how Object Lock keeps an object: by `a legal hold`, or by `a retention until` some time. Undefined if it does not. */
+  lockOf(path: string, key: string): Promise<string | undefined>;
   makeBucket(path: string): Promise<void>;
 }

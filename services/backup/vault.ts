@@ -5,16 +5,17 @@
  *     backups/<id>/<part>.jsonl.gz      each object of a part, and the backup that holds its bytes
  *     backups/<id>/manifest.json        written last
  *     backups/<id>/damaged*.json        the objects that a download has shown to be bad
- *     data/<part>/<id>/<key>            the bytes that backup <id> uploaded
+ *     data/<part>/<id>/<upload>         the bytes that backup <id> uploaded
  */
 import { randomUUID } from "node:crypto";
-import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf } from "../../lib/process/log.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
+import { parseLine } from "./entry.ts";
 import type { Inventory } from "./inventory.ts";
+import { Keyring } from "./keyring.ts";
 import { progress as logProgress } from "./report.ts";
-import type { Storage } from "./storage.ts";
+import { unlessDenied, type Storage } from "./storage.ts";
 
 export const STARTED = "started";
 export const MANIFEST = "manifest.json";
@@ -29,9 +30,17 @@ export class Vault {
   readonly root: string;
   /** Tells whoever follows the run how far it is. */
   readonly progress: (message: string) => void;
+  /** Only a helper has any keys in it. */
+  readonly keyring: Keyring;
   readonly #scratch: string;
 
-  constructor(rclone: Storage, root: string, scratch: string, progress = logProgress) {
+  constructor(
+    rclone: Storage,
+    root: string,
+    scratch: string,
+    { progress = logProgress, keyring = new Keyring([]) } = {},
+  ) {
+    this.keyring = keyring;
     this.rclone = rclone;
     this.root = root;
     this.progress = progress;
@@ -46,9 +55,9 @@ export class Vault {
     return [this.root, "data", part, holder].filter(Boolean).join("/");
   }
 
-  /** Makes an empty local folder. */
+  /** Gives a path in the scratch folder that nothing has yet. */
   temporary(): string {
-    return mkdtempSync(join(this.#scratch, "work-"));
+    return join(this.#scratch, randomUUID());
   }
 
   write(id: string, name: string, text: string): Promise<void> {
@@ -65,27 +74,36 @@ export class Vault {
   }
 
   /** Fills the table `entries`. False if the listing is missing or altered. */
-  async loadListing(inventory: Inventory, id: string, { name, sha256 }: Part): Promise<boolean> {
+  async loadListing(inventory: Inventory, id: string, part: Part): Promise<boolean> {
     const folder = this.temporary();
-    await this.rclone.copy(`${this.backups}/${id}`, folder, [listingOf(name)]);
-    return inventory.load(join(folder, listingOf(name)), sha256);
+    await this.rclone.copy(`${this.backups}/${id}`, folder, [listingOf(part.name)]);
+    return this.readListing(inventory, folder, part);
   }
 
-  /** Each object is given as `<part>/<holder>/<key>`. No backup counts on one of them again. */
+  /** `folder` has the files of the part's backup. */
+  readListing(inventory: Inventory, folder: string, { name, sha256 }: Part): Promise<boolean> {
+    return inventory.load(join(folder, listingOf(name)), sha256, (line) => parseLine(line, name, this.keyring));
+  }
+
+  /** Each object is given as `<part>/<holder>/<upload>`. No backup counts on one of them again. */
   async noteDamage(id: string, objects: readonly string[]): Promise<void> {
     if (objects.length > 0) await this.write(id, `damaged-${randomUUID()}.json`, JSON.stringify(objects));
   }
 
+  /** Writes an object, reads it back, and deletes it if the store allows that. It rejects if it cannot write or read. */
+  async probe(): Promise<void> {
+    const name = randomUUID();
+    const folder = `${this.backups}/${PROBE}`;
+    await this.write(PROBE, name, "");
+    const hashes = await this.rclone
+      .hash(folder, [name])
+      .finally(() => this.rclone.delete(folder, [name]).catch(() => undefined));
+    if (!hashes.has(name)) throw new Error(`The store takes an object in ${this.root}, but does not give it back.`);
+  }
+
   /** Only a refusal by the store shows that it is not. */
-  async isWritable(): Promise<boolean> {
-    try {
-      await this.write(PROBE, PROBE, "");
-    } catch (error) {
-      if (/StatusCode: 403|AccessDenied/.test(messageOf(error))) return false;
-      throw error;
-    }
-    await this.rclone.delete(`${this.backups}/${PROBE}`, [PROBE]).catch(() => undefined);
-    return true;
+  isWritable(): Promise<boolean> {
+    return this.probe().then(() => true, unlessDenied);
   }
 
   /** Fills the table `stored` with the objects of a part, but for those that are known to be `damaged`. */

@@ -244,7 +244,11 @@ describe("a fleet, over a cluster in memory", function () {
 
   it("needs a rehearsal of this release that passed, on a recent backup and with every check", async () => {
     const backup = { url: "https://s3.example.com", bucket: "backups" };
-    set("a", { backup, existingSecrets: ["core-mesh-ca", "face-backup"], "promotion.rehearse": true });
+    set("a", {
+      backup,
+      existingSecrets: ["core-mesh-ca", "face-backup", "face-backup-reader"],
+      "promotion.rehearse": true,
+    });
     await up("a");
     const rehearsal = ({ version = 2, passed = true, hours = 47 }) => ({
       ...{ format: "1" as const, at: "", restoreSeconds: 1 },

@@ -71,6 +71,13 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     );
   });
 
+  it("have their login tried by the doctor", async () => {
+    const login = (await stack.secret("face-backup"))!;
+    await stack.putSecret("face-backup", { ...login, "secret-key": "mistyped" });
+    await fails(stack.facectl("doctor"), /\[backups\] A backup could not use the second store.*SignatureDoesNotMatch/);
+    await stack.putSecret("face-backup", login);
+  });
+
   it("bring back whole what format 2 saved", async () => {
     await stack.addRow("after the upgrade of face-infra");
     await putObject("new");
@@ -107,6 +114,8 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     await succeeds(stack.facectl("rollback", "--with-data", "--yes"));
     assert.ok(acknowledged.length > 50);
     assert.equal((await dataNow()).files, files);
+    const stored = await vault.rclone(["cat", "s3:backups/face/data", `--exclude=/*/*/${released.id}/**`]);
+    assert.doesNotMatch(stored, /SQLite format 3|odd\n/);
     assert.deepEqual([await version(), (await stack.rows()).slice(0, acknowledged.length)], ["1", acknowledged]);
     assert.ok(
       !(await stack.rows()).includes("after the upgrade") && !(await objectsOf(stack)).join().includes("migrated"),

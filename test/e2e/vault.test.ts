@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { BACKUP_FORMAT, idAt } from "../../model/face/backup/manifest.ts";
+import { idAt } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
 import { ensureRclone } from "../../sandbox/tools/cluster-tools.ts";
 import { Catalog } from "../../services/backup/catalog.ts";
@@ -12,6 +12,7 @@ import { restorePart, savePart } from "../../services/backup/part.ts";
 import { Rclone } from "../../services/backup/rclone.ts";
 import { removeBackups } from "../../services/backup/remove.ts";
 import { Vault } from "../../services/backup/vault.ts";
+import { manifestOf } from "../support/manifests.ts";
 import { SEEDED } from "../support/plans.ts";
 import { S3StandIn } from "../support/s3-stand-in.ts";
 
@@ -59,19 +60,7 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
       damaged,
       isStrict: true,
     });
-    const rest = {
-      kind: "regular",
-      startedAt: "",
-      endedAt: "",
-      writersStopped: false,
-      image: "",
-      tenant: "",
-      keys: [],
-    };
-    s3.put(
-      `backups/face/backups/${id}/manifest.json`,
-      JSON.stringify({ format: BACKUP_FORMAT, id, parts: [part], ...rest }),
-    );
+    s3.put(`backups/face/backups/${id}/manifest.json`, manifestOf(id, [part]));
     return { id, part, objects, restore: (options = {}) => restorePart(vault, TREE, id, part, options) };
   }
 
@@ -86,7 +75,7 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
       OBJECTSTORE_ENDPOINT: url,
       ...Object.fromEntries(keys.map((key) => [key, "for-the-stand-in"])),
     };
-    vault = new Vault(new Rclone(env, await ensureRclone()), "vault:backups/face", folder, () => {});
+    vault = new Vault(new Rclone(env, await ensureRclone()), "vault:backups/face", folder, { progress: () => {} });
   });
   afterEach(() => {
     s3.stop();
@@ -155,6 +144,14 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
     const first = await backUp({ a: "one", b: "two" });
     upload(first.id, "a").storageClass = "GLACIER";
     assert.deepEqual([(await backUp()).part.copiedBytes, await states()], [3, ["archived", "good"]]);
+  });
+
+  it("restores an object that has moved to a class which can be read, and which FACE's store does not have", async () => {
+    const { id, restore } = await backUp({ a: "one" });
+    upload(id, "a").storageClass = "STANDARD_IA";
+    makeLive({});
+    await restore();
+    assert.deepEqual(below("core/"), { a: "one" });
   });
 
   const DAMAGES: Record<string, (id: string) => unknown> = {

@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +10,7 @@ import type { Part } from "../../model/face/backup/manifest.ts";
 import { until } from "../../sandbox/cluster/until.ts";
 import { ensureRclone } from "../../sandbox/tools/cluster-tools.ts";
 import { withInventory } from "../../services/backup/inventory.ts";
+import { Keyring } from "../../services/backup/keyring.ts";
 import { writeListing } from "../../services/backup/listing.ts";
 import { savePart } from "../../services/backup/part.ts";
 import { Rclone } from "../../services/backup/rclone.ts";
@@ -49,7 +51,10 @@ describe("a volume, with the real rclone over folders", () => {
     folder = fs.mkdtempSync(join(tmpdir(), "face-volume-"));
     volume = { name: "volume/one", root: join(folder, "live"), database: "data/face.db" };
     fs.mkdirSync(at("data"), { recursive: true });
-    vault = new Vault(new Rclone({}, await ensureRclone()), join(folder, "vault"), folder, () => {});
+    vault = new Vault(new Rclone({}, await ensureRclone()), join(folder, "vault"), folder, {
+      progress: () => {},
+      keyring: new Keyring([randomBytes(32).toString("base64")]),
+    });
   });
   afterEach(() => execFileSync("rm", ["-rf", folder]));
 
@@ -117,7 +122,7 @@ describe("a volume, with the real rclone over folders", () => {
     assert.ok(restored.length > 0 && restored.length < log.length && log.subarray(0, restored.length).equals(restored));
   });
 
-  it("comes back from a listing of format 2, which has files under rclone's spelling of their paths", async () => {
+  it("comes back from a listing of backup format 1, which has files under rclone's spelling of their paths", async () => {
     fs.mkdirSync(at("data/in/deep"), { recursive: true });
     for (const name of NAMES.slice(0, -2).filter((other) => !other.includes("\xff"))) put(`data/in/deep/${name}`, name);
     const expected = snapshot();
@@ -128,16 +133,50 @@ describe("a volume, with the real rclone over folders", () => {
     assert.ok(snapshot() === expected);
   });
 
+  it("comes back under another user, as in a new namespace of OpenShift, also into a folder that it may not write", async () => {
+    fs.mkdirSync(at("data/closed"));
+    put("data/closed/a", "then");
+    fs.chmodSync(at("data/closed"), 0o500);
+    execFileSync("chown", ["-R", "1000650000", volume.root]);
+    const part = await saveVolume(vault, volume, "one", FRESH);
+    put("data/closed/a", "now");
+    put("data/closed/b", "later");
+    execFileSync("chown", ["-R", "1000660000", folder]);
+    const program = join(folder, "rclone");
+    fs.copyFileSync(await ensureRclone(), program);
+    vault = new Vault(new Rclone({}, program), vault.root, folder, vault);
+
+    process.seteuid!(1000660000);
+    await restore("one", part).finally(() => process.seteuid!(0));
+    const { uid } = fs.statSync(at("data/closed/a"));
+    assert.deepEqual(
+      [fs.readdirSync(at("data/closed")), fs.readFileSync(at("data/closed/a"), "utf8"), uid],
+      [["a"], "then", 1000660000],
+    );
+    assert.equal(fs.statSync(at("data/closed")).mode & 0o777, 0o500);
+  });
+
+  it("comes back without a mount that has gone if that was empty, and otherwise only with skipDamaged", async () => {
+    const empty = await saveVolume(vault, volume, "one", FRESH);
+    put("data/a", "then");
+    const filled = await saveVolume(vault, volume, "two", FRESH);
+    fs.rmSync(at("data"), { recursive: true });
+    assert.equal((await restore("one", empty)).count, 0);
+    await assert.rejects(restore("two", filled), /"data\/a"/);
+    assert.deepEqual((await restore("two", filled, { skipDamaged: true })).names, ['volume/one: "data/a"']);
+  });
+
   it("takes no path from a listing that leads off the volume", async () => {
     const part = await withInventory((inventory) => {
       inventory.into("entries")({
-        key: "k",
+        key: "data/../../escaped",
+        upload: "k",
         size: 0,
         md5: "",
-        version: "",
         holder: "",
-        path: "data/../../escaped",
+        plainMd5: "",
         type: "folder",
+        sealedWith: vault.keyring.current,
       });
       return writeListing(vault, inventory, volume.name, "one");
     });

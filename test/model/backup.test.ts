@@ -1,13 +1,14 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { generateIdentity, identityToRecipient } from "age-encryption";
 import * as fc from "fast-check";
 import { choose, refuseMisfit } from "../../cli/backup/choose.ts";
 import { findCheckpoint } from "../../model/face/backup/choice.ts";
 import { idAt, KINDS } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
-import { describeBackups } from "../../model/face/backup/standing.ts";
+import { describeBackups, LATE_ANNOTATION } from "../../model/face/backup/standing.ts";
 import { STATE_ANNOTATION } from "../../model/face/backup/state.ts";
-import { NOW, objectIn, planOf, SEEDED } from "../support/plans.ts";
+import { findingsOf, NOW, objectIn, planOf, SEEDED } from "../support/plans.ts";
 import { configOf } from "../support/stacks.ts";
 
 const HOUR = 3_600_000;
@@ -18,6 +19,7 @@ const withBackups = (stack: string, more = {}) => ({
   existingSecrets: [...configOf(stack).existingSecrets, "face-backup"],
 });
 
+const ROLE = "arn:aws:iam::111122223333:role/face-backup";
 const INSTALLATION = { id: "ours", keys: ["key"], tenant: "acme" };
 
 function aged(hours: number, state = "good", kind = "regular", more: Record<string, unknown> = {}) {
@@ -183,6 +185,71 @@ describe("a stack with backups", () => {
     assert.throws(
       () => configOf("dev", withBackups("dev", { escrowTo: ["AGE-SECRET-KEY-1HUNTER2"] })),
       /^(?![^]*HUNTER2)[^]*starts with age1/,
+    );
+  });
+
+  it("takes any bucket and region that a store may have, and no recipient with a mistyped letter", async () => {
+    const recipient = await identityToRecipient(await generateIdentity());
+    for (const region of ["auto", "US", "my_zone"])
+      configOf("dev", withBackups("dev", { bucket: "backups.example.com", region, escrowTo: [recipient] }));
+    const mistyped = recipient.slice(0, 20) + (recipient[20] === "q" ? "p" : "q") + recipient.slice(21);
+    assert.throws(() => configOf("dev", withBackups("dev", { escrowTo: [mistyped] })), /checksum is wrong/);
+    assert.throws(() => configOf("dev", withBackups("dev", { bucket: "a..b" })), /"backup","bucket"/);
+  });
+
+  it("is refused with a schedule that Kubernetes would refuse, or that never comes", () => {
+    const faults = {
+      "0 24 * * *": "hour",
+      "0 2 * * 7": "weekday",
+      "0 2 L * *": "day",
+      "0 2 * * fri-mon": "weekday",
+      "*/0 * * * *": "minute",
+      "0 2 30 2 *": "No day",
+      "0 2 * *": "five",
+    };
+    for (const [schedule, fault] of Object.entries(faults))
+      assert.throws(() => configOf("dev", withBackups("dev", { schedule })), RegExp(`"backup","schedule".*${fault}`));
+  });
+
+  it("is late two hours after the longest gap of its schedule, unless it says when", () => {
+    const lateAfter = (more: object) =>
+      Number(
+        objectIn(planOf("dev", withBackups("dev", more)), "Lease/face.backup").metadata.annotations[LATE_ANNOTATION],
+      );
+    const gaps = {
+      "17 2 * * *": 24,
+      "@hourly": 1,
+      "0 2 * * 0": 168,
+      "0 9,17 * * MON-fri": 64,
+      "0 0 1 * *": 744,
+      "0 0 1 * 1": 168,
+      "0 3/6 * * ?": 6,
+      "0 0 29 feb *": 35_064,
+    };
+    for (const [schedule, hours] of Object.entries(gaps)) assert.equal(lateAfter({ schedule }), hours + 2, schedule);
+    assert.equal(lateAfter({ schedule: "@weekly", lateAfterHours: 30 }), 30);
+  });
+
+  it("needs a reader if it requires rehearsals", () => {
+    const requiring = (more: object) => () =>
+      configOf("prod", { ...withBackups("prod", more), promotion: { rehearse: true } });
+    assert.throws(requiring({}), /"promotion","rehearse".*backupReaderAccessKey/);
+    assert.throws(requiring({ workloadIdentity: { roleArn: ROLE } }), /readerRoleArn/);
+    requiring({ workloadIdentity: {} })();
+  });
+
+  it("has no keys under workload identity, and may reach whatever gives it credentials", () => {
+    const planWith = (workloadIdentity: object) => planOf("prod", { backup: { ...backup, workloadIdentity } });
+    const [irsa, podIdentity] = [planWith({ roleArn: ROLE }), planWith({})];
+    assert.deepEqual(
+      [irsa, podIdentity].flatMap((plan) => findingsOf(plan)),
+      [],
+    );
+    assert.doesNotMatch(JSON.stringify(objectIn(irsa, "CronJob/face-backup")), /secretKeyRef/);
+    assert.equal(objectIn(irsa, "ServiceAccount/face-backup").metadata.annotations["eks.amazonaws.com/role-arn"], ROLE);
+    assert.match(
+      JSON.stringify(objectIn(podIdentity, "NetworkPolicy/face-backup").spec.egress),
+      /169\.254\.170\.23\/32"}}\],"ports":\[{"protocol":"TCP","port":80}/,
     );
   });
 

@@ -39,6 +39,16 @@ describe("the network policies", () => {
     });
   });
 
+  it("open OpenShift's DNS port too, towards DNS pods that the stack names", () => {
+    const portsWith = (networkPolicies: object) =>
+      objectIn(planOf("prod", { networkPolicies }), "NetworkPolicy/face-runner").spec.egress[0].ports.map(
+        ({ protocol, port }) => `${protocol} ${port}`,
+      );
+    const dns = [{ namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": "openshift-dns" } } }];
+    assert.deepEqual(portsWith({}), ["UDP 53", "TCP 53"]);
+    assert.deepEqual(portsWith({ dns }), ["UDP 53", "TCP 53", "UDP 5353", "TCP 5353"]);
+  });
+
   it("exist unasked only for a workload with an ambassador", () => {
     assert.deepEqual(namesIn(planOf("dev")), []);
     const plan = planOf("dev", { staticRunner: { ambassador: { enabled: true, listenPort: 9443 } } });

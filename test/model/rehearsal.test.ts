@@ -69,7 +69,9 @@ describe("the copy of a rehearsal", () => {
       ].sort();
     assert.deepEqual(realIn(workloads, false), ["core-envelope-kek", "license", "own-kek", "registry"]);
     assert.deepEqual(realIn(podsIn([copy.lister, copy.store, ...restorers]), true), [
+      "core-envelope-kek",
       "face-backup-reader",
+      "own-kek",
       "registry",
       "sse",
     ]);
@@ -133,5 +135,21 @@ describe("the copy of a rehearsal", () => {
     assert.ok(Number(/-volume\.max=(\d+)/.exec(pod!.containers[0]!.command!.join())![1]) * 64 > 100 * 1024);
     const names = ["a", "b"].map((end) => scratchNamespaceOf("x".repeat(62) + end));
     assert.deepEqual([names[0]!.length, names[0] === names[1]], [63, false]);
+  });
+});
+
+describe("the copy of a rehearsal, under workload identity", () => {
+  it("gives the reader's role to the pods that restore, and to no other", () => {
+    const [roleArn, readerRoleArn] = ["writer", "reader"].map((name) => `arn:aws:iam::111122223333:role/${name}`);
+    const backup = { url: "https://s3.example.com", bucket: "backups", workloadIdentity: { roleArn, readerRoleArn } };
+    const stack = configOf("prod", { backup });
+    const config = copyOf(stack as never, stack.images);
+    const copy = buildCopy(config, planStack(config));
+    const restorers = copy.restorersOf({ id: "x", parts: [{ name: "bucket/core" }] } as never);
+    const accountsOf = (objects) => [...new Set(podsIn(objects).map((pod) => pod.serviceAccountName))];
+    assert.deepEqual(accountsOf([copy.lister, ...restorers]), [copy.reader!.metadata.name]);
+    assert.deepEqual(accountsOf([copy.store, ...copy.stages.flat()]), [undefined]);
+    assert.deepEqual(Object.values(copy.reader!.metadata.annotations!), [readerRoleArn]);
+    assert.doesNotMatch(JSON.stringify(copy), /role\/writer|BACKUP_SECRET_KEY/);
   });
 });

@@ -30,8 +30,72 @@ function edited(id: string, edit: (object, declared) => unknown) {
 const sleevePod = (edit: (pod, container) => unknown) =>
   edited("Deployment/face-frontend", ({ spec }) => edit(spec.template.spec, spec.template.spec.containers[0]));
 
+/** A stack whose store is store.example.com, with backups. */
+const backedUpTo = (stack: string, url: string, bucket = "backups", more = {}) =>
+  planOf(stack, {
+    objectStore: { endpoint: "store.example.com:9000", tls: true },
+    backup: { url, bucket, image: pinned("rclone"), ...more },
+  });
+const storeAt = (endpoint: string) => planOf("prod", { objectStore: { endpoint, tls: true } });
+
 type Case = () => ReturnType<typeof planOf>;
 const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
+  "backup-store-apart": {
+    fails: [
+      "https://store.example.com:9000",
+      "https://STORE.example.com.:9000/",
+      "https://store.example.com",
+      "https://face.store.example.com",
+    ].map((url) => [() => backedUpTo("prod", url), /FACE's own store/]),
+    passes: [
+      () => backedUpTo("prod", "https://vault.store.example.com"),
+      () => backedUpTo("dev", "https://store.example.com"),
+    ],
+  },
+  "backup-bucket-apart": {
+    fails: [
+      ...["core", "face"].map((bucket): [Case, RegExp] => [
+        () => backedUpTo("dev", "https://store.example.com", bucket),
+        /own bucket/,
+      ]),
+      [() => backedUpTo("dev", "https://store.example.com", "more", { moreBuckets: ["more"] }), /own bucket more/],
+      [() => backedUpTo("dev", "https://core.store.example.com"), /own bucket core/],
+    ],
+    passes: [
+      () => backedUpTo("dev", "https://vault.example.com", "face"),
+      () => backedUpTo("dev", "https://store.example.com"),
+    ],
+  },
+  "backup-over-tls": {
+    fails: ["http://vault.example.com", "http://10.0.0.7:9000"].map((url) => [
+      () => backedUpTo("prod", url),
+      /plain HTTP/,
+    ]),
+    passes: [
+      () => backedUpTo("prod", "http://vault.backups.svc:9000"),
+      () => backedUpTo("dev", "http://vault.example.com"),
+    ],
+  },
+  "backup-lateness-fits": {
+    fails: [
+      [
+        () => backedUpTo("prod", "https://s3.example.com", "backups", { schedule: "0 2 * * 0", lateAfterHours: 26 }),
+        /up to 168 hours/,
+      ],
+    ],
+    passes: [() => backedUpTo("prod", "https://s3.example.com", "backups", { schedule: "0 2 * * 0" })],
+  },
+  "store-not-aws": {
+    fails: [
+      "s3.amazonaws.com:443",
+      "s3.eu-west-1.amazonaws.com:443",
+      "s3-fips.dualstack.us-east-1.amazonaws.com:443",
+    ].map((endpoint) => [() => storeAt(endpoint), /only one account/]),
+    passes: [
+      () => storeAt("minio-1234.eu-west-1.elb.amazonaws.com:443"),
+      () => storeAt("s3-proxy.eu-west-1.elb.amazonaws.com:443"),
+    ],
+  },
   "tenants-match": {
     fails: [
       [

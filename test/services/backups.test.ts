@@ -64,7 +64,9 @@ describe("the Jobs of backups, over a cluster in memory", () => {
   });
 
   it("never verify a restore with --skip-damaged, and keep the live database if the backup's is damaged", async () => {
-    await world.loseUpload((await world.observe()).backups[0]!.uploads.find((upload) => upload.endsWith("face.db"))!);
+    await world.loseUpload(
+      (await world.observe()).backups[0]!.uploads.find((upload) => upload.startsWith("data/database/"))!,
+    );
     await assert.rejects(restore(), /No data was changed\.\n.* --skip-damaged$/);
     const { ok, outcome, leftOut } = await restore({ skipDamaged: true });
     assert.deepEqual([ok, outcome, leftOut!.names], [false, "deployed", ['database/face-control-plane: "face.db"']]);

@@ -25,8 +25,10 @@ export interface SaveTask {
   /** The id of the new backup. */
   id: string;
   installation: Installation;
-  /** Only the control plane's helper has some, and only it reads the envelope keys. */
+  /** Only the control plane's helper has some. */
   buckets: string[];
+  /** The buckets that are copied as they are. Any other is encrypted. */
+  plainBuckets: string[];
   /** The fingerprints of the keys that the data is sealed with. */
   keys: string[];
   placeId: string;
@@ -52,7 +54,8 @@ export type Task = SaveTask | RestoreTask;
 
 export interface Saved {
   parts: Part[];
-  keys?: string[];
+  /** The fingerprints of the envelope keys that the helper had. */
+  keys: string[];
   escrow?: string;
 }
 
@@ -71,31 +74,33 @@ export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[
   return parts.filter(({ name }) => (name.startsWith("bucket/") ? isControlPlane(pod) : name.endsWith(`/${workload}`)));
 }
 
-/** FACE binds each object's encryption to its bucket's name. Litestream's are left out: a database is kept as one file. */
-export function bucketsOf(pod: V1PodSpec, more: readonly string[]): string[] {
-  const env = backendEnvOf(pod);
-  const named = (variable: string): string | undefined => {
-    if (env?.some(({ name, valueFrom }) => name === variable && valueFrom))
-      throw new Error(
-        `${variable} comes from a Secret or a ConfigMap, so its bucket is not known. Write it out in env.`,
-      );
-    return literalOf(env, variable);
-  };
-  const own = [
-    named("OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
-    APPFS_BUCKET,
-    named("FACE_DOCUMENTS_BUCKET") ?? [],
-  ];
-  return [...new Set([...own.flat(), ...more])];
+/** The buckets whose objects FACE encrypts itself. It binds each to its bucket's name and to its key. */
+export function encryptedByFace(pod: V1PodSpec): string[] {
+  return [bucketIn(pod, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET, APPFS_BUCKET];
 }
 
-/** `template` is the CronJob's, and `pod` the workload's. With no `nodeName`, its claim or its node selector decides. */
+/** Litestream's are left out: a database is kept as one file. */
+export function bucketsOf(pod: V1PodSpec, more: readonly string[]): string[] {
+  return [...new Set([encryptedByFace(pod), bucketIn(pod, "FACE_DOCUMENTS_BUCKET") ?? [], more].flat())];
+}
+
+function bucketIn(pod: V1PodSpec, variable: string): string | undefined {
+  const env = backendEnvOf(pod);
+  if (env?.some(({ name, valueFrom }) => name === variable && valueFrom))
+    throw new Error(`${variable} comes from a Secret or a ConfigMap, so its bucket is not known. Write it out in env.`);
+  return literalOf(env, variable);
+}
+
+/**
+ * `template` is the CronJob's, and `pod` the workload's. With no `nodeName`, its claim or its node selector decides.
+ * `hasPod` says that the workload has a pod, which has prepared the volume.
+ */
 export function buildHelper(
   template: V1PodTemplateSpec,
   pod: V1PodSpec,
   task: Task,
   owner: object,
-  nodeName?: string,
+  { nodeName, hasPod = false }: { nodeName?: string; hasPod?: boolean } = {},
 ): Manifest {
   const { containers, initContainers = [], volumes = [], ...own } = template.spec ?? pod;
   const backend = pod.containers.find(({ name }) => name === NAMES.backend);
@@ -105,12 +110,10 @@ export function buildHelper(
     .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isLasting(name))
     .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
   // A volume that no pod has used yet is not the backend's user's until those steps have run.
-  const mayBeUnused = task.do === "restore" || (task.do === "save" && !task.place);
   const steps = (pod.initContainers ?? []).filter(({ name }) =>
-    name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && mayBeUnused,
+    name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && !hasPod,
   );
-  const keys: string[] =
-    task.do === "save" && task.buckets.length > 0 ? [SECRETS.envelope.key, SECRETS.envelope.retired] : [];
+  const keys: string[] = [SECRETS.envelope.key, SECRETS.envelope.retired];
   const env = (backend?.env ?? []).filter(({ name }: V1EnvVar) => STORE_VARIABLE.test(name) || keys.includes(name));
   const main = containers
     .filter(({ name }) => name === NAMES.backup)

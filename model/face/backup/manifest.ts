@@ -2,7 +2,9 @@
 import * as z from "zod";
 import type { RestoreRecord } from "./restore-record.ts";
 
-export const BACKUP_FORMAT = "1";
+/** Format 2 encrypts every part that FACE does not. */
+export const BACKUP_FORMAT = "2";
+export const BACKUP_FORMATS = ["1", BACKUP_FORMAT] as const;
 
 /** `checkpoint`: before a new backend image. `before-restore`: what a restore replaced. */
 export const KINDS = ["regular", "checkpoint", "before-restore"] as const;
@@ -13,7 +15,7 @@ export const ID_PATTERN = /^\d{8}-\d{6}-[0-9a-f]{4}$/;
 
 const part = z.object({
   /** `bucket/<name>`, `database/<workload>` or `volume/<workload>`. */
-  name: z.string().regex(/^(bucket|database|volume)\/[a-z0-9][-.a-z0-9]*$/),
+  name: z.string().regex(/^(bucket|database|volume)\/[a-z0-9][-_.a-z0-9]*$/),
   objects: z.int(),
   bytes: z.int(),
   /** Those that this backup uploaded. Earlier backups hold the rest. */
@@ -24,10 +26,10 @@ const part = z.object({
 export type Part = z.output<typeof part>;
 
 export const backupManifest = z.object({
-  format: z.literal(BACKUP_FORMAT),
+  format: z.enum(BACKUP_FORMATS),
   id: z.string().regex(ID_PATTERN),
   kind: z.enum(KINDS),
-  /** The id of the installation that made it. Stored format 2 has none. */
+  /** The id of the installation that made it. One of format 1 may have none. */
   installation: z.string().optional(),
   /** It has all that was written before this. */
   startedAt: z.string(),
@@ -71,6 +73,8 @@ export type Request =
   | { do: "checkpoint"; successor?: string; isFailing?: boolean }
   /** With `readOnly`, it fails if its keys can write. */
   | { do: "list"; readOnly?: true }
+  /** Tries the login to the second store. */
+  | { do: "probe" }
   | { do: "verify"; id?: string }
   | { do: "delete"; ids: string[] }
   /** Reads what a restore of the backup would need, and changes nothing of FACE's. */
@@ -78,12 +82,19 @@ export type Request =
   /** `record` is the id of the restore's record, which says the rest. */
   | { do: "restore"; record: string };
 
+export interface Removal {
+  removed: string[];
+  /** The backups that have to stay for now. `why` follows the word "since". */
+  locked: { id: string; why: string }[];
+}
+
 export interface Results {
-  create: { backup: BackupManifest; pruned: string[] };
+  create: { backup: BackupManifest; pruned: string[]; locked: Removal["locked"] };
+  probe: { hasBucket: boolean };
   checkpoint: { backup: BackupManifest };
   list: { backups: Backup[] };
   verify: { backup: Backup };
-  delete: { deleted: string[] };
+  delete: Removal;
   read: { id: string };
   restore: RestoreRecord;
 }

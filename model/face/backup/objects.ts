@@ -10,7 +10,9 @@ import { overrideResources } from "../../pod/resources.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
 import { buildLease } from "../keeper.ts";
+import { withRole } from "./identity.ts";
 import type { Request } from "./manifest.ts";
+import { lateAfterHoursOf } from "./schedule.ts";
 import type { BackupSettings } from "./settings.ts";
 import { CHECKPOINTS_ANNOTATION, LATE_ANNOTATION } from "./standing.ts";
 import { BACKUP_LEASE } from "./state.ts";
@@ -97,7 +99,9 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
       TMPDIR: BACKUP_FILES.scratch,
       NODE_NO_WARNINGS: 1,
     }),
-    [fromSecret("BACKUP_ACCESS_KEY", secret, accessKey), fromSecret("BACKUP_SECRET_KEY", secret, secretKey)],
+    options.workloadIdentity
+      ? literals({ BACKUP_WORKLOAD_IDENTITY: "true" })
+      : [fromSecret("BACKUP_ACCESS_KEY", secret, accessKey), fromSecret("BACKUP_SECRET_KEY", secret, secretKey)],
     [fromField("POD_NAMESPACE", "metadata.namespace"), fromField("POD_NAME", "metadata.name")],
     options.env ?? [],
   );
@@ -141,12 +145,12 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
   };
   const lease = buildLease(BACKUP_LEASE, namespace);
   const annotations = {
-    [LATE_ANNOTATION]: String(options.lateAfterHours),
+    [LATE_ANNOTATION]: String(options.lateAfterHours ?? lateAfterHoursOf(options.schedule)),
     [CHECKPOINTS_ANNOTATION]: String(options.checkpoints),
   };
   const [, ...ofOperator] = buildAccess(`${NAMES.operator}-checkpoints`, namespace, OPERATOR_RULES, NAMES.operator);
   return [
-    ...buildAccess(NAMES.backup, namespace, RULES),
+    ...buildAccess(NAMES.backup, namespace, RULES).map((object) => withRole(object, options.workloadIdentity?.roleArn)),
     ...ofOperator,
     program.configMap,
     { apiVersion: CRON_JOBS.apiVersion, kind: "CronJob", metadata: metadataOf(identity), spec },

@@ -8,6 +8,7 @@ import type { Deployment } from "../../kube/objects.ts";
 import type { Check, Plan } from "../../plan/types.ts";
 import { containersOf, podOf, templateOf } from "../../pod/inspect.ts";
 import { buildHelper, isControlPlane, partsFor } from "../backup/helper.ts";
+import { READER_ACCOUNT, withRole } from "../backup/identity.ts";
 import type { BackupManifest, Request } from "../backup/manifest.ts";
 import { buildChecks } from "../checks.ts";
 import type { FaceConfig } from "../config.ts";
@@ -26,6 +27,8 @@ export interface Copy {
   /** The workloads in the order of an upgrade: the control plane with the sleeve, and then the runners. */
   stages: Manifest[][];
   checks: Check[];
+  /** Under workload identity, the ServiceAccount of the lister and the restorers. No other pod of the copy has one. */
+  reader?: Manifest;
   /** A pod that lists the backups. */
   lister: Manifest;
   /** A pod for each workload that has a part in the backup. */
@@ -42,6 +45,12 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   const claims = objects.filter(({ kind }) => kind === "PersistentVolumeClaim");
   const fit = (pod: V1PodSpec): V1PodSpec => fitted(pod, claims);
   const fitPod = (pod: Manifest): Manifest => ({ ...pod, spec: fit(pod.spec as V1PodSpec) });
+  const identity = config.backup?.workloadIdentity;
+  const account = { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: READER_ACCOUNT } };
+  const fitReader = (pod: Manifest): Manifest => ({
+    ...pod,
+    spec: { ...fit(pod.spec as V1PodSpec), ...(identity && { serviceAccountName: READER_ACCOUNT }) },
+  });
   const fitWorkload = (object: Manifest): Deployment => {
     const { spec } = object as Deployment;
     const pod = backendEnvOf(spec.template.spec) ? sealed(spec.template.spec, config) : spec.template.spec;
@@ -61,12 +70,13 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
       workloads.filter(({ pod }) => isRunner(pod) === are).map(({ object }) => fitWorkload(object)),
     ),
     checks: buildChecks(config).map((own) => ({ ...own, pod: fitPod(own.pod) })),
-    lister: fitPod(buildLister(template)),
+    reader: identity && withRole(account, identity.readerRoleArn),
+    lister: fitReader(buildLister(template)),
     restorersOf: ({ id, parts: all }) =>
       workloads.flatMap(({ object: { metadata }, pod }) => {
         const parts = partsFor(metadata.name, pod, all);
         const task = { do: "restore" as const, workload: metadata.name, id, parts, skipDamaged: false };
-        return parts.length > 0 ? fitPod(buildHelper(template, pod, task, {})) : [];
+        return parts.length > 0 ? fitReader(buildHelper(template, pod, task, {})) : [];
       }),
   };
 }

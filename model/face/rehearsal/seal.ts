@@ -13,7 +13,7 @@ import { withHouseRules } from "../../pod/house-rules.ts";
 import { imageFields, mirrored, pullSecretRefs } from "../../pod/image.ts";
 import type { FaceConfig } from "../config.ts";
 import { NAMES } from "../contract.ts";
-import { admit, BOTH_WAYS, DEFAULT_DENY, pods, policiesOf, serverAt, to, toDns } from "../network-policies.ts";
+import { admit, BOTH_WAYS, DEFAULT_DENY, pods, policiesOf, serverAt, to, toDns, toVault } from "../network-policies.ts";
 
 export const SEAL = "seal";
 
@@ -106,7 +106,7 @@ export function buildSealPolicies({ namespace, networkPolicies, backup, pods: ho
     policyTypes: ["Egress"],
     egress,
   });
-  const vault = [backup?.url, house?.proxy?.url].flatMap((url) => serverAt(url, namespace));
+  const toProxy = serverAt(house?.proxy?.url, namespace).map(({ peers, port }) => to([peers, [port]]));
   return policiesOf(namespace, {
     [DEFAULT_DENY]: { podSelector: {}, policyTypes: BOTH_WAYS },
     [`${NAMES.rehearsal}-inside`]: {
@@ -117,9 +117,6 @@ export function buildSealPolicies({ namespace, networkPolicies, backup, pods: ho
     },
     [NAMES.rehearsal]: admit(listener, [undefined, [ALLOWED, FORBIDDEN]]),
     [CONTROL]: from(CONTROL, [to([[listener], [FORBIDDEN]])]),
-    [NAMES.backup]: from(
-      NAMES.backup,
-      vault.map(({ peers, port }) => to([peers, [port]])),
-    ),
+    [NAMES.backup]: from(NAMES.backup, [...(backup ? toVault(backup, "readerRoleArn", namespace) : []), ...toProxy]),
   });
 }

@@ -11,6 +11,7 @@ import { isOnHostPaths } from "../data-location.ts";
 import { findDatabaseFault } from "../database-faults.ts";
 import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
 import { backendsOf, type Backend } from "./backends.ts";
+import { BACKUP_RULES } from "./backups.ts";
 
 const HOSTNAME_LABEL = "kubernetes.io/hostname";
 
@@ -93,21 +94,6 @@ const keyEscrowed: Rule = {
   },
 };
 
-const backedUp: Rule = {
-  id: "backed-up",
-  summary: "Each installation is backed up to a second store.",
-  levels: { dev: "off", staging: "off", prod: "advisory" },
-  *check(plan) {
-    const homes = plan.declared.flatMap(({ object }) =>
-      idOf(object) === `CronJob/${NAMES.backup}` ? namespaceOf(object) : [],
-    );
-    for (const { origin } of resourcesOf(plan, CONTROL_PLANE).filter((own) => !homes.includes(namespaceOf(own)))) {
-      const what = "it has no backups, so its accounts, records and documents exist only in one store";
-      yield { origin, what, fix: "Set face:backup." };
-    }
-  },
-};
-
 const restoreHasEffect: Rule = {
   id: "restore-has-effect",
   summary: "restoreFrom names another bucket than the workload's own.",
@@ -160,6 +146,6 @@ export const DATA_RULES = [
   hostPathPinned,
   keyProtected,
   keyEscrowed,
-  backedUp,
+  ...BACKUP_RULES,
   restoreHasEffect,
 ];

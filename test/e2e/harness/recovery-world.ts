@@ -106,7 +106,9 @@ export class SandboxWorld extends Namespace implements World {
     return {
       live: isServing ? await this.#readLive() : undefined,
       isServing,
-      backups: readVault(await until("the vault", () => this.#readVault()), (bytes) => this.#rowsIn(bytes)),
+      backups: readVault(await until("the vault", () => this.#readVault()), [this.#key], (bytes) =>
+        this.#rowsIn(bytes),
+      ),
       record: stateOn(await lease("face.backup")).restore,
       installation: (await lease("face.ledgers"))!.metadata.uid,
       key: fingerprintOf(this.#key)!,

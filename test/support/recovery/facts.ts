@@ -2,8 +2,9 @@
  * FACE's data as a set of sentences, such as `row 3` or `file face-control-plane/a: 7`. It reads a vault as the manual
  * describes one, with none of the code that wrote it.
  */
-import { createHash } from "node:crypto";
+import { createDecipheriv, createHash, hkdfSync } from "node:crypto";
 import { gunzipSync } from "node:zlib";
+import { fingerprintOf } from "../../../model/face/envelope-key.ts";
 
 export type Facts = ReadonlySet<string>;
 
@@ -36,8 +37,35 @@ export const fileFact = (workload: string, path: string, text: string) => `file 
 const parsed = new WeakMap<Buffer, ReturnType<typeof JSON.parse>>();
 const once = (bytes: Buffer, parse: () => unknown) => parsed.get(bytes) ?? parsed.set(bytes, parse()).get(bytes);
 
+/** `sealed` ends with its tag. */
+function decrypt(envelopeKey: string, salt: string, purpose: string, nonce: Buffer, sealed: Buffer, context = "") {
+  const key = hkdfSync("sha256", Buffer.from(envelopeKey, "base64"), salt, `face-infra backup ${purpose}`, 32);
+  const decipher = createDecipheriv("aes-256-gcm", Buffer.from(key), nonce);
+  decipher.setAAD(Buffer.from(context)).setAuthTag(sealed.subarray(-16));
+  return Buffer.concat([decipher.update(sealed.subarray(0, -16)), decipher.final()]);
+}
+
+/** Gives the line with `secret`, what only the key shows of it, and `open`, which decrypts its upload. */
+function openLine(text: string, envelopeKeys: readonly string[]) {
+  const line = JSON.parse(text);
+  if (!line.sealedWith) return { ...line, secret: line, open: (bytes: Buffer) => bytes };
+  const key = envelopeKeys.find((candidate) => fingerprintOf(candidate) === line.sealedWith)!;
+  const sealed = Buffer.from(line.sealed, "base64");
+  const context = `${line.holder} ${line.key} ${line.size} ${line.md5}`;
+  const secret = JSON.parse(String(decrypt(key, "", "listing", sealed.subarray(0, 12), sealed.subarray(12), context)));
+  return {
+    ...line,
+    secret,
+    open: (bytes: Buffer) => once(bytes, () => decrypt(key, line.key, "upload", Buffer.alloc(12), bytes)),
+  };
+}
+
 /** `vault` is by key below the folder of the backups. */
-export function readVault(vault: ReadonlyMap<string, StoredObject>, rowsIn: (database: Buffer) => string[]) {
+export function readVault(
+  vault: ReadonlyMap<string, StoredObject>,
+  envelopeKeys: readonly string[],
+  rowsIn: (database: Buffer) => string[],
+) {
   const ids = new Set([...vault.keys()].flatMap((key) => /^backups\/([^/]+)\//.exec(key)?.[1] ?? []));
   return [...ids].sort().map((id): SeenBackup => {
     const text = vault.get(`backups/${id}/manifest.json`)?.bytes;
@@ -49,18 +77,23 @@ export function readVault(vault: ReadonlyMap<string, StoredObject>, rowsIn: (dat
       const listing = vault.get(`backups/${id}/${name}.jsonl.gz`)?.bytes;
       hasListings &&= listing !== undefined;
       const lines = (gzipped: Buffer) => String(gunzipSync(gzipped)).split("\n").filter(Boolean);
-      for (const entry of listing ? once(listing, () => lines(listing).map((line) => JSON.parse(line))) : []) {
+      for (const entry of listing
+        ? once(listing, () => lines(listing).map((line) => openLine(line, envelopeKeys)))
+        : []) {
         if (!entry.holder) continue;
         const upload = `data/${name}/${entry.holder}/${entry.key}`;
         const object = vault.get(upload);
-        const path = (entry.path ?? entry.key).split(`${FOLDER}/`)[1];
+        const path = entry.secret.key.split(`${FOLDER}/`)[1];
         backup.uploads.push(upload);
-        if (!object || md5(object.bytes) !== entry.md5)
+        if (!object || md5(object.bytes) !== entry.md5) {
           backup.lost.push({ database: "row ", bucket: `object ${path}:`, volume: `file ${owner}/${path}:` }[kind]!);
-        else if (kind === "database")
-          for (const row of once(object.bytes, () => rowsIn(object.bytes))) backup.facts.add(`row ${row}`);
+          continue;
+        }
+        const bytes = entry.open(object.bytes);
+        const tag = entry.sealedWith ? JSON.parse(entry.secret.metadata ?? "{}").tag : object.tag;
+        if (kind === "database") for (const row of once(bytes, () => rowsIn(bytes))) backup.facts.add(`row ${row}`);
         else if (path)
-          backup.facts.add(kind === "bucket" ? objectFact(path, object) : fileFact(owner, path, String(object.bytes)));
+          backup.facts.add(kind === "bucket" ? objectFact(path, { bytes, tag }) : fileFact(owner, path, String(bytes)));
       }
     }
     return { ...backup, isWhole: hasListings && backup.lost.length === 0 };

@@ -1,7 +1,7 @@
 /** A stand-in for rclone and two S3 stores, in memory. Local folders are real. */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isRemote, NotFound, type Storage } from "../../../services/backup/storage.ts";
+import { isRemote, NotFound, type Move, type Storage } from "../../../services/backup/storage.ts";
 import { md5, type StoredObject } from "./facts.ts";
 
 export type Store = "store" | "vault";
@@ -31,9 +31,25 @@ export class MemoryStores {
       if (keys.length > 0) await reach(path);
       return new Map(keys.flatMap((key) => (read(path, key) ? [[key, of(read(path, key)!)] as const] : [])));
     };
+    const copy = async (from: string, to: string, moves: readonly Move[], withMetadata = false) => {
+      const objects = await each(
+        from,
+        moves.map((move) => move.from),
+        (object) => object,
+      );
+      for (const move of moves.filter((candidate) => objects.has(candidate.from))) {
+        const { bytes, tag } = objects.get(move.from)!;
+        if (!isRemote(to)) {
+          mkdirSync(dirname(join(to, move.to)), { recursive: true });
+          writeFileSync(join(to, move.to), bytes);
+        } else if (await request(place(to)[0], true))
+          this.put(place(to)[0], `${place(to)[1]}/${move.to}`, { bytes, tag: withMetadata ? tag : move.metadata?.tag });
+      }
+    };
     return {
       list: async (path, onObject) => {
         await reach(path);
+        if (!isRemote(path) && !existsSync(path)) return false;
         const [store, folder] = place(path);
         const keys = isRemote(path)
           ? [...this.objects[store].keys()].flatMap((key) =>
@@ -46,16 +62,15 @@ export class MemoryStores {
         }
         return !isRemote(path) || this.buckets[store].has(folder.split("/")[0]!);
       },
-      copy: async (from, to, keys, { withMetadata } = {}) => {
-        for (const [key, { bytes, etag, tag }] of await each(from, keys, (object) => object)) {
-          if (md5(bytes) !== etag) throw new Error(`${key}: corrupted on transfer`);
-          if (!isRemote(to)) {
-            mkdirSync(dirname(join(to, key)), { recursive: true });
-            writeFileSync(join(to, key), bytes);
-          } else if (await request(place(to)[0], true))
-            this.put(place(to)[0], `${place(to)[1]}/${key}`, { bytes, tag: withMetadata ? tag : undefined });
-        }
-      },
+      copy: (from, to, keys, { withMetadata } = {}) =>
+        copy(
+          from,
+          to,
+          keys.map((key) => ({ from: key, to: key })),
+          withMetadata,
+        ),
+      copyEach: copy,
+      lockOf: (path) => reach(path).then(() => undefined),
       delete: async (path, keys) => {
         for (const key of keys) {
           if (await reach(path)) this.objects[place(path)[0]].delete(`${place(path)[1]}/${key}`);

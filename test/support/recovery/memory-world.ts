@@ -13,6 +13,7 @@ import { fingerprintOf } from "../../../model/face/envelope-key.ts";
 import { LEDGER_ANNOTATION } from "../../../model/face/ledger.ts";
 import { awaitCheckpoint } from "../../../operator/face/checkpoint.ts";
 import { runTask } from "../../../services/backup/helper.ts";
+import { Keyring } from "../../../services/backup/keyring.ts";
 import { Lock } from "../../../services/backup/lock.ts";
 import { list, serve } from "../../../services/backup/requests.ts";
 import { Vault } from "../../../services/backup/vault.ts";
@@ -24,7 +25,8 @@ import { MemoryStores, type Store } from "./memory-storage.ts";
 import type { Fault, Mishap } from "./sequences.ts";
 
 const ROOT = "backups/face";
-const OBJECTS = `core/${FOLDER}/`;
+/** FACE encrypts the first bucket itself, and a backup the second. */
+const pathOf = (slot: string) => `${slot === "b" ? "more" : "core"}/${FOLDER}/${slot}`;
 const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
 /** About how many steps a fault can fall on, in the longest command. */
@@ -50,6 +52,8 @@ export class MemoryWorld implements World {
   api!: MemoryApi;
   #backends!: MemoryBackend[];
   #key!: string;
+  /** Those of lost installations are retired keys, as after a restore with their escrow. */
+  readonly #everyKey: string[] = [];
   /** What the envelope's Secret holds now. */
   #secret!: string;
   #clock = Date.parse("2027-01-01T00:00:00Z");
@@ -67,6 +71,7 @@ export class MemoryWorld implements World {
   async install() {
     const folder = mkdtempSync(join(this.#folder, "volumes-"));
     this.#secret = this.#key = randomBytes(32).toString("base64");
+    this.#everyKey.unshift(this.#key);
     this.api = new MemoryApi();
     this.api.put("leases", { metadata: { name: "face.ledgers", uid: `installation-${++this.#serial}` } });
     this.api.put("leases", { metadata: { name: "face.backup", annotations: { [CHECKPOINTS_ANNOTATION]: "true" } } });
@@ -80,7 +85,7 @@ export class MemoryWorld implements World {
       await this.#settle();
     };
     this.stores.objects.store.clear();
-    this.stores.buckets.store.add("core").add("face");
+    this.stores.buckets.store.add("core").add("face").add("more");
     await this.#settle();
     return this;
   }
@@ -92,11 +97,15 @@ export class MemoryWorld implements World {
   async observe(): Promise<Seen> {
     await this.#settle();
     const { store, vault } = this.stores.objects;
-    const objects = [...store].map(([key, object]) => objectFact(key.slice(OBJECTS.length), object));
+    const objects = [...store].map(([key, object]) => objectFact(key.split(`${FOLDER}/`)[1]!, object));
     return {
       live: new Set([...objects, ...this.#backends.flatMap((backend) => backend.facts())]),
       isServing: this.#backends.every((backend) => backend.isServing),
-      backups: readVault(new Map([...vault].map(([key, object]) => [key.slice(ROOT.length + 1), object])), rowsIn),
+      backups: readVault(
+        new Map([...vault].map(([key, object]) => [key.slice(ROOT.length + 1), object])),
+        this.#everyKey,
+        rowsIn,
+      ),
       record: stateOn(this.#lease("face.backup")).restore,
       installation: this.#lease("face.ledgers").metadata.uid,
       key: fingerprintOf(this.#key)!,
@@ -106,9 +115,9 @@ export class MemoryWorld implements World {
 
   async write(slot: string, how: string, text: string) {
     const { store } = this.stores.objects;
-    const bytes = (how === "retag" && store.get(OBJECTS + slot)?.bytes) || Buffer.from(text);
-    if (how === "delete") store.delete(OBJECTS + slot);
-    else this.stores.put("store", OBJECTS + slot, { bytes, tag: text });
+    const bytes = (how === "retag" && store.get(pathOf(slot))?.bytes) || Buffer.from(text);
+    if (how === "delete") store.delete(pathOf(slot));
+    else this.stores.put("store", pathOf(slot), { bytes, tag: text });
     for (const backend of this.#backends) await backend.write(slot, how, text);
   }
 
@@ -254,12 +263,15 @@ export class MemoryWorld implements World {
     return false;
   }
 
-  #vaultFor(step: () => Promise<void>) {
+  #vaultFor(step: () => Promise<void>, envelopeKeys: string[] = []) {
     const storage = this.stores.open((store, isUpload) => this.#request(step, store, isUpload));
-    return new Vault(storage, `vault:${ROOT}`, this.#folder, () => {});
+    return new Vault(storage, `vault:${ROOT}`, this.#folder, {
+      progress: () => {},
+      keyring: new Keyring(envelopeKeys),
+    });
   }
 
-  async #runJob(request: Exclude<Request, { do: "list" }>, uid: string, hasCommand = true) {
+  async #runJob(request: Parameters<typeof serve>[1], uid: string, hasCommand = true) {
     const job: Process = {};
     const step = async () => {
       if (hasCommand && this.#hasCome("command killed during Job")) {
@@ -280,12 +292,13 @@ export class MemoryWorld implements World {
           running.add(helper);
           const helperStep = () => step().then(() => this.#step(helper, "kill helper"));
           const backend = this.#backends.find((candidate) => candidate.name === name)!;
+          const envelopeKeys = [this.#secret, ...this.#everyKey.slice(1)];
           const context = {
-            vault: this.#vaultFor(helperStep),
+            vault: this.#vaultFor(helperStep, envelopeKeys),
             volumeRoot: backend.root,
             databasePath: DATABASE_PATH,
             openReplica: () => backend.openReplica(() => this.#request(helperStep, "store")),
-            envelopeKeys: [this.#secret],
+            envelopeKeys,
             escrowTo: [],
           };
           results.push(copy(await runTask(context, copy(task))) as never);
@@ -296,7 +309,7 @@ export class MemoryWorld implements World {
     };
     const client = this.api.connect(step);
     const keep = { last: this.keepLast, daily: 0, weekly: 0, monthly: 0 };
-    const plan = { keep, escrowTo: [], moreBuckets: [], workloads: this.#backends.map(({ name }) => name) };
+    const plan = { keep, escrowTo: [], moreBuckets: ["more"], workloads: this.#backends.map(({ name }) => name) };
     const now = () => new Date((this.#clock += 1000));
     const run = {
       client,

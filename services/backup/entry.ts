@@ -1,0 +1,73 @@
+/** One object, file, folder or link of a part, and its line in the part's listing. */
+import type { Keyring } from "./keyring.ts";
+
+export interface Entry {
+  /** Its name where it is live. A volume's path has one character for each byte. */
+  key: string;
+  /** The id of the backup in whose folder its bytes are. A folder and a link have no bytes, and so no holder. */
+  holder: string;
+  /** Its name in that folder. */
+  upload: string;
+  /** Of the bytes in the vault. */
+  size: number;
+  md5: string;
+  /** What the vault listed as its hash after the upload, if that was not `md5`. An ETag is only sometimes an MD5. */
+  etag?: string;
+  /** The fingerprint of the envelope key, if it is encrypted. */
+  sealedWith?: string;
+  /** Of the bytes where it is live. Without the key that the entry is sealed with, it is undefined. */
+  plainMd5?: string;
+  /** What a bucket said of it. While that stays the same, it is not copied again. */
+  version?: string;
+  /** An encrypted object's content type and user metadata, as JSON. */
+  metadata?: string;
+  /** The rest is for a volume. */
+  type?: "folder" | "link";
+  mode?: number;
+  /** In milliseconds. */
+  modified?: number;
+  /** A link's, with one character for each byte. */
+  target?: string;
+}
+
+/** What anyone may read of an entry. In the line of an encrypted one, `key` is its upload, and `sealed` has the rest. */
+type Line = Pick<Entry, "key" | "holder" | "size" | "md5" | "etag" | "sealedWith" | "version"> & { sealed?: string };
+
+export function formatLine({ upload, holder, size, md5, etag, sealedWith, ...rest }: Entry, keyring: Keyring): string {
+  const line: Line = { key: upload, holder, size, md5, etag, sealedWith };
+  if (sealedWith) line.sealed = keyring.sealText(sealedWith, JSON.stringify(rest), contextOf(line));
+  else line.version = rest.version;
+  // Node reads a line as ending at either of these characters too.
+  return `${JSON.stringify(line).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`)}\n`;
+}
+
+/** `part` is the name of the part. An entry whose key the keyring lacks goes by the name of its upload. */
+export function parseLine(text: string, part: string, keyring: Keyring): Entry {
+  const { sealed, ...line } = JSON.parse(text) as Line;
+  const { key, md5, sealedWith } = line;
+  const entry = { ...line, upload: key };
+  if (!sealedWith)
+    return { ...entry, plainMd5: md5, key: isVolume(part) ? Buffer.from(decodeKey(key)).toString("latin1") : key };
+  if (!keyring.has(sealedWith)) return entry;
+  return { ...entry, ...(JSON.parse(keyring.openText(sealedWith, sealed ?? "", contextOf(line))) as object) };
+}
+
+/** An entry as a person knows it, with its part. */
+export function nameOf(part: string, { key }: Pick<Entry, "key">): string {
+  return `${part}: ${JSON.stringify(isVolume(part) ? Buffer.from(key, "latin1").toString() : key)}`;
+}
+
+function contextOf({ key, holder, size, md5 }: Line): string {
+  return [holder, key, size, md5].join(" ");
+}
+
+function isVolume(part: string): boolean {
+  return part.startsWith("volume/");
+}
+
+/** Backup format 1 has a volume's files under rclone's spelling, in which a control character is its symbol, such as ␊. */
+function decodeKey(key: string): string {
+  return key.replace(/[␁-␟␡]/g, (symbol) =>
+    symbol === "␡" ? "\x7f" : String.fromCharCode(symbol.charCodeAt(0) - 0x2400),
+  );
+}

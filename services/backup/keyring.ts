@@ -1,0 +1,136 @@
+/**
+ * Encrypts what a backup has of a volume, a database or a bucket that FACE does not encrypt itself. Each key is derived
+ * from an envelope key with HKDF-SHA-256, and the cipher is AES-256-GCM.
+ */
+import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, type Hash } from "node:crypto";
+import { createReadStream, createWriteStream, fstatSync, mkdirSync, openSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { fingerprintOf } from "../../model/face/envelope-key.ts";
+
+const CIPHER = "aes-256-gcm";
+const NONCE_BYTES = 12;
+/** An upload is this much longer than its file. */
+export const TAG_BYTES = 16;
+/** Each upload has a key of its own, so its nonce need not differ. */
+const ZERO_NONCE = Buffer.alloc(NONCE_BYTES);
+/** A text is padded to a multiple of this, so that its length says little about a name's. */
+const TEXT_BLOCK = 64;
+
+export interface SealedFile {
+  upload: string;
+  sealedWith: string;
+  /** Of the encrypted bytes. */
+  size: number;
+  md5: string;
+  plainMd5: string;
+}
+
+export class Keyring {
+  /** By fingerprint, the current key first. */
+  readonly #keys = new Map<string, { envelope: Buffer; listing: Buffer }>();
+
+  /** Each key is base64 text, as FACE takes it. */
+  constructor(envelopeKeys: readonly string[]) {
+    for (const key of envelopeKeys) {
+      const fingerprint = fingerprintOf(key);
+      const envelope = Buffer.from(key, "base64");
+      if (fingerprint) this.#keys.set(fingerprint, { envelope, listing: derive(envelope, "", "listing") });
+    }
+  }
+
+  get fingerprints(): string[] {
+    return [...this.#keys.keys()];
+  }
+
+  /** The fingerprint of the key that seals what is new. */
+  get current(): string {
+    const [fingerprint] = this.#keys.keys();
+    if (!fingerprint) throw new Error("There is no envelope key to encrypt the backup with.");
+    return fingerprint;
+  }
+
+  has(fingerprint: string): boolean {
+    return this.#keys.has(fingerprint);
+  }
+
+  /** `context` is not hidden, but the text opens only with the same. */
+  sealText(fingerprint: string, json: string, context: string): string {
+    const nonce = randomBytes(NONCE_BYTES);
+    const padded = Buffer.alloc(Math.ceil(Buffer.byteLength(json) / TEXT_BLOCK) * TEXT_BLOCK, " ");
+    padded.write(json);
+    const cipher = createCipheriv(CIPHER, this.#keyOf(fingerprint).listing, nonce).setAAD(Buffer.from(context));
+    return Buffer.concat([nonce, cipher.update(padded), cipher.final(), cipher.getAuthTag()]).toString("base64");
+  }
+
+  openText(fingerprint: string, sealed: string, context: string): string {
+    const bytes = Buffer.from(sealed, "base64");
+    const decipher = createDecipheriv(CIPHER, this.#keyOf(fingerprint).listing, bytes.subarray(0, NONCE_BYTES));
+    decipher.setAAD(Buffer.from(context)).setAuthTag(bytes.subarray(-TAG_BYTES));
+    return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
+  }
+
+  /**
+   * Encrypts `file` into `folder`, under a new random name that begins with `prefix`. A file that grows meanwhile is cut
+   * at the size that it had when it was opened.
+   */
+  async sealFile(file: string | Buffer, folder: string, prefix: string): Promise<SealedFile> {
+    const upload = prefix + randomBytes(16).toString("hex");
+    const sealedWith = this.current;
+    const cipher = createCipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
+    const plain = createHash("md5");
+    const stored = createHash("md5");
+    const target = join(folder, upload);
+    mkdirSync(dirname(target), { recursive: true });
+    const encrypt = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+      for await (const chunk of chunks) yield hashed(stored, cipher.update(hashed(plain, chunk)));
+      yield hashed(stored, Buffer.concat([cipher.final(), cipher.getAuthTag()]));
+    };
+    const fd = openSync(file, "r");
+    await pipeline(
+      createReadStream("", { fd, end: Math.max(fstatSync(fd).size, 1) - 1 }),
+      encrypt,
+      createWriteStream(target),
+    );
+    return {
+      upload,
+      sealedWith,
+      size: statSync(target).size,
+      md5: stored.digest("hex"),
+      plainMd5: plain.digest("hex"),
+    };
+  }
+
+  /** It rejects if `file` is not what was sealed under that name. `target` must then not be used. */
+  async openFile(
+    file: string,
+    { upload, sealedWith }: Pick<SealedFile, "upload" | "sealedWith">,
+    target: string | Buffer,
+  ): Promise<void> {
+    const length = statSync(file).size - TAG_BYTES;
+    const decipher = createDecipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
+    decipher.setAuthTag(await buffer(createReadStream(file, { start: length })));
+    const body = length > 0 ? createReadStream(file, { end: length - 1 }) : [];
+    await pipeline(body, decipher, createWriteStream(target));
+  }
+
+  #uploadKey(fingerprint: string, upload: string): Buffer {
+    return derive(this.#keyOf(fingerprint).envelope, upload, "upload");
+  }
+
+  #keyOf(fingerprint: string): { envelope: Buffer; listing: Buffer } {
+    const key = this.#keys.get(fingerprint);
+    if (!key) throw new Error(`The backup is sealed with the key ${fingerprint}, which the stack does not have.`);
+    return key;
+  }
+}
+
+function derive(envelope: Buffer, salt: string, purpose: string): Buffer {
+  return Buffer.from(hkdfSync("sha256", envelope, salt, `face-infra backup ${purpose}`, 32));
+}
+
+function hashed(hash: Hash, chunk: Buffer): Buffer {
+  hash.update(chunk);
+  return chunk;
+}

@@ -1,0 +1,97 @@
+/** Moves files between the vault and the scratch folder, where they are encrypted and decrypted, some at a time. */
+import { copyFileSync, existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { copierOf, groupBySize } from "./copier.ts";
+import { nameOf } from "./entry.ts";
+import { hashFile, type Inventory, type Row } from "./inventory.ts";
+import type { Vault } from "./vault.ts";
+
+/** An entry of `live`, with the local file that has its bytes. */
+export type Fetched = Row & { source: string | Buffer };
+
+/** An entry whose upload has been downloaded to `staged`, and has its hash. */
+export type Staged = Row & { staged: string };
+
+/**
+ * Encrypts and uploads the files of `live` that `entries` lacks, and adds them there. `fetch` may use `folder`. A file
+ * that has gone by the time that it is read is left out.
+ */
+export async function uploadSealed(
+  vault: Vault,
+  inventory: Inventory,
+  name: string,
+  id: string,
+  fetch: (files: Row[], folder: string) => Promise<Fetched[]>,
+): Promise<void> {
+  const isNew = "key NOT IN (SELECT key FROM entries)";
+  const { objects, bytes } = inventory.total("live", isNew);
+  if (objects === 0) return;
+  const add = inventory.into("entries");
+  const copy = copierOf(vault, name, bytes);
+  let batches = 0;
+  for (const batch of inventory.batches("live", isNew)) {
+    // Each batch has a folder in the vault, since rclone holds a folder's whole listing in memory.
+    const prefix = `${batches++}/`;
+    for (const files of groupBySize(batch)) {
+      const folder = vault.temporary();
+      const sealed: Row[] = [];
+      for (const { source, ...file } of await fetch(files, join(folder, "plain"))) {
+        try {
+          sealed.push({ ...file, ...(await vault.keyring.sealFile(source, folder, prefix)), holder: id });
+        } catch (error) {
+          if (!isGone(error)) throw error;
+        }
+      }
+      await copy(folder, vault.dataOf(name, id), sealed);
+      sealed.forEach(add);
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  // The store has checked each upload against the hash that was sent with it.
+  inventory.run("DELETE FROM stored");
+  await vault.rclone.list(vault.dataOf(name, id), inventory.into("stored"));
+  const ofUpload = "FROM stored WHERE stored.key = entries.upload AND stored.size = entries.size";
+  const [lost] = inventory.first(1, "entries", `holder = ? AND NOT EXISTS (SELECT 1 ${ofUpload})`, id);
+  if (lost) throw new Error(`No copy of ${nameOf(name, lost)} has arrived.`);
+  inventory.run(`UPDATE entries SET etag = (SELECT nullif(stored.md5, entries.md5) ${ofUpload}) WHERE holder = ?`, id);
+}
+
+/** Downloads the entries for which `where` holds. Each group has one holder, and its files last until the next is asked for. */
+export async function* download(
+  vault: Vault,
+  inventory: Inventory,
+  name: string,
+  where: string,
+): AsyncGenerator<Staged[]> {
+  for (const [holder, batch] of inventory.batchesByHolder(where)) {
+    for (const entries of groupBySize(batch)) {
+      const folder = vault.temporary();
+      const moves = entries.map(({ upload }, index) => ({ from: upload, to: String(index) }));
+      await vault.rclone.copyEach(vault.dataOf(name, holder), folder, moves);
+      const whole: Staged[] = [];
+      for (const [index, entry] of entries.entries()) {
+        const staged = join(folder, String(index));
+        if (existsSync(staged) && (await hashFile("md5", staged)) === entry.md5) whole.push({ ...entry, staged });
+        else inventory.setState(entry.key, "failed");
+      }
+      yield whole;
+      rmSync(folder, { recursive: true, force: true });
+    }
+  }
+}
+
+/** Writes the bytes that an entry had where it was live. */
+export async function unseal(
+  { keyring }: Vault,
+  { staged, upload, sealedWith }: Staged,
+  target: string | Buffer,
+): Promise<void> {
+  if (sealedWith) await keyring.openFile(staged, { upload, sealedWith }, target);
+  else copyFileSync(staged, target);
+}
+
+/** FACE may delete a file or a folder at any moment of a regular backup. */
+export function isGone(error: unknown): boolean {
+  return ["ENOENT", "ENOTDIR"].includes((error as NodeJS.ErrnoException).code ?? "");
+}
