@@ -137,10 +137,10 @@ describe("facectl, offline", () => {
       ]);
       assert.deepEqual(
         await collisions(
-          prod({ endpoint: "S3.example.com:443" }),
-          prod({ ...elsewhere, endpoint: "s3.example.com:443" }),
+          prod({ endpoint: "Store.example.com:443" }),
+          prod({ ...elsewhere, endpoint: "store.example.com:443" }),
         ),
-        ["the object store s3.example.com:443"],
+        ["the object store store.example.com:443"],
       );
     });
 
