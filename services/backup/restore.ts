@@ -25,7 +25,7 @@ const NO_SAVE = "To give that data up, add --no-save.";
 /** Reads what a restore would need, while FACE still serves. A workload that has never run has nothing to lose. */
 export async function readForRestore(run: Run, id: string, skipDamaged: boolean): Promise<void> {
   const manifest = await requireRestorable(run, id, skipDamaged);
-  const writers = (await readWriters(run)).filter(({ place }) => place);
+  const writers = (await readWriters(run)).filter(({ place, pods }) => place ?? pods.length > 0);
   run.vault.progress(`Reading what backup ${id} would bring back.`);
   await run.helpers.run(tasksFor(writers, "read", manifest, skipDamaged));
 }

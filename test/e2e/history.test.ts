@@ -99,7 +99,7 @@ describe("a replica's history, with the real Litestream", () => {
     const hasSnapshot = async () => (await served.snapshots()).some(({ max }) => max > friday!.max);
     await until("a new snapshot", async () => (await served.pass(1), hasSnapshot()), 20_000);
     await served.pass(1000);
-    return { ...served, sunday };
+    return { ...served, friday: friday!, sunday };
   }
 
   before(async () => {
@@ -115,7 +115,10 @@ describe("a replica's history, with the real Litestream", () => {
   });
 
   it("ends with the first write after an idle spell, under the image's own config", async () => {
-    const { sunday } = await afterWeekend("unkept", "image.yml");
+    const { friday, sunday, replica } = await afterWeekend("unkept", "image.yml");
+    // Litestream expires snapshots on a timer of its own.
+    const hasExpired = async () => (await replica.list()).every(({ min, max }) => min > 1 || max > friday.max);
+    await until("Friday's files to expire", hasExpired, 60_000);
     await assert.rejects(rowsAt("unkept", sunday), /has nothing from before/);
   });
 
@@ -131,9 +134,12 @@ describe("a replica's history, with the real Litestream", () => {
       await pass(3000);
     }
     await pass(RETENTION_MS + 1000);
-    const { files, beginnings } = await replica.inventory();
-    const expired = [...files, ...beginnings].filter(({ max }) => max <= monday);
-    assert.deepEqual(expired, []);
+    const isPruned = async () => {
+      await pass(1);
+      const { files, beginnings } = await replica.inventory();
+      return [...files, ...beginnings].every(({ max }) => max > monday);
+    };
+    await until("Monday's files to be deleted", isPruned, 30_000);
     const rows = await rowsAt("kept", new Date(Date.now() - RETENTION_MS));
     assert.deepEqual(rows, ["friday", "monday", "monday again", "tuesday", "wednesday"]);
   });

@@ -251,8 +251,14 @@ export class Drill {
   }
 
   async #restoring(fault: Fault | undefined, run: (steps: Steps) => Promise<RestoreResult>, mayRefuse = false) {
+    const before = this.#seen;
     const result = await this.#command(fault, run, mayRefuse);
     await this.#look({ mayPrune: true });
+    if (!before.record && !result && /Backup \S+ is damaged/.test(this.#said.at(-1)!))
+      assert.ok(
+        !this.#seen.record && this.#seen.isServing === before.isServing,
+        "It began before it had read the backup.",
+      );
     if (!result?.backup) return;
 
     const { live, backups, record, image } = this.#seen;

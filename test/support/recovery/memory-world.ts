@@ -24,6 +24,7 @@ import { DATABASE_PATH, MemoryBackend, rowsIn } from "./memory-backend.ts";
 import { MemoryStores, type Store } from "./memory-storage.ts";
 import type { Fault, Mishap } from "./sequences.ts";
 
+const WRONG_KEY = randomBytes(32).toString("base64");
 const ROOT = "backups/face";
 /** FACE encrypts the first bucket itself, and a backup the second. */
 const pathOf = (slot: string) => `${slot === "b" ? "more" : "core"}/${FOLDER}/${slot}`;
@@ -103,7 +104,7 @@ export class MemoryWorld implements World {
       isServing: this.#backends.every((backend) => backend.isServing),
       backups: readVault(
         new Map([...vault].map(([key, object]) => [key.slice(ROOT.length + 1), object])),
-        this.#everyKey,
+        [...this.#everyKey, WRONG_KEY],
         rowsIn,
       ),
       record: stateOn(this.#lease("face.backup")).restore,
@@ -149,7 +150,7 @@ export class MemoryWorld implements World {
           fail(new Error("Killed."));
         };
       });
-      const job = this.#runJob(request, `job-${++this.#serial}`);
+      const job = Promise.resolve().then(() => this.#runJob(request, `job-${++this.#serial}`));
       return Promise.race([job, orphaned]);
     };
     const stack = "drill";
@@ -192,7 +193,7 @@ export class MemoryWorld implements World {
   async mishap(mishap: Mishap, upload: string | undefined) {
     const [controlPlane, runner] = this.#backends as [MemoryBackend, MemoryBackend];
     if (mishap === "cluster lost") await this.install();
-    if (mishap === "wrong key") this.#secret = randomBytes(32).toString("base64");
+    if (mishap === "wrong key") this.#secret = WRONG_KEY;
     if (mishap === "ledger deleted" && runner.isServing)
       delete this.#lease(runner.name).metadata.annotations[LEDGER_ANNOTATION];
     if (mishap === "replica lags" && this.#backends.every((backend) => backend.isServing)) {
