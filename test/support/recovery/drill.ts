@@ -328,6 +328,7 @@ export class Drill {
     const seen = (this.#seen = await this.#world.observe());
     const isReplaced = seen.record?.phase === "replacing" || seen.record?.phase === "replaced";
     this.#data = seen.live ?? (isReplaced ? undefined : earlier);
+    assert.ok(!seen.record || this.#agreed, "A restore goes on that the user has given up.");
 
     if (isWrite) {
       for (const fact of without(earlier ?? [], seen.live!)) this.#owed.delete(fact);
