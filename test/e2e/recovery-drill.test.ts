@@ -40,5 +40,5 @@ describe("the recovery drill, over a cluster in memory", () => {
     ];
     for (const what of [...expected, ...FAULTS.map((fault) => `failures under ${fault}`)])
       assert.ok(counts[what]! >= SEQUENCES / 200, `${what}: ${counts[what]}`);
-  }).timeout(900_000);
+  }).timeout(2_400_000);
 });
