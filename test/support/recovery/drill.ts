@@ -221,6 +221,7 @@ export class Drill {
     const { record } = this.#seen;
     const mayRefuse = record?.phase === "replacing";
     await this.#restoring(fault, resume, mayRefuse);
+    assert.ok(!mayRefuse || this.#seen.record || !this.#agreed, "A restore was given up with its data half replaced.");
     if (!this.#seen.record) this.#agreed = undefined;
   }
 
