@@ -1,6 +1,6 @@
-/** `npm run bench -- [--rounds N] [row...]`: measures each row beside its baseline, and prints a Markdown table. */
+/** `npm run bench -- [--rounds N] [--verbose] [row...]`: measures each row beside its baseline, and prints a Markdown table. */
 import { parseArgs } from "node:util";
-import { backupMemoryRow, backupRow, checkpointRow, restoreRow } from "./backup.ts";
+import { backupRow, checkpointRow, largeBackupRow, restoreRow, unchangedBackupRow } from "./backup.ts";
 import { checkRow, checkScaleRow } from "./check.ts";
 import { downtimeRow, pauseRow } from "./downtime.ts";
 import { median } from "./measure.ts";
@@ -19,9 +19,10 @@ const ROWS = [
   downtimeRow,
   pauseRow,
   backupRow,
-  restoreRow,
   checkpointRow,
-  backupMemoryRow,
+  restoreRow,
+  unchangedBackupRow,
+  largeBackupRow,
   checkRow,
   checkScaleRow,
   checkHundredRow,
@@ -40,10 +41,13 @@ async function measure(row: Row): Promise<[ours: Sample, baseline?: Sample]> {
   const sides = (baseline ? [ours, baseline] : [ours]).map((run) => ({ run, samples: [] as Sample[] }));
   try {
     for (let round = 0; round < row.rounds; round++) {
-      for (const { run, samples } of round % 2 ? sides.toReversed() : sides) samples.push(await run());
+      for (const { run, samples } of round % 2 ? sides.toReversed() : sides) {
+        samples.push(await run());
+        if (values.verbose) console.error(row.id, run === ours ? "ours" : "baseline", samples.at(-1)?.value.toFixed(0));
+      }
     }
   } finally {
-    await close();
+    await close?.();
   }
   return sides.map(({ samples }) => ({
     value: median(samples.map(({ value }) => value)),
@@ -59,6 +63,8 @@ function describe({ work, unit, goal, memoryGoal }: Row, ours: Sample, baseline?
   const { peakBytes = Infinity } = ours;
   const goals: [string, boolean][] = [];
   if (goal && "atMost" in goal) goals.push([`≤ ${goal.atMost}${times}`, ratio <= goal.atMost]);
+  else if (goal && "addsAtMost" in goal)
+    goals.push([`≤ ${goal.addsAtMost} ${unit} more`, ours.value - (baseline?.value ?? 0) <= goal.addsAtMost]);
   else if (goal) goals.push([`≥ ${goal.atLeast}${times}`, ratio >= goal.atLeast]);
   if (memoryGoal && "underBytes" in memoryGoal) {
     goals.push([`< ${memoryGoal.underBytes / MIB} MiB`, peakBytes < memoryGoal.underBytes]);
@@ -75,7 +81,10 @@ function describe({ work, unit, goal, memoryGoal }: Row, ours: Sample, baseline?
   ];
 }
 
-const { positionals: chosen, values } = parseArgs({ allowPositionals: true, options: { rounds: { type: "string" } } });
+const { positionals: chosen, values } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: "string" }, verbose: { type: "boolean" } },
+});
 const unknown = chosen.filter((id) => !ROWS.some((row) => row.id === id));
 if (unknown.length > 0 || !/^[1-9]\d*$/.test(values.rounds ?? "1")) {
   console.error(`Give --rounds a whole number, and name any of these rows: ${ROWS.map(({ id }) => id).join(", ")}.`);

@@ -11,7 +11,7 @@ export interface Contest {
   /** Without one, the goal bounds the value itself. */
   baseline?: () => Promise<Sample>;
   /** Ends what was started for the contest. */
-  close: () => Promise<void> | void;
+  close?: () => Promise<void> | void;
 }
 
 export interface Row {
@@ -19,8 +19,8 @@ export interface Row {
   id: string;
   work: string;
   unit: "ms" | "calls/s" | "writes" | "errors";
-  /** The bound on the ratio of the medians, ours to the baseline's. */
-  goal?: { atMost: number } | { atLeast: number };
+  /** The bound on the ratio of the medians, ours to the baseline's, or on their difference. */
+  goal?: { atMost: number } | { atLeast: number } | { addsAtMost: number };
   /** A bound on our peak memory: in bytes, or as a multiple of the baseline's. */
   memoryGoal?: { underBytes: number } | { atMost: number };
   /** How often each side runs. The two alternate. */

@@ -56,6 +56,7 @@ export class Workshop {
   }
 
   static async open(): Promise<Workshop> {
+    for (const earlier of Workshop.unclosed) await earlier.close();
     const folder = makeFolder();
     const shop = new Workshop(folder, await startSandbox(join(folder, "sandbox")));
     Workshop.unclosed.add(shop);

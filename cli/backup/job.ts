@@ -1,5 +1,5 @@
 /** Asks a stack's cluster to do something with its backups. Only a Job there has the keys to the stores, and can reach them. */
-import { followPod, podsOfJob } from "../../lib/kube/follow.ts";
+import { podsOfJob, readResult } from "../../lib/kube/run-pod.ts";
 import type { LivePod } from "../../lib/kube/rollout.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import type { Request, Results } from "../../model/face/backup/manifest.ts";
@@ -50,16 +50,12 @@ export async function ask<Given extends Request>(
     return undefined;
   };
   try {
-    const onProgress = (message: string): void => say(`  ${message}`);
-    return (await followPod(client, {
-      namespace,
-      container: NAMES.backup,
-      find,
-      onProgress,
-      signal,
-    })) as Results[Given["do"]];
+    const followed = { client, namespace, signal, find };
+    return (await readResult(followed, NAMES.backup, (message) => say(`  ${message}`))) as Results[Given["do"]];
   } catch (error) {
-    throw new Failure(EXIT.finding, signal.aborted ? "Interrupted." : messageOf(error));
+    throw new Failure(EXIT.finding, signal.aborted ? "Interrupted." : messageOf(error), {
+      cause: (error as Error).cause,
+    });
   } finally {
     await client.delete(jobs, job).catch(() => undefined);
   }

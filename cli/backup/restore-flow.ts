@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { messageOf } from "../../lib/process/log.ts";
-import type { Request, Results } from "../../model/face/backup/manifest.ts";
+import { NOT_WHOLE, type Request, type Results } from "../../model/face/backup/manifest.ts";
 import {
   advance,
   describeRestore,
@@ -87,6 +87,10 @@ export function resolveAsked(
 export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmpty = false): Promise<RestoreResult> {
   const { stack, ask } = steps;
   const { backup, skipDamaged } = intent;
+  const describeFailure = (error: unknown, more: string): string => {
+    const message = messageOf(error) + more;
+    return (error as Error).cause === NOT_WHOLE ? withWayPastDamage(message, stack, backup) : message;
+  };
   let record = await readRestoreRecord(steps);
   const isBegun = record?.backup === backup;
   if (record && isBegun && record.phase === "replaced") {
@@ -95,7 +99,7 @@ export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmp
   }
   if (!isBegun && !isEmpty)
     await ask({ do: "read", id: backup, skipDamaged }).catch((error: unknown) =>
-      refuse(withWayPastDamage(`${messageOf(error)} No data was changed.`, stack, backup)),
+      refuse(describeFailure(error, " No data was changed.")),
     );
   if (record?.phase === "replaced" && record.saved)
     steps.say(`What the restore of backup ${record.backup} replaced is in backup ${record.saved}.`);
@@ -112,7 +116,7 @@ export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmp
     const standing = now
       ? describeRestore(now, stack)
       : `If the writers are stopped, start them with: facectl resume ${stack}`;
-    return refuse(withWayPastDamage(`${messageOf(error)}\n${standing}`, stack, backup));
+    return refuse(describeFailure(error, `\n${standing}`));
   });
   return finish(steps, replaced);
 }
@@ -153,8 +157,7 @@ function doubtOf({ skipDamaged, leftOut, skipped = [] }: RestoreRecord): string 
   return skipDamaged ? "Nothing was left out, but a restore with --skip-damaged is never verified." : undefined;
 }
 
-/** Adds the command that restores the rest, if `message` says that the backup is not whole. */
+/** Adds the command that restores the rest of a backup that is not whole. */
 export function withWayPastDamage(message: string, stack: string, backup: string): string {
-  if (!new RegExp(`Backup ${backup} is (damaged|archived)`).test(message)) return message;
   return `${message}\nTo bring back all that is whole: facectl restore ${stack} --backup ${backup} --skip-damaged`;
 }

@@ -63,14 +63,10 @@ export async function prepareData(
     const what = checkpoint
       ? `Its checkpoint, ${checkpoint.id}, is ${checkpoint.state}`
       : "There is no checkpoint of that release";
-    if (begun)
-      refuse(
-        withWayPastDamage(
-          `Backup ${begun.backup} is ${checkpoint?.state ?? "gone"}. ${describeRestore(begun, stack)}`,
-          stack,
-          begun.backup,
-        ),
-      );
+    if (begun) {
+      const message = `Backup ${begun.backup} is ${checkpoint?.state ?? "gone"}. ${describeRestore(begun, stack)}`;
+      refuse(checkpoint?.manifest ? withWayPastDamage(message, stack, begun.backup) : message);
+    }
     refuse(`${what}, so nothing was changed. Roll back without --with-data, and choose a backup for facectl restore.`);
   }
   const manifest = choose(backups, identity, { stack, backup: checkpoint.id, skipDamaged }, session.say);

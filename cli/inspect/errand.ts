@@ -1,5 +1,4 @@
-/** Runs an errand to its end, and removes it. */
-import { setTimeout as sleep } from "node:timers/promises";
+/** Runs a one-off pod to its end, and says why if it cannot. */
 import { hasStatus, isRefusal, type Collection, type KubeClient } from "../../lib/kube/client.ts";
 import {
   findPodFailure,
@@ -8,7 +7,9 @@ import {
   statusesOf,
   type LivePod,
 } from "../../lib/kube/rollout.ts";
+import { PodDeleted, pollPod, runPod, type FollowedPod } from "../../lib/kube/run-pod.ts";
 import { EVENTS, PODS } from "../../lib/kube/types.ts";
+import { messageOf } from "../../lib/process/log.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { ERRAND_LABEL, ERRAND_SECONDS } from "../../model/pod/errand.ts";
 import { podOf } from "../../model/pod/inspect.ts";
@@ -29,36 +30,45 @@ export async function runErrand(
   namespace: string,
   errand: Manifest,
   signal: AbortSignal,
-  { seconds = Infinity, onEnd }: ErrandOptions = {},
+  options: ErrandOptions = {},
 ): Promise<ErrandResult> {
-  const [pods, spec] = [{ ...PODS, namespace }, podOf(errand)];
-  const deadline = spec?.activeDeadlineSeconds ?? ERRAND_SECONDS;
-  const made = await create(client, pods, errand);
-  if (typeof made === "string") return { obstacle: `The cluster refuses a short pod: ${made}` };
   try {
-    for (let [end, startedAt] = [Date.now() + deadline * 1000, Infinity]; Date.now() < end;) {
-      await sleep(500, undefined, { signal });
-      const pod = await client.get<LivePod>(pods, made.metadata.name);
-      if (!pod) return { obstacle: "Someone deleted the short pod." };
-      const [pull, cause] = [findPullFailure(pod), findUnschedulable(pod) ?? findPodFailure(pod)];
-      if (pull) return { obstacle: pull.message, isPullFailure: true };
-      if (cause ?? pod.status?.reason) return { obstacle: cause?.message ?? pod.status?.message ?? "" };
-      const unmounted = await findAbsentVolume(client, pod);
-      if (unmounted) return { obstacle: `A short pod cannot start: ${unmounted}.` };
-      // A sidecar that a webhook has added may never end.
-      const states = (spec?.containers ?? []).map(
-        ({ name }) => statusesOf(pod).find((own) => own.name === name)?.state,
-      );
-      if (states.some((state) => state?.running)) startedAt = Math.min(startedAt, Date.now());
-      const hasEnded = states.every((state) => state?.terminated);
-      if (!hasEnded && Date.now() - startedAt < seconds * 1000) continue;
-      await onEnd?.(pod);
-      return hasEnded ? { pod } : { obstacle: `It was still running after its ${seconds} s.` };
-    }
-    return { obstacle: `A short pod did not end within ${deadline} s.` };
-  } finally {
-    await client.delete(pods, made);
+    return await runPod({ client, namespace, signal }, errand, async (followed) => {
+      await removeLeftovers(client, { ...PODS, namespace });
+      return awaitEnd(followed, errand, options);
+    });
+  } catch (error) {
+    if (isRefusal(error)) return { obstacle: `The cluster refuses a short pod: ${error.message}` };
+    if (error instanceof PodDeleted) return { obstacle: messageOf(error) };
+    throw error;
   }
+}
+
+function awaitEnd(
+  followed: FollowedPod,
+  manifest: Manifest,
+  { seconds = Infinity, onEnd }: ErrandOptions,
+): Promise<ErrandResult> {
+  const { containers = [], activeDeadlineSeconds = ERRAND_SECONDS } = podOf(manifest) ?? {};
+  const deadline = Date.now() + activeDeadlineSeconds * 1000;
+  let startedAt = Infinity;
+  return pollPod(followed, async (pod): Promise<ErrandResult | undefined> => {
+    if (!pod || Date.now() > deadline)
+      return { obstacle: `A short pod did not end within ${activeDeadlineSeconds} s.` };
+    const pull = findPullFailure(pod);
+    if (pull) return { obstacle: pull.message, isPullFailure: true };
+    const cause = findUnschedulable(pod) ?? findPodFailure(pod);
+    if (cause ?? pod.status?.reason) return { obstacle: cause?.message ?? pod.status?.message ?? "" };
+    const unmounted = await findAbsentVolume(followed.client, pod);
+    if (unmounted) return { obstacle: `A short pod cannot start: ${unmounted}.` };
+    // A sidecar that a webhook has added may never end.
+    const states = containers.map(({ name }) => statusesOf(pod).find((status) => status.name === name)?.state);
+    if (states.some((state) => state?.running)) startedAt = Math.min(startedAt, Date.now());
+    const hasEnded = states.every((state) => state?.terminated);
+    if (!hasEnded && Date.now() - startedAt < seconds * 1000) return undefined;
+    await onEnd?.(pod);
+    return hasEnded ? { pod } : { obstacle: `It was still running after its ${seconds} s.` };
+  });
 }
 
 /** Only an event tells of that, and the kubelet goes on waiting. The first seconds of a namespace bring such events too. */
@@ -69,22 +79,7 @@ async function findAbsentVolume(client: KubeClient, { metadata, status }: LivePo
   return events.find(({ message = "" }) => message.endsWith("not found") && !message.includes("kube-root-ca"))?.message;
 }
 
-/** Gives the API server's words if it refuses. A new namespace takes a moment to get its ServiceAccount. */
-async function create(client: KubeClient, pods: Collection, errand: Manifest): Promise<LivePod | string> {
-  for (let attempt = 0; ; attempt++) {
-    try {
-      const made = await client.create(pods, errand);
-      await removeLeftovers(client, pods);
-      return made;
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      if (attempt === 10 || !error.message.includes('serviceaccount "default" not found')) return error.message;
-      await sleep(500);
-    }
-  }
-}
-
-/** Those of a command that was killed. */
+/** Removes the pods or the namespaces that a killed command has left behind. */
 export async function removeLeftovers(client: KubeClient, collection: Collection): Promise<void> {
   try {
     for (const own of (await client.list(collection, { labelSelector: ERRAND_LABEL })).items) {

@@ -3,7 +3,8 @@
  * Kubernetes removes the copy however the command ends.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { hasStatus, type Collection, type KubeObject } from "../../lib/kube/client.ts";
+import { hasStatus, unlessAbsent, type Collection, type KubeObject } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { NAMESPACES, PODS } from "../../lib/kube/types.ts";
 import { JOBS } from "../../model/face/backup/objects.ts";
 import { NAMES } from "../../model/face/contract.ts";
@@ -124,16 +125,11 @@ export class Scratch {
   async #endIn(seconds: number): Promise<void> {
     const { client } = this.installation;
     const deadline = Math.max(1, Math.ceil((Date.now() - this.#madeAt) / 1000 + seconds));
-    for (;;) {
+    await retryOnConflict(async () => {
       const job = await client.get(this.#jobs, NAMES.rehearsal);
-      if (!job || job.metadata.uid !== this.#job?.metadata.uid) return;
-      try {
+      if (job && job.metadata.uid === this.#job?.metadata.uid)
         await client.replaceFields(this.#jobs, job, { "/spec/activeDeadlineSeconds": deadline });
-        return;
-      } catch (error) {
-        if (!hasStatus(error, 404, 409)) throw error;
-      }
-    }
+    }).catch(unlessAbsent);
   }
 
   async #makeNamespace(of: string, signal: AbortSignal): Promise<void> {

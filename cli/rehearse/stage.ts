@@ -1,8 +1,6 @@
 /** The steps of a rehearsal, on a copy in its scratch namespace. */
-import type { KubeObject } from "../../lib/kube/client.ts";
-import { followPod } from "../../lib/kube/follow.ts";
-import { statusesOf, type LivePod } from "../../lib/kube/rollout.ts";
-import { PODS } from "../../lib/kube/types.ts";
+import { readResult, runPod } from "../../lib/kube/run-pod.ts";
+import { statusesOf } from "../../lib/kube/rollout.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import type { Release } from "../../model/config/release.ts";
 import { rolloutSecondsOf } from "../../model/face/backend.ts";
@@ -63,7 +61,7 @@ export class Stage {
     const { lister, programs, reader } = this.#build(this.#candidate).copy;
     if (reader) await this.scratch.put([reader]);
     await (await this.#supplies).give([lister], programs, true);
-    return ((await this.#follow(lister)) as Results["list"]).backups;
+    return ((await this.#run(lister)) as Results["list"]).backups;
   }
 
   /** Afterwards the copy has no key to the backups. Gives the seconds that the data took. */
@@ -76,7 +74,7 @@ export class Stage {
     const store = await this.#awaitHealth({ ...config, suspended: true }, [copy.store]);
     if (store.outcome === "failed") refuse(`The copy's store does not start. ${store.cause ?? ""}`);
     const began = Date.now();
-    for (const pod of restorers) await this.#follow(pod);
+    for (const pod of restorers) await this.#run(pod);
     await supplies.keepOnly([copy.store, ...buildProofs(config)]);
     return secondsSince(began);
   }
@@ -138,18 +136,14 @@ export class Stage {
     return outcome;
   }
 
-  async #follow(pod: Manifest): Promise<unknown> {
-    const [{ client }, { say, interrupted: signal }, { namespace }] = [this.#stack, this.#session, this.scratch];
-    const pods = { ...PODS, namespace };
-    const made: KubeObject = await client.create(pods, this.scratch.owned(pod));
-    const find = async (): Promise<LivePod> =>
-      (await client.get<LivePod>(pods, made.metadata.name)) ?? refuse(`Someone deleted pod ${made.metadata.name}.`);
-    const onProgress = (message: string): void => say(`  ${message}`);
-    const result = await followPod(client, { namespace, container: NAMES.backup, find, onProgress, signal }).catch(
-      (error: unknown) => refuse((error as Error).message),
+  #run(pod: Manifest): Promise<unknown> {
+    const { say, interrupted: signal } = this.#session;
+    const where = { client: this.#stack.client, namespace: this.scratch.namespace, signal };
+    return runPod(where, this.scratch.owned(pod), (followed) =>
+      readResult(followed, NAMES.backup, (message) => say(`  ${message}`)).catch((error: unknown) =>
+        refuse((error as Error).message),
+      ),
     );
-    await client.delete(pods, made);
-    return result;
   }
 }
 

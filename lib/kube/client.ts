@@ -77,7 +77,7 @@ export function isPassing(error: unknown): boolean {
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 30_000;
 
-function unlessAbsent(error: unknown): undefined {
+export function unlessAbsent(error: unknown): undefined {
   if (!hasStatus(error, 404)) throw error;
 }
 

@@ -1,6 +1,6 @@
 /** Holds a new backend image back until the data that it will migrate is in a backup, made with the writers stopped. */
 import type { KubeObject } from "../../lib/kube/client.ts";
-import { findEnding, podsOfJob } from "../../lib/kube/follow.ts";
+import { findEnding, podsOfJob } from "../../lib/kube/run-pod.ts";
 import { currentPodsOf, findPodFailure, isAlive, isReady, type LiveDeployment } from "../../lib/kube/rollout.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
 import { buildJob, CHECKPOINT_JOB, CRON_JOBS, JOBS } from "../../model/face/backup/objects.ts";
@@ -22,7 +22,7 @@ const WAITING: Report = {
   phase: "Provisioning",
   reason: "Checkpointing",
   message: `The data is backed up before the new release starts. Job ${CHECKPOINT_JOB} logs how far that is.`,
-  againMs: 500,
+  againMs: 1000,
 };
 
 type Job = KubeObject & {
@@ -90,6 +90,12 @@ async function endingOf(job: Job, { manager }: View): Promise<{ failure?: string
 
 async function follow(job: Job, view: View): Promise<Report | undefined> {
   const { manager, leases, now } = view;
+  const hasSucceeded = (): boolean => {
+    const hold = holdOn(leases.get(BACKUP_LEASE), now().getTime() + MARGIN_MS);
+    return hold?.by === job.metadata.uid && hold.backup !== undefined;
+  };
+  // The Lease says so a second or two before the kubelet has noticed that the Job has ended.
+  if (hasSucceeded()) return undefined;
   const ending = await endingOf(job, view);
   if (!ending) return WAITING;
   await leases.refresh();
@@ -99,7 +105,7 @@ async function follow(job: Job, view: View): Promise<Report | undefined> {
     const again = `To try again: kubectl delete job -n ${manager.namespace} ${CHECKPOINT_JOB}`;
     return failed(`${(by === job.metadata.uid ? message : ending.failure) ?? ""} ${again}`);
   }
-  if (holdOn(lease, now().getTime() + MARGIN_MS)?.by === job.metadata.uid) return undefined;
+  if (hasSucceeded()) return undefined;
   // The old release may have run again since, so that checkpoint is out of date.
   await manager.client.delete({ ...JOBS, namespace: manager.namespace }, job);
   return WAITING;
@@ -118,7 +124,7 @@ async function clearAway(job: Job, live: LiveDeployment | undefined, view: View)
   const lease = leases.get(BACKUP_LEASE);
   const { hold, ...state } = stateOn(lease);
   // A Job that still runs gives its hold up as it stops.
-  if (lease && hold?.by === job.metadata.uid && (await endingOf(job, view)))
+  if (lease && hold?.by === job.metadata.uid && (hold.backup ?? (await endingOf(job, view))))
     leases.note(await manager.client.replaceFields(leases.collection, lease, fieldsWithState(lease, state)));
   await manager.client.delete({ ...JOBS, namespace: manager.namespace }, job);
 }

@@ -1,6 +1,7 @@
 /** Starts FACE's controllers, and says which change wakes which resource. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import type { Listener } from "../../lib/kube/watch-cache.ts";
+import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
 import { runnerName } from "../../model/face/contract.ts";
 import { standingOf } from "../../model/face/standing.ts";
 import { TRIAL_LABEL } from "../../model/face/trial.ts";
@@ -52,6 +53,8 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
   view.budgets.onChange(wakeByLabel);
   view.programs.onChange(wakeAll);
   view.leases.onChange(({ metadata: { name } }, before, after) => {
+    if (name === BACKUP_LEASE && stateOn(after).hold?.backup)
+      for (const { metadata } of view.controlPlanes.values()) controlPlanes.add(metadata.name);
     // Most changes say only that a keeper has checked again.
     const [was, is] = [before, after].map((lease) => ({
       ...standingOf(lease, podsOf(name, view), now()),

@@ -139,7 +139,7 @@ export async function listBackupFiles(vault: Vault): Promise<Map<string, string[
   const files = new Map<string, string[]>();
   await vault.rclone.list(vault.backups, ({ key }) => {
     const [id = "", ...name] = key.split("/");
-    if (ID_PATTERN.test(id)) files.set(id, [...(files.get(id) ?? []), name.join("/")]);
+    if (ID_PATTERN.test(id)) files.set(id, [...new Set(files.get(id)).add(name.join("/"))]);
   });
   return files;
 }

@@ -7,8 +7,8 @@ import { uploadsOf, type Row } from "./inventory.ts";
 import { ChecksumRefused, isRemote } from "./storage.ts";
 import type { Vault } from "./vault.ts";
 
-/** The scratch folder holds about this much at a time, or one file if that is larger. */
-const STAGED_BYTES = 256 * 2 ** 20;
+/** Files go through the scratch folder in groups of about this size, or alone if they are larger. */
+const STAGED_BYTES = 128 * 2 ** 20;
 
 export type Copier = (from: string, to: string, objects: readonly Row[]) => Promise<void>;
 
@@ -53,7 +53,8 @@ export async function downloadObjects(
   folder: string,
 ): Promise<{ object: Row; file: string; metadata: Record<string, string> }[]> {
   const moves = objects.map(({ upload }, index) => ({ from: upload, to: String(index) }));
-  const [all] = await Promise.all([rclone.metadata(path, uploadsOf(objects)), rclone.copyEach(path, folder, moves)]);
+  await rclone.copyEach(path, folder, moves);
+  const all = await rclone.metadata(path, uploadsOf(objects));
   return objects.flatMap((object, index) => {
     const file = String(index);
     const metadata = all.get(object.upload);

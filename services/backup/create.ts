@@ -15,7 +15,6 @@ import { readRecord, RECORD_NAME } from "../../model/plan/record.ts";
 import { JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { masked } from "../../model/values/secrecy.ts";
-import { Catalog } from "./catalog.ts";
 import type { Run } from "./run.ts";
 import { NotFound } from "./storage.ts";
 import { MANIFEST, STARTED, type Vault } from "./vault.ts";
@@ -38,7 +37,7 @@ export async function create(
   const id = idAt(started, randomBytes(2).toString("hex"));
   const leases = await listLeases(run);
   const installation = installationOf(leases);
-  const writers = await readWriters(run);
+  const writers = await readWriters(run, leases);
   // Before a restore, whatever is there is saved, even if no pod of this cluster has written it.
   const isStrict = kind !== "before-restore";
   refuseGaps(run.plan.workloads ?? [], writers, leases, isStrict);
@@ -95,11 +94,27 @@ export async function create(
   };
   // Only a run that still has the lock knows that nothing was pruned, and that no writer has started.
   await lock.renew();
-  await vault.write(id, MANIFEST, JSON.stringify(manifest, undefined, 2));
-  await readBack(vault, id);
+  const text = JSON.stringify(manifest, undefined, 2);
+  await vault.write(id, MANIFEST, text);
+  // The helpers have held each object against the store's own list, so only the backup's own files are left to check.
+  const lost = await vault.findLostFile(manifest, text);
+  if (lost) throw new Error(`Backup ${id} was written, but does not read back. Its ${lost} is missing or altered.`);
   if (isStrict)
     await lock.update((state) => ({ ...state, failure: undefined, lastGood: { id, at: manifest.startedAt } }));
   return manifest;
+}
+
+/** Starts the helpers of the next backup, so that the writers need not be stopped for that. */
+export async function standBy(run: Run): Promise<void> {
+  const leases = await listLeases(run);
+  const installation = installationOf(leases);
+  const writers = (await readWriters(run, leases)).filter(({ place }) => place);
+  await run.helpers.standBy(
+    writers.map((writer) => {
+      const buckets = isControlPlane(writer.pod) ? bucketsOf(writer.pod, run.plan.moreBuckets) : [];
+      return [writer, { do: "standby", workload: writer.name, installation, buckets }];
+    }),
+  );
 }
 
 /** A backup has every workload of the Plan that has ever run, or it fails. */
@@ -159,14 +174,6 @@ async function markStart(vault: Vault, id: string, text: string): Promise<void> 
     await vault.rclone.makeBucket(vault.root);
     await vault.write(id, STARTED, text);
   }
-}
-
-async function readBack(vault: Vault, id: string): Promise<void> {
-  const catalog = await Catalog.fetch(vault);
-  const backup = catalog.require(id);
-  await catalog.check([backup]);
-  if (backup.state !== "good")
-    throw new Error(`Backup ${id} was written, but does not read back. ${backup.problems.join(" ")}`);
 }
 
 function backendImageOf({ containers }: V1PodSpec): string {

@@ -1,4 +1,5 @@
 /** One object, file, folder or link of a part, and its line in the part's listing. */
+import { parsePartName } from "../../model/face/backup/part-name.ts";
 import type { Keyring } from "./keyring.ts";
 
 export interface Entry {
@@ -62,7 +63,7 @@ function contextOf({ key, holder, size, md5 }: Line): string {
 }
 
 function isVolume(part: string): boolean {
-  return part.startsWith("volume/");
+  return parsePartName(part).kind === "volume";
 }
 
 /** Backup format 1 has a volume's files under rclone's spelling, in which a control character is its symbol, such as ␊. */

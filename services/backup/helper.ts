@@ -1,16 +1,19 @@
 /** What a helper does: it saves or restores one workload's database and volume, and the control plane's the buckets too. */
 import { join, relative } from "node:path";
 import { Encrypter } from "age-encryption";
-import type { Restored, RestoreTask, Saved, SaveTask, Task } from "../../model/face/backup/helper.ts";
+import { inParallel } from "../../lib/parallel.ts";
+import type { Restored, RestoreTask, Saved, SaveTask, StandbyTask, Task } from "../../model/face/backup/helper.ts";
 import { belongsTo } from "../../model/face/backup/installation.ts";
 import { joinLeftOut } from "../../model/face/backup/left-out.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
+import { parsePartName, partName } from "../../model/face/backup/part-name.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { LocalDatabase } from "../keeper/local.ts";
 import { Catalog } from "./catalog.ts";
 import { fetchDatabase, replaceDatabase, type Database, type DatabaseReplica } from "./database.ts";
+import { preload, type History } from "./listing.ts";
 import { restorePart, savePart, saveSealedPart } from "./part.ts";
-import { replaceParts, type Destination } from "./replace.ts";
+import { PARTS_AT_ONCE, replaceParts, type Destination } from "./replace.ts";
 import { TreeDestination, type Tree } from "./tree.ts";
 import type { Vault } from "./vault.ts";
 import { VolumeDestination } from "./volume-destination.ts";
@@ -26,35 +29,58 @@ export interface HelperContext {
   /** The keys of the envelope's Secret, which the vault's keyring has too. */
   envelopeKeys: readonly string[];
   escrowTo: readonly string[];
+  /** A helper that stands by calls this once it is ready. */
+  awaitTask: () => Promise<SaveTask | undefined>;
 }
 
-export function runTask(context: HelperContext, task: Task): Promise<Saved | Restored> {
+export function runTask(context: HelperContext, task: Task): Promise<Saved | Restored | null> {
+  if (task.do === "standby") return standBy(context, task);
   return task.do === "save" ? save(context, task) : restore(context, task);
 }
 
-async function save(context: HelperContext, task: SaveTask): Promise<Saved> {
-  const { vault } = context;
-  const { workload, id, buckets, installation, isStrict } = task;
-  const keys = await describeKeys(context, task);
-  const folder = vault.temporary();
-  // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
-  const [catalog, hasDatabase] = await Promise.all([
-    Catalog.fetch(vault),
-    fetchDatabase(databaseOf(context), task, vault.temporary(), folder),
-  ]);
+/** Gives null if no task has come. The Job then starts another helper. */
+async function standBy(context: HelperContext, task: StandbyTask): Promise<Saved | null> {
+  const { workload, buckets } = task;
+  const names = [
+    partName("database", workload),
+    partName("volume", workload),
+    ...buckets.map((bucket) => bucketOf(bucket).name),
+  ];
+  const history = await preload(context.vault, names, await readHistory(context.vault, task));
+  const assigned = await context.awaitTask();
+  return assigned ? save(context, assigned, history) : null;
+}
+
+async function readHistory(vault: Vault, { installation }: SaveTask | StandbyTask): Promise<History> {
+  const catalog = await Catalog.fetch(vault);
   // What a restore has saved may be nothing at all.
   const previous = catalog.backups.findLast(
     (backup) => backup.manifest && backup.manifest.kind !== "before-restore" && belongsTo(backup, installation),
   )?.manifest;
-  const base = { previous, damaged: catalog.damaged, isStrict };
-  const parts: Part[] = [];
-  if (hasDatabase) parts.push(await saveVolume(vault, { name: `database/${workload}`, root: folder }, id, base));
-  parts.push(await saveVolume(vault, volumeOf(context, workload), id, base));
-  for (const bucket of buckets)
-    parts.push(
-      await (task.plainBuckets.includes(bucket) ? savePart : saveSealedPart)(vault, bucketOf(bucket), id, base),
-    );
-  return { parts, ...keys };
+  return { previous, damaged: catalog.damaged };
+}
+
+async function save(context: HelperContext, task: SaveTask, preloaded?: History): Promise<Saved> {
+  const { vault } = context;
+  const { workload, id, buckets, plainBuckets, isStrict } = task;
+  const keys = await describeKeys(context, task);
+  const folder = vault.temporary();
+  // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
+  const [history, hasDatabase] = await Promise.all([
+    preloaded ?? readHistory(vault, task),
+    fetchDatabase(databaseOf(context), task, vault.temporary(), folder),
+  ]);
+  const base = { ...history, isStrict };
+  const volumes = [volumeOf(context, workload)];
+  if (hasDatabase) volumes.unshift({ name: partName("database", workload), root: folder });
+  // The buckets begin first, since they take longest.
+  const savers = [
+    ...buckets.map(
+      (bucket) => () => (plainBuckets.includes(bucket) ? savePart : saveSealedPart)(vault, bucketOf(bucket), id, base),
+    ),
+    ...volumes.map((volume) => () => saveVolume(vault, volume, id, base)),
+  ];
+  return { parts: await inParallel(savers, PARTS_AT_ONCE, (saver) => saver()), ...keys };
 }
 
 /** Only the control plane's helper puts the keys in escrow. */
@@ -79,12 +105,12 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
   const { workload, id, parts, skipDamaged } = task;
   const options = { damaged: (await Catalog.fetch(vault)).damaged, skipDamaged, onlyRead: task.do === "read" };
   const volume = volumeOf(context, workload);
-  const database = { name: `database/${workload}`, path: vault.temporary() };
+  const database = { name: partName("database", workload), path: vault.temporary() };
   const databasePart = parts.find(({ name }) => name === database.name);
   const destinationOf = ({ name }: Part): Destination =>
     name === volume.name
       ? new VolumeDestination(vault, volume)
-      : new TreeDestination(vault, bucketOf(relative("bucket", name)));
+      : new TreeDestination(vault, bucketOf(parsePartName(name).subject));
 
   // The database waits in the scratch folder, and takes the live one's place once all else has come back.
   const ofDatabase = databasePart ? await restorePart(vault, database, id, databasePart, options) : joinLeftOut([]);
@@ -102,9 +128,9 @@ function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): D
 
 function volumeOf({ volumeRoot, databasePath }: HelperContext, workload: string): Volume {
   const database = Buffer.from(relative("/", databasePath)).toString("latin1");
-  return { name: `volume/${workload}`, root: volumeRoot, database };
+  return { name: partName("volume", workload), root: volumeRoot, database };
 }
 
 function bucketOf(name: string): Tree {
-  return { name: `bucket/${name}`, path: `store:${name}`, deleting: `vacuum:${name}` };
+  return { name: partName("bucket", name), path: `store:${name}`, deleting: `vacuum:${name}` };
 }

@@ -1,9 +1,9 @@
 /** Lists of objects, compared in a temporary database, so that memory does not grow with their number. */
-import { createHash } from "node:crypto";
 import { appendFileSync, createReadStream, existsSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
 import { createGunzip, gzipSync } from "node:zlib";
+import { hashFile } from "./chunks.ts";
 import type { Entry } from "./entry.ts";
 
 /**
@@ -75,7 +75,8 @@ export class Inventory {
     const rows = this.#database
       .prepare(`SELECT * FROM ${table} WHERE ${where} ORDER BY key LIMIT ${limit}`)
       .all(...values);
-    return rows.map((row) => Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as never);
+    for (const row of rows as Record<string, unknown>[]) for (const column of COLUMNS) row[column] ??= undefined;
+    return rows as never;
   }
 
   /** All those rows, some at a time. The table may change in between. */
@@ -110,14 +111,15 @@ export class Inventory {
     this.run("DELETE FROM entries");
     if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;
     const add = this.into("entries");
-    for await (const line of createInterface(createReadStream(file).pipe(createGunzip()))) add(parse(line));
+    for await (const line of createInterface(createReadStream(file).compose(createGunzip()))) add(parse(line));
     return true;
   }
 
   /** Writes `entries` as JSON lines, gzipped, and gives the file's hash. */
   save(file: string, lineOf: (entry: Entry) => string): Promise<string> {
     writeFileSync(file, gzipSync(""));
-    for (const batch of this.batches("entries", "1")) appendFileSync(file, gzipSync(batch.map(lineOf).join("")));
+    for (const batch of this.batches("entries", "1"))
+      appendFileSync(file, gzipSync(batch.map(lineOf).join(""), { level: 1 }));
     return hashFile("sha256", file);
   }
 
@@ -126,8 +128,10 @@ export class Inventory {
   }
 }
 
-export async function withInventory<T>(use: (inventory: Inventory) => Promise<T>): Promise<T> {
-  const inventory = new Inventory();
+export async function withInventory<T>(
+  use: (inventory: Inventory) => Promise<T>,
+  inventory = new Inventory(),
+): Promise<T> {
   try {
     return await use(inventory);
   } finally {
@@ -141,10 +145,4 @@ export function keysOf(rows: readonly Row[]): string[] {
 
 export function uploadsOf(rows: readonly Row[]): string[] {
   return rows.map(({ upload }) => upload);
-}
-
-export async function hashFile(algorithm: "md5" | "sha256", file: string | Buffer): Promise<string> {
-  const hash = createHash(algorithm);
-  for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
-  return hash.digest("hex");
 }

@@ -3,11 +3,10 @@
  * from an envelope key with HKDF-SHA-256, and the cipher is AES-256-GCM.
  */
 import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, type Hash } from "node:crypto";
-import { createReadStream, createWriteStream, fstatSync, mkdirSync, openSync, statSync } from "node:fs";
+import { appendFileSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
 import { fingerprintOf } from "../../model/face/envelope-key.ts";
+import { readChunks } from "./chunks.ts";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
@@ -83,16 +82,9 @@ export class Keyring {
     const stored = createHash("md5");
     const target = join(folder, upload);
     mkdirSync(dirname(target), { recursive: true });
-    const encrypt = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-      for await (const chunk of chunks) yield hashed(stored, cipher.update(hashed(plain, chunk)));
-      yield hashed(stored, Buffer.concat([cipher.final(), cipher.getAuthTag()]));
-    };
-    const fd = openSync(file, "r");
-    await pipeline(
-      createReadStream("", { fd, end: Math.max(fstatSync(fd).size, 1) - 1 }),
-      encrypt,
-      createWriteStream(target),
-    );
+    for await (const chunk of readChunks(file))
+      appendFileSync(target, hashed(stored, cipher.update(hashed(plain, chunk))));
+    appendFileSync(target, hashed(stored, Buffer.concat([cipher.final(), cipher.getAuthTag()])));
     return {
       upload,
       sealedWith,
@@ -110,9 +102,10 @@ export class Keyring {
   ): Promise<void> {
     const length = statSync(file).size - TAG_BYTES;
     const decipher = createDecipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
-    decipher.setAuthTag(await buffer(createReadStream(file, { start: length })));
-    const body = length > 0 ? createReadStream(file, { end: length - 1 }) : [];
-    await pipeline(body, decipher, createWriteStream(target));
+    decipher.setAuthTag(Buffer.concat(await Array.fromAsync(readChunks(file, length))));
+    writeFileSync(target, "");
+    for await (const chunk of readChunks(file, 0, length)) appendFileSync(target, decipher.update(chunk));
+    decipher.final();
   }
 
   #uploadKey(fingerprint: string, upload: string): Buffer {

@@ -2,14 +2,20 @@
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
 import { formatLine } from "./entry.ts";
-import { IS_READABLE, uploadsOf, type Inventory } from "./inventory.ts";
+import { Inventory, IS_READABLE, uploadsOf } from "./inventory.ts";
 import { listingOf, type Vault } from "./vault.ts";
 
-/** What a new backup builds on. */
-export interface Base {
+/** What the vault has of an installation. */
+export interface History {
   previous?: { id: string; parts: readonly Part[] };
   /** As `<part>/<holder>/<upload>`. */
   damaged: readonly string[];
+  /** By part, the inventories that `loadReusable` has filled ahead of time. */
+  preloaded?: ReadonlyMap<string, Inventory>;
+}
+
+/** What a new backup builds on. */
+export interface Base extends History {
   /** Whether it is a fault if a bucket has gone that `previous` has objects of. */
   isStrict: boolean;
 }
@@ -19,13 +25,19 @@ export async function loadReusable(
   vault: Vault,
   inventory: Inventory,
   name: string,
-  { previous, damaged }: Base,
+  { previous, damaged, preloaded }: History,
 ): Promise<Part | undefined> {
   const earlier = previous?.parts.find((part) => part.name === name);
-  if (!previous || !earlier) return undefined;
+  if (!previous || !earlier || preloaded?.has(name)) return earlier;
   await Promise.all([vault.loadListing(inventory, previous.id, earlier), vault.takeStock(inventory, name, damaged)]);
   inventory.run(`DELETE FROM entries WHERE plainMd5 IS NULL OR NOT ${IS_READABLE}`);
   return earlier;
+}
+
+export async function preload(vault: Vault, names: readonly string[], history: History): Promise<History> {
+  const preloaded = new Map(names.map((name) => [name, new Inventory()]));
+  for (const [name, inventory] of preloaded) await loadReusable(vault, inventory, name, history);
+  return { ...history, preloaded };
 }
 
 /** Uploads `entries` as the listing of a part of backup `id`. */

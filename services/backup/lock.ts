@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
-import { findEnding, podsOfJob } from "../../lib/kube/follow.ts";
+import { findEnding, podsOfJob } from "../../lib/kube/run-pod.ts";
 import { RestoreRefusal } from "../../model/face/backup/restore-record.ts";
 import { BACKUP_LEASE, fieldsWithState, stateOn, type BackupState } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";

@@ -6,11 +6,11 @@ import { PODS } from "../../lib/kube/types.ts";
 import { requireEnv } from "../../lib/process/env.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { VOLUME_ROOT, type Task } from "../../model/face/backup/helper.ts";
-import type { Request } from "../../model/face/backup/manifest.ts";
+import { NOT_WHOLE, type Request } from "../../model/face/backup/manifest.ts";
 import { BACKUP_FILES, JOBS, type BackupPlan } from "../../model/face/backup/objects.ts";
 import { NAMES, SECRETS } from "../../model/face/contract.ts";
 import { splitKeys } from "../../model/face/envelope-key.ts";
-import { helperPods } from "./helper-pods.ts";
+import { awaitTask, helperPods } from "./helper-pods.ts";
 import { runTask } from "./helper.ts";
 import { Keyring } from "./keyring.ts";
 import { openReplica } from "./litestream-replica.ts";
@@ -63,13 +63,14 @@ function help(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[], ta
     openReplica: () => openReplica(vault),
     envelopeKeys,
     escrowTo,
+    awaitTask,
   };
   return runTask(context, task);
 }
 
 const ending = await main().then(
   (result) => ({ result }),
-  (error: unknown) => ({ error: messageOf(error) }),
+  (error: unknown) => ({ error: messageOf(error), ...((error as Error).cause === NOT_WHOLE && { cause: NOT_WHOLE }) }),
 );
 await say(ending);
 await cleanUp();

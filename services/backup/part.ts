@@ -80,7 +80,7 @@ function saveTree(
     await upload(inventory);
     await refuseOmissions(vault, tree, inventory);
     return writeListing(vault, inventory, name, id);
-  });
+  }, base.preloaded?.get(name));
 }
 
 /** A copy passes over an object that it does not find. That is right only for one that has been deleted meanwhile. */

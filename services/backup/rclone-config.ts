@@ -20,6 +20,8 @@ const DEFAULTS = {
   RCLONE_LOW_LEVEL_RETRIES: "4",
   RCLONE_CONTIMEOUT: "10s",
   RCLONE_TIMEOUT: "2m",
+  RCLONE_INPLACE: "true",
+  GOGC: "400",
   GOMEMLIMIT: "64MiB",
   // A pod whose own identity is missing must fail, and not borrow its node's.
   AWS_EC2_METADATA_DISABLED: "true",

@@ -35,11 +35,21 @@ interface RunOptions {
   onDebug?: (message: string) => void;
   /** The run succeeds if each of its errors matches this. */
   tolerated?: RegExp;
+  /** This ends the run early, and that is no failure. */
+  signal?: AbortSignal;
 }
+
+const DUMP_FLAGS = ["--dump=headers", "--log-level=DEBUG"];
+/**
+ * Below a prefix, SeaweedFS 4.09 garbles the key that it gives as the token of the next page, and so skips objects. A
+ * store whose token begins with the prefix is therefore listed folder by folder, which takes a request for each.
+ */
+const TOKEN_WITH_PREFIX = /[?&]continuation-token=([^&]+%2F)[^&]*&.*&prefix=\1[& ]/;
 
 const NOT_FOUND = 3;
 /** R2 answers a deletion of a locked object with 409, and the others with 403. */
 const DENIED = /StatusCode: 403|AccessDenied|ObjectLocked/;
+const GONE = /object not found|NoSuchKey/;
 /** The store has answered for the object, but does not give its bytes. */
 const FAILED_DOWNLOAD = /failed to (open file|copy file to hasher)/;
 /** rclone does not pass on the words with which S3 asks for a checksum. */
@@ -50,11 +60,12 @@ const ARCHIVE_CLASSES = ["GLACIER", "DEEP_ARCHIVE"];
 const METADATA_OF_UPLOAD = ["atime", "btime", "mtime", "md5chksum", "tier"];
 const METADATA_HEADER = /^(cache-control|content-(disposition|encoding|language|type))$/;
 
-/** Callers check what has arrived by listing it, which is cheaper than to ask for each object. */
+/** Callers list both sides, which is cheaper than to ask for each object before and after it is copied. */
 const COPY_FLAGS = [
   "--no-check-dest",
   "--ignore-checksum",
   "--s3-no-head",
+  "--s3-no-head-object",
   `--s3-upload-cutoff=${SINGLE_UPLOAD_BYTES}B`,
 ];
 /** Linux takes an argument of at most 128 KiB. */
@@ -75,23 +86,34 @@ export class Rclone implements Storage {
     this.#program = program;
   }
 
-  list(path: string, onObject: (object: Listed) => void): Promise<boolean> {
+  async list(path: string, onObject: (object: Listed) => void): Promise<boolean> {
     // Without the last slash rclone first asks whether the folder is an object, and that refusal would name no cause.
     const folder = path.includes("/") ? `${path}/` : path;
-    return this.#listItems(folder, ["--no-mimetype", "--hash-type=md5"], undefined, (item) =>
+    const flags = ["--no-mimetype", "--hash-type=md5"];
+    const onItem = ({ Path: key, Size: size, Hashes, ModTime, Tier = "" }: Item): void =>
       onObject({
-        key: item.Path,
-        size: item.Size,
-        md5: item.Hashes?.md5 ?? "",
-        modified: Date.parse(item.ModTime),
-        isArchived: ARCHIVE_CLASSES.includes(item.Tier ?? ""),
-      }),
-    ).then(() => true, unlessNotFound);
+        key,
+        size,
+        md5: Hashes?.md5 ?? "",
+        modified: Date.parse(ModTime),
+        isArchived: ARCHIVE_CLASSES.includes(Tier),
+      });
+    const doubt = new AbortController();
+    const onDebug = (message: string): void => {
+      if (TOKEN_WITH_PREFIX.test(message)) doubt.abort();
+    };
+    try {
+      await this.#listItems(folder, [...flags, ...DUMP_FLAGS], onItem, { onDebug, signal: doubt.signal });
+      if (doubt.signal.aborted) await this.#listItems(folder, [...flags, "--disable=ListR"], onItem);
+      return true;
+    } catch (error) {
+      return unlessNotFound(error);
+    }
   }
 
   copy(from: string, to: string, keys: readonly string[], { withMetadata, onBytes }: CopyOptions = {}): Promise<void> {
     const flags = withMetadata ? ["--metadata"] : [];
-    return this.#run(["copy", from, to, ...COPY_FLAGS, ...flags], { keys, onBytes });
+    return this.#run(["copy", from, to, ...COPY_FLAGS, ...flags], { keys, onBytes, tolerated: GONE });
   }
 
   async copyEach(from: string, to: string, moves: readonly Move[]): Promise<void> {
@@ -116,7 +138,7 @@ export class Rclone implements Storage {
         onLine: (line) => (output += line),
       });
       const { results } = JSON.parse(output) as { results: { error?: string; input?: { srcRemote: string } }[] };
-      const failed = results.find(({ error }) => error !== undefined && error !== "object not found");
+      const failed = results.find(({ error }) => error !== undefined && !GONE.test(error));
       if (failed) throw this.#failure(`copy ${from}`, `${failed.input?.srcRemote ?? ""}: ${failed.error ?? ""}`);
     }
   }
@@ -141,17 +163,18 @@ export class Rclone implements Storage {
 
   async metadata(path: string, keys: readonly string[]): Promise<Map<string, Record<string, string>>> {
     const found = new Map<string, Record<string, string>>();
-    await this.#listItems(path, ["--metadata"], keys, ({ Path, Metadata = {} }) => {
-      const lasting = Object.entries(Metadata).filter(([name]) => !METADATA_OF_UPLOAD.includes(name));
-      found.set(Path, Object.fromEntries(lasting));
-    });
+    const onItem = ({ Path, Metadata = {} }: Item): void => {
+      const kept = Object.entries(Metadata).filter(([name]) => !METADATA_OF_UPLOAD.includes(name));
+      found.set(Path, Object.fromEntries(kept));
+    };
+    await this.#listItems(path, ["--metadata"], onItem, { keys });
     return found;
   }
 
   /** rclone has no command for this, but it can show the headers of the store's answer. */
   async lockOf(path: string, key: string): Promise<string | undefined> {
     let headers = "";
-    await this.#run(["lsjson", path, "--dump=headers", "--log-level=DEBUG"], {
+    await this.#run(["lsjson", path, ...DUMP_FLAGS], {
       keys: [key],
       onDebug: (message) => (headers += `${message}\n`),
     });
@@ -165,30 +188,32 @@ export class Rclone implements Storage {
     return this.#run(["mkdir", path.replace(/:([^/]*).*/, ",no_check_bucket=false:$1")]);
   }
 
-  #listItems(path: string, flags: string[], keys: RunOptions["keys"], onItem: (item: Item) => void): Promise<void> {
+  #listItems(path: string, flags: string[], onItem: (item: Item) => void, options: RunOptions = {}): Promise<void> {
     const onLine = (line: string): void => {
       if (line.startsWith("{")) onItem(JSON.parse(line.replace(/,$/, "")) as Item);
     };
     return this.#run(["lsjson", path, "--recursive", "--files-only", "--use-server-modtime", ...flags], {
-      keys,
+      ...options,
       onLine,
     });
   }
 
-  async #run(args: readonly string[], { keys, onLine, onBytes, onDebug, tolerated }: RunOptions = {}): Promise<void> {
+  async #run(args: readonly string[], options: RunOptions = {}): Promise<void> {
+    const { keys, onLine, onBytes, onDebug, tolerated, signal: stop } = options;
     if (keys?.length === 0) return;
     const flags = ["--use-json-log"];
-    if (keys) flags.push("--files-from-raw=-", "--no-traverse");
+    if (keys) flags.push("--files-from-raw=-", "--no-traverse", "--disable=ListR");
     if (onBytes) flags.push("--stats=5s", "--stats-log-level=NOTICE");
-    // SeaweedFS 4.09 ends a recursive listing below a prefix after its first page, so there rclone goes folder by folder.
-    if (keys ?? args[1]?.includes("/")) flags.push("--disable=ListR");
     const child = spawn(this.#program, [...args, ...flags], { env: this.#env });
+    stop?.addEventListener("abort", () => child.kill());
     // If rclone stops reading, its exit code says why.
     child.stdin.on("error", () => undefined).end(keys?.map((key) => `${key}\n`).join(""));
 
     const errors: { first?: string; hasTolerated?: true } = {};
     createInterface(child.stdout).on("line", (line) => onLine?.(line));
     createInterface(child.stderr).on("line", (line) => {
+      // rclone logs its settings in plain text, before it has read the one that asks for JSON.
+      if (/^[\d/: ]+DEBUG /.test(line)) return;
       type Logged = { level?: string; msg: string; object?: string; stats?: { bytes: number } };
       const { level, msg, object, stats } = (/^\{.*\}$/.test(line) ? JSON.parse(line) : { msg: line }) as Logged;
       if (stats) onBytes?.(stats.bytes);
@@ -201,7 +226,7 @@ export class Rclone implements Storage {
       if (CHECKSUM_REFUSED.test(errors.first ?? "")) child.kill();
     });
     const [code, signal] = (await once(child, "close")) as [number | null, string | null];
-    if (code === 0 && !child.killed) return;
+    if ((code === 0 && !child.killed) || stop?.aborted) return;
     if (errors.hasTolerated && !errors.first && !signal) return;
     throw this.#failure(args.slice(0, 2).join(" "), errors.first ?? `it ended with ${signal ?? code}`, code);
   }

@@ -2,7 +2,8 @@
  * Puts the parts of a backup in the place of live data. It first reads whatever will overwrite something, then copies,
  * and deletes last. Each step is safe to repeat.
  */
-import type { Part } from "../../model/face/backup/manifest.ts";
+import { inParallel } from "../../lib/parallel.ts";
+import { NOT_WHOLE, type Part } from "../../model/face/backup/manifest.ts";
 import { joinLeftOut, NAMES_LEFT_OUT, type LeftOut } from "../../model/face/backup/left-out.ts";
 import { nameOf } from "./entry.ts";
 import { Inventory, IS_READABLE } from "./inventory.ts";
@@ -28,6 +29,9 @@ export interface ReplaceOptions {
   onlyRead?: boolean;
 }
 
+/** While one part is being encrypted or listed, another is being copied. */
+export const PARTS_AT_ONCE = 2;
+
 export const IS_NEEDED = "state IN ('differs', 'absent')";
 
 interface Step {
@@ -46,7 +50,10 @@ export async function replaceParts(
   const leftOut: LeftOut[] = [];
   const refuseDamage = ({ name, inventory }: Step): void => {
     const [entry] = skipDamaged ? [] : inventory.first(1, "entries", "state = 'damaged'");
-    if (entry) throw new Error(`Backup ${id} is damaged. ${nameOf(name, entry)} cannot be read as it was saved.`);
+    if (entry)
+      throw new Error(`Backup ${id} is damaged. ${nameOf(name, entry)} cannot be read as it was saved.`, {
+        cause: NOT_WHOLE,
+      });
   };
   const read = async (step: Step, where: string): Promise<void> => {
     const altered = await findAltered(vault, step.inventory, step.name, where, skipDamaged);
@@ -66,7 +73,10 @@ export async function replaceParts(
         vault.takeStock(inventory, name, damaged),
       ]);
       if (!isLoaded) {
-        if (!skipDamaged) throw new Error(`Backup ${id} is damaged. The listing of ${name} is missing or altered.`);
+        if (!skipDamaged)
+          throw new Error(`Backup ${id} is damaged. The listing of ${name} is missing or altered.`, {
+            cause: NOT_WHOLE,
+          });
         leftOut.push({ count: 1, names: [`all of ${name}`] });
         steps.pop()?.inventory.close();
         continue;
@@ -86,12 +96,12 @@ export async function replaceParts(
       await read(step, onlyRead || skipDamaged ? IS_NEEDED : "state = 'differs'");
     }
     if (!onlyRead) {
-      for (const step of steps) {
+      await inParallel(steps, PARTS_AT_ONCE, async (step) => {
         await step.destination.copy(step.inventory);
         await read(step, "state = 'failed'");
         const [failed] = step.inventory.first(1, "entries", "state = 'failed'");
         if (failed) throw new Error(`${nameOf(step.name, failed)} is whole in the backup, but did not arrive so.`);
-      }
+      });
       for (const { name, destination, inventory } of steps) {
         await destination.deleteRest(inventory);
         const { objects } = inventory.total("entries", "holder <> '' AND state <> 'damaged'");

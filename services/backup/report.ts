@@ -1,5 +1,5 @@
 /** What a run says, as JSON lines that whoever started it reads from its log. */
-import type { Line } from "../../lib/kube/follow.ts";
+import type { Line } from "../../lib/kube/run-pod.ts";
 
 /** A pipe takes a long line in parts, and an exit would cut it off. */
 export function say(line: Line): Promise<unknown> {

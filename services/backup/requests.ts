@@ -8,7 +8,7 @@ import { findExpired } from "../../model/face/backup/retention.ts";
 import type { BackupState } from "../../model/face/backup/state.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { Catalog } from "./catalog.ts";
-import { create } from "./create.ts";
+import { create, standBy } from "./create.ts";
 import { removeBackups } from "./remove.ts";
 import { readForRestore, restore } from "./restore.ts";
 import type { Run } from "./run.ts";
@@ -88,37 +88,49 @@ async function backUp(run: Run): Promise<Results["create"]> {
   await refuseHalfReplaced(run);
   const backup = await create(run, "regular");
   const isServing = (await readWriters(run)).some(isRunning);
-  const catalog = await Catalog.fetch(vault);
-  const backups = await checkInstallation(run, catalog);
-  const { restore: record } = await lock.update((state) => {
-    // The command of this restore ended before it could, and FACE has gone on without it.
-    const finished = isServing && state.restore && advance(state.restore, { type: "finish", id: state.restore.id });
-    return finished === false ? state : { ...state, restore: finished };
-  });
-  const expired = findExpired(backups, run.plan.keep, run.now().getTime()).filter(
-    (id) => id !== record?.backup && id !== record?.saved,
+  // If the command of a restore has ended before it could finish that, FACE has gone on without it.
+  const { restore: record } = await lock.update((state) =>
+    isServing && state.restore
+      ? { ...state, restore: advance(state.restore, { type: "finish", id: state.restore.id }) }
+      : state,
   );
+  const catalog = await Catalog.fetch(vault);
+  const expired = (await findPrunable(run, catalog)).filter((id) => id !== record?.backup && id !== record?.saved);
   const { removed: pruned, locked } = await removeBackups(vault, catalog, expired);
   if (pruned.length > 0) vault.progress(`Removed ${pruned.join(", ")}.`);
   for (const { id, why } of locked) vault.progress(`Left backup ${id}, since ${why}.`);
   return { backup: withoutSettings(backup), pruned, locked };
 }
 
+/** To check the backups takes another listing of the store, so that waits until there are more than `keep` allows. */
+async function findPrunable(run: Run, catalog: Catalog): Promise<string[]> {
+  const expiredOf = (backups: Backup[]): string[] => findExpired(backups, run.plan.keep, run.now().getTime());
+  const backups = await backupsOfInstallation(run, catalog);
+  const ifAllGood = backups.map((backup): Backup => (backup.manifest ? { ...backup, state: "good" } : backup));
+  if (expiredOf(ifAllGood).length === 0) return [];
+  await catalog.check(backups);
+  return expiredOf(backups);
+}
+
 async function checkpoint(run: Run, request: Request & { do: "checkpoint" }): Promise<Results["checkpoint"]> {
   const { vault, lock } = run;
   await refuseHalfReplaced(run);
   // This copies most of it while the writers still serve, and finds a store that is down before they are stopped.
-  if (!request.isFailing && (await readWriters(run)).some(isRunning)) await create(run, "regular", request);
+  if (!request.isFailing && (await readWriters(run)).some(isRunning)) {
+    await create(run, "regular", request);
+    await standBy(run);
+  }
   await lock.update((state) => ({ ...state, hold: { by: lock.holder } }));
   vault.progress("Stopping the writers.");
   await stopWriters(run);
-  return { backup: withoutSettings(await create(run, "checkpoint", request)) };
+  const backup = await create(run, "checkpoint", request);
+  await lock.update((state) => ({ ...state, hold: { by: lock.holder, backup: backup.id } }));
+  return { backup: withoutSettings(backup) };
 }
 
 async function verify(run: Run, id: string | undefined): Promise<Results["verify"]> {
   const catalog = await Catalog.fetch(run.vault);
-  const installation = installationOf(await listLeases(run));
-  const newest = catalog.backups.findLast((backup) => backup.manifest && belongsTo(backup, installation));
+  const newest = (await backupsOfInstallation(run, catalog)).findLast(({ manifest }) => manifest);
   const backup = catalog.require(id ?? newest?.id);
   await catalog.verify(backup);
   if (backup.state !== "good") await recount(run);
@@ -143,17 +155,16 @@ async function refuseHalfReplaced({ lock }: Run): Promise<void> {
   if (record?.phase === "replacing") throw new Error(describeRestore(record));
 }
 
-/** Checks the backups of this installation, and gives them. */
-async function checkInstallation(run: Run, catalog: Catalog): Promise<Backup[]> {
+async function backupsOfInstallation(run: Run, { backups }: Catalog): Promise<Backup[]> {
   const installation = installationOf(await listLeases(run));
-  const backups = catalog.backups.filter((backup) => belongsTo(backup, installation));
-  await catalog.check(backups);
-  return backups;
+  return backups.filter((backup) => belongsTo(backup, installation));
 }
 
 /** Finds the last good backup anew, after one has turned out bad or has gone. Others may share its objects. */
 async function recount(run: Run): Promise<void> {
-  const backups = await checkInstallation(run, await Catalog.fetch(run.vault));
+  const catalog = await Catalog.fetch(run.vault);
+  const backups = await backupsOfInstallation(run, catalog);
+  await catalog.check(backups);
   const good = backups.findLast(
     ({ state, manifest }) => state === "good" && manifest?.kind !== "before-restore",
   )?.manifest;

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { messageOf } from "../../lib/process/log.ts";
 import { partsFor, type Restored, type RestoreTask } from "../../model/face/backup/helper.ts";
 import { joinLeftOut } from "../../model/face/backup/left-out.ts";
-import type { BackupManifest } from "../../model/face/backup/manifest.ts";
+import { NOT_WHOLE, type BackupManifest } from "../../model/face/backup/manifest.ts";
 import {
   advance,
   GIVEN_UP,
@@ -24,7 +24,7 @@ const NO_SAVE = "To give that data up, add --no-save.";
 
 /** Reads what a restore would need, while FACE still serves. A workload that has never run has nothing to lose. */
 export async function readForRestore(run: Run, id: string, skipDamaged: boolean): Promise<void> {
-  const manifest = await requireRestorable(run, id, skipDamaged);
+  const manifest = await requireRestorable(await Catalog.fetch(run.vault), id, skipDamaged);
   const writers = (await readWriters(run)).filter(({ place, pods }) => place ?? pods.length > 0);
   run.vault.progress(`Reading what backup ${id} would bring back.`);
   await run.helpers.run(tasksFor(writers, "read", manifest, skipDamaged));
@@ -43,8 +43,9 @@ export async function restore(run: Run, id: string): Promise<RestoreRecord> {
 
   const record = recordIn(await lock.renew());
   if (record.phase === "replaced") return record;
-  const manifest = await requireRestorable(run, record.backup, record.skipDamaged);
-  if (record.phase === "replacing") await requireSave(run, record);
+  const catalog = await Catalog.fetch(run.vault);
+  const manifest = await requireRestorable(catalog, record.backup, record.skipDamaged);
+  if (record.phase === "replacing") await requireSave(catalog, record);
   else {
     // From this swap on no keeper lets FACE start, so a writer that is stopped after it stays stopped.
     await swap({ type: "save", id });
@@ -70,18 +71,18 @@ export async function restore(run: Run, id: string): Promise<RestoreRecord> {
   return swap({ type: "replaced", id, leftOut, skipped });
 }
 
-async function requireRestorable({ vault }: Run, id: string, skipDamaged: boolean): Promise<BackupManifest> {
-  const catalog = await Catalog.fetch(vault);
+async function requireRestorable(catalog: Catalog, id: string, skipDamaged: boolean): Promise<BackupManifest> {
   const backup = catalog.require(id);
   await catalog.check([backup]);
   if (backup.manifest && (backup.state === "good" || skipDamaged)) return backup.manifest;
-  throw new Error(`Backup ${id} is ${backup.state}. ${backup.problems.join(" ")}`);
+  throw new Error(`Backup ${id} is ${backup.state}. ${backup.problems.join(" ")}`, {
+    cause: backup.manifest && NOT_WHOLE,
+  });
 }
 
 /** A restore that goes on would delete the rest of what its save was to keep. */
-async function requireSave({ vault }: Run, { save, saved }: RestoreRecord): Promise<void> {
+async function requireSave(catalog: Catalog, { save, saved }: RestoreRecord): Promise<void> {
   if (!save || saved === undefined) return;
-  const catalog = await Catalog.fetch(vault);
   const backups = catalog.backups.filter(({ id }) => id === saved);
   await catalog.check(backups);
   if (backups[0]?.state !== "good")

@@ -1,10 +1,15 @@
 /** Moves files between the vault and the scratch folder, where they are encrypted and decrypted, some at a time. */
 import { copyFileSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { inParallel } from "../../lib/parallel.ts";
+import { hashFile } from "./chunks.ts";
 import { copierOf, groupBySize } from "./copier.ts";
 import { nameOf } from "./entry.ts";
-import { hashFile, type Inventory, type Row } from "./inventory.ts";
+import type { Inventory, Row } from "./inventory.ts";
 import type { Vault } from "./vault.ts";
+
+/** While one group is being encrypted, another is being copied. */
+const GROUPS_AT_ONCE = 2;
 
 /** An entry of `live`, with the local file that has its bytes. */
 export type Fetched = Row & { source: string | Buffer };
@@ -32,7 +37,7 @@ export async function uploadSealed(
   for (const batch of inventory.batches("live", isNew)) {
     // Each batch has a folder in the vault, since rclone holds a folder's whole listing in memory.
     const prefix = `${batches++}/`;
-    for (const files of groupBySize(batch)) {
+    await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (files) => {
       const folder = vault.temporary();
       const sealed: Row[] = [];
       for (const { source, ...file } of await fetch(files, join(folder, "plain"))) {
@@ -45,7 +50,7 @@ export async function uploadSealed(
       await copy(folder, vault.dataOf(name, id), sealed);
       sealed.forEach(add);
       rmSync(folder, { recursive: true, force: true });
-    }
+    });
   }
 
   // The store has checked each upload against the hash that was sent with it.
@@ -57,15 +62,16 @@ export async function uploadSealed(
   inventory.run(`UPDATE entries SET etag = (SELECT nullif(stored.md5, entries.md5) ${ofUpload}) WHERE holder = ?`, id);
 }
 
-/** Downloads the entries for which `where` holds. Each group has one holder, and its files last until the next is asked for. */
-export async function* download(
+/** Downloads the entries for which `where` holds. Each group has one holder, and its files last until `use` has ended. */
+export async function download(
   vault: Vault,
   inventory: Inventory,
   name: string,
   where: string,
-): AsyncGenerator<Staged[]> {
+  use: (files: Staged[]) => Promise<void>,
+): Promise<void> {
   for (const [holder, batch] of inventory.batchesByHolder(where)) {
-    for (const entries of groupBySize(batch)) {
+    await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (entries) => {
       const folder = vault.temporary();
       const moves = entries.map(({ upload }, index) => ({ from: upload, to: String(index) }));
       await vault.rclone.copyEach(vault.dataOf(name, holder), folder, moves);
@@ -75,9 +81,9 @@ export async function* download(
         if (existsSync(staged) && (await hashFile("md5", staged)) === entry.md5) whole.push({ ...entry, staged });
         else inventory.setState(entry.key, "failed");
       }
-      yield whole;
+      await use(whole);
       rmSync(folder, { recursive: true, force: true });
-    }
+    });
   }
 }
 

@@ -56,7 +56,7 @@ export function isRemote(path: string): boolean {
 
 /** Each method that takes keys passes over one that does not exist, and rejects for any other failure. */
 export interface Storage {
-  /** Gives every object below `path`, one by one. False if there is no such bucket or folder. */
+  /** Gives every object below `path`, one by one, and perhaps twice. False if there is no such bucket or folder. */
   list(path: string, onObject: (object: Listed) => void): Promise<boolean>;
   copy(from: string, to: string, keys: readonly string[], options?: CopyOptions): Promise<void>;
   copyEach(from: string, to: string, moves: readonly Move[]): Promise<void>;

@@ -93,21 +93,22 @@ export class TreeDestination implements Destination {
     return this.#delete(inventory, "1");
   }
 
-  async #copySealed(inventory: Inventory): Promise<void> {
-    for await (const files of download(
+  #copySealed(inventory: Inventory): Promise<void> {
+    return download(
       this.#vault,
       inventory,
       this.#tree.name,
       `${IS_NEEDED} AND sealedWith IS NOT NULL`,
-    )) {
-      const moves: Move[] = [];
-      for (const file of files) {
-        await unseal(this.#vault, file, `${file.staged}.plain`);
-        rmSync(file.staged);
-        moves.push({ from: `${basename(file.staged)}.plain`, to: file.key, metadata: metadataOf(file) });
-      }
-      if (files[0]) await this.#vault.rclone.copyEach(dirname(files[0].staged), this.#tree.path, moves);
-    }
+      async (files) => {
+        const moves: Move[] = [];
+        for (const file of files) {
+          await unseal(this.#vault, file, `${file.staged}.plain`);
+          rmSync(file.staged);
+          moves.push({ from: `${basename(file.staged)}.plain`, to: file.key, metadata: metadataOf(file) });
+        }
+        if (files[0]) await this.#vault.rclone.copyEach(dirname(files[0].staged), this.#tree.path, moves);
+      },
+    );
   }
 
   /** What the store lists with another hash, or without having worked one out, is read back. */

@@ -7,10 +7,11 @@
  *     backups/<id>/damaged*.json        the objects that a download has shown to be bad
  *     data/<part>/<id>/<upload>         the bytes that backup <id> uploaded
  */
-import { randomUUID } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { hash, randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Part } from "../../model/face/backup/manifest.ts";
+import type { BackupManifest, Part } from "../../model/face/backup/manifest.ts";
+import { hashFile } from "./chunks.ts";
 import { parseLine } from "./entry.ts";
 import type { Inventory } from "./inventory.ts";
 import { Keyring } from "./keyring.ts";
@@ -83,6 +84,19 @@ export class Vault {
   /** `folder` has the files of the part's backup. */
   readListing(inventory: Inventory, folder: string, { name, sha256 }: Part): Promise<boolean> {
     return inventory.load(join(folder, listingOf(name)), sha256, (line) => parseLine(line, name, this.keyring));
+  }
+
+  /** Reads a backup's manifest and listings back, and names one that is not as it was written. */
+  async findLostFile({ id, parts }: BackupManifest, manifestText: string): Promise<string | undefined> {
+    const hashes = new Map(parts.map(({ name, sha256 }) => [listingOf(name), sha256]));
+    hashes.set(MANIFEST, hash("sha256", manifestText));
+    const folder = this.temporary();
+    await this.rclone.copy(`${this.backups}/${id}`, folder, [...hashes.keys()]);
+    for (const [name, sha256] of hashes) {
+      const file = join(folder, name);
+      if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return name;
+    }
+    return undefined;
   }
 
   /** Each object is given as `<part>/<holder>/<upload>`. No backup counts on one of them again. */

@@ -48,7 +48,7 @@ export class VolumeDestination implements Destination {
       mkdirSync(this.#locate(key));
     }
 
-    for await (const files of download(vault, inventory, name, IS_NEEDED)) {
+    await download(vault, inventory, name, IS_NEEDED, async (files) => {
       // Backup format 1 has a file's mode, in octal, and its time in the object's metadata, and not in the listing.
       const plain = files.filter(({ sealedWith }) => !sealedWith);
       const metadata = await vault.rclone.metadata(vault.dataOf(name, files[0]?.holder), uploadsOf(plain));
@@ -60,7 +60,7 @@ export class VolumeDestination implements Destination {
           utimesSync(draft, new Date(), statSync(file.staged).mtime);
         });
       }
-    }
+    });
     for (const { key, target = "" } of inventory.rows("entries", `type = 'link' AND ${IS_NEEDED}`))
       await this.#put(key, (draft) => symlinkSync(Buffer.from(target, "latin1"), draft));
   }

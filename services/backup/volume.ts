@@ -2,7 +2,8 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Part } from "../../model/face/backup/manifest.ts";
-import { hashFile, withInventory, type Inventory, type Row } from "./inventory.ts";
+import { hashFile } from "./chunks.ts";
+import { withInventory, type Inventory, type Row } from "./inventory.ts";
 import { TAG_BYTES } from "./keyring.ts";
 import { loadReusable, writeListing, type Base } from "./listing.ts";
 import { isGone, uploadSealed } from "./staging.ts";
@@ -38,7 +39,7 @@ export function saveVolume(vault: Vault, volume: Volume, id: string, base: Base)
       Promise.resolve(files.map((file) => ({ ...file, source: locate(volume, file.key) }))),
     );
     return writeListing(vault, inventory, name, id);
-  });
+  }, base.preloaded?.get(name));
 }
 
 /** Fills `live`. A file is hashed only if `entries` has one of its path and size, since any other is known to differ. */

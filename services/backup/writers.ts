@@ -37,12 +37,12 @@ export async function listLeases({ client, namespace }: Cluster): Promise<KubeOb
   return (await client.list({ ...LEASES, namespace })).items;
 }
 
-export async function readWriters(cluster: Cluster): Promise<Writer[]> {
+export async function readWriters(cluster: Cluster, known?: readonly KubeObject[]): Promise<Writer[]> {
   const { client, namespace } = cluster;
   const query = { labelSelector: `${APP_LABEL}=${NAMES.backend}` };
   const { items: deployments } = await client.list<LiveDeployment>({ ...DEPLOYMENTS, namespace }, query);
   const { items: allPods } = await client.list<LivePod>({ ...PODS, namespace }, query);
-  const leases = await listLeases(cluster);
+  const leases = known ?? (await listLeases(cluster));
   return deployments.map((deployment) => {
     const { name } = deployment.metadata;
     const { replicas = 1, template } = deployment.spec;
@@ -85,7 +85,7 @@ export async function awaitEnd(client: KubeClient, pods: readonly LivePod[], sec
       const pod = await client.get<LivePod>({ ...PODS, namespace }, name);
       if (pod?.metadata.uid !== uid || !isAlive(pod)) break;
       if (Date.now() > end) throw new Error(`Pod ${name} has not stopped in ${seconds} s, so its node may be down.`);
-      await sleep(250);
+      await sleep(100);
     }
   }
 }

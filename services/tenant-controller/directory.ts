@@ -1,5 +1,6 @@
 /** The tenants, as their Deployments tell of them. The cluster is the only store, for the controller and the routers. */
 import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import type { LiveDeployment } from "../../lib/kube/rollout.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { LAST_SEEN_AT } from "../../model/tenant-runtime/contract.ts";
@@ -20,8 +21,6 @@ export type Fields = Record<string, unknown>;
 
 export type Writer = Pick<KubeClient, "get" | "replaceFields">;
 export type Deployments = Pick<WatchCache<LiveDeployment>, "collection" | "note" | "onChange" | "values">;
-
-const MAX_CONFLICTS = 10;
 
 export function annotation(name: string, value: string): Fields {
   return { [`/metadata/annotations/${name.replaceAll("/", "~1")}`]: value };
@@ -74,18 +73,21 @@ export class Directory {
   async change(id: string, decide: (listing: Listing) => Fields | undefined): Promise<Listing | undefined> {
     const { collection } = this.#deployments;
     let listing = this.get(id);
-    for (let conflicts = 0; listing; conflicts++) {
-      const fields = decide(listing);
-      if (!fields) break;
+    return retryOnConflict(async () => {
+      const fields = listing && decide(listing);
+      if (!listing || !fields) return listing;
       try {
-        const written = await this.#client.replaceFields(collection, listing.deployment, fields);
-        return this.note(id, written as LiveDeployment);
+        return this.note(
+          id,
+          (await this.#client.replaceFields(collection, listing.deployment, fields)) as LiveDeployment,
+        );
       } catch (error) {
-        if (!hasStatus(error, 404, 409) || conflicts === MAX_CONFLICTS) throw error;
-        listing = this.note(id, await this.#client.get<LiveDeployment>(collection, listing.name));
+        if (hasStatus(error, 404, 409))
+          listing = this.note(id, await this.#client.get<LiveDeployment>(collection, listing.name));
+        if (!listing) return undefined;
+        throw error;
       }
-    }
-    return listing;
+    });
   }
 
   #listingOf(id: string, deployment: LiveDeployment | undefined): Listing | undefined {

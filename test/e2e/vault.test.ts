@@ -105,6 +105,19 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
     assert.equal(Object.keys(below("backups/face/data/")).length, distinct.size);
   });
 
+  it("lists a page at a time, and folder by folder only in a store whose tokens skip objects", async () => {
+    for (let index = 0; index < 2100; index++) s3.put(`backups/face/data/${index % 50}/${index}`, "");
+    const list = async () => {
+      const keys: string[] = [];
+      s3.listings = 0;
+      await vault.rclone.list(vault.dataOf(), ({ key }) => keys.push(key));
+      return [new Set(keys).size, s3.listings];
+    };
+    assert.deepEqual(await list(), [2100, 3]);
+    s3.habits.garblesTokens = true;
+    assert.equal((await list())[0], 2100);
+  });
+
   it("deletes last, but for an object that stands where a folder is to be, and copies nothing twice", async () => {
     const { restore } = await backUp({ "a/b": "one", c: "two", same: "six" });
     makeLive({ a: "in the way", c: "changed", later: "new", same: "six" });

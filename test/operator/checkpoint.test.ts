@@ -17,7 +17,7 @@ describe("the operator's checkpoint, over a cluster in memory", () => {
   const succeed = (seconds: number) =>
     end(
       { succeeded: 1 },
-      { hold: { by: job().metadata.uid, until: new Date(cluster.now + seconds * 1000).toISOString() } },
+      { hold: { by: job().metadata.uid, backup: "id", until: new Date(cluster.now + seconds * 1000).toISOString() } },
     );
 
   beforeEach(async () => {

@@ -17,6 +17,8 @@ export interface Habits {
   isGoogle?: boolean;
   /** Google and R2, under a bucket's lock: the answer to a deletion. */
   deletionRefusal?: [status: number, code: string];
+  /** SeaweedFS 4.09: in a recursive listing below a prefix, its token is a garbled key, which skips objects. */
+  garblesTokens?: boolean;
   /** The only access key that it takes. */
   accessKey?: string;
 }
@@ -50,6 +52,7 @@ export class S3StandIn {
   readonly changes: string[] = [];
   /** Each request that names an object, as `GET bucket/key`. */
   readonly requests: string[] = [];
+  listings = 0;
   isDown = false;
   readonly habits: Habits;
   #clock = Date.parse("2027-01-01T00:00:00Z");
@@ -153,6 +156,16 @@ export class S3StandIn {
           : `<CommonPrefixes><Prefix>${key.slice(0, slash + 1)}</Prefix></CommonPrefixes>`,
       );
     }
-    return [200, `<ListBucketResult><IsTruncated>false</IsTruncated>${[...rows].join("")}</ListBucketResult>`];
+    this.listings++;
+    const isGarbled = this.habits.garblesTokens && prefix && !query.get("delimiter");
+    const start = Number(/\d*$/.exec(query.get("continuation-token") ?? "")![0]);
+    const page = [...rows].slice(start, start + 1000);
+    const isTruncated = start + 1000 < rows.size;
+    const next = isGarbled ? `${prefix}${start + 1100}` : start + 1000;
+    const token = isTruncated ? `<NextContinuationToken>${next}</NextContinuationToken>` : "";
+    return [
+      200,
+      `<ListBucketResult><IsTruncated>${isTruncated}</IsTruncated>${token}${page.join("")}</ListBucketResult>`,
+    ];
   }
 }

@@ -1,5 +1,5 @@
 /** A helper: the pod that copies one workload's data. It has that workload's volume, and its keys to the store. */
-import type { V1EnvVar, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
+import type { V1EnvVar, V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
 import { literalOf, literals, mergeEnv } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
@@ -10,6 +10,7 @@ import { KEEPER_FILES, type Place } from "../ledger.ts";
 import type { Installation } from "./installation.ts";
 import type { LeftOut } from "./left-out.ts";
 import type { Part } from "./manifest.ts";
+import { parsePartName } from "./part-name.ts";
 
 export const HELPER_LABEL = "runink.org/backup-of";
 
@@ -50,7 +51,21 @@ export interface RestoreTask {
   skipDamaged: boolean;
 }
 
-export type Task = SaveTask | RestoreTask;
+/** The helper reads the previous backup while FACE still serves, and then waits for a `SaveTask` in its annotation. */
+export type StandbyTask = { do: "standby" } & Pick<SaveTask, "workload" | "installation" | "buckets">;
+
+export type Task = SaveTask | RestoreTask | StandbyTask;
+
+/** A helper has no access to the API server, so the kubelet shows it this annotation in a file. */
+export const TASK_ANNOTATION = "runink.org/task";
+export const TASK_FILE = "/task/task.json";
+const TASK_MOUNT = { name: "task", mountPath: "/task" };
+const TASK_VOLUME: V1Volume = {
+  name: TASK_MOUNT.name,
+  downwardAPI: {
+    items: [{ path: "task.json", fieldRef: { fieldPath: `metadata.annotations['${TASK_ANNOTATION}']` } }],
+  },
+};
 
 export interface Saved {
   parts: Part[];
@@ -71,7 +86,10 @@ export function isControlPlane(pod: V1PodSpec): boolean {
 
 /** Those of a backup's parts that go back to one workload. */
 export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[]): Part[] {
-  return parts.filter(({ name }) => (name.startsWith("bucket/") ? isControlPlane(pod) : name.endsWith(`/${workload}`)));
+  return parts.filter(({ name }) => {
+    const { kind, subject } = parsePartName(name);
+    return kind === "bucket" ? isControlPlane(pod) : subject === workload;
+  });
 }
 
 /** The buckets whose objects FACE encrypts itself. It binds each to its bucket's name and to its key. */
@@ -123,12 +141,13 @@ export function buildHelper(
       volumeMounts: [
         ...(container.volumeMounts ?? []),
         ...state,
+        ...(task.do === "standby" ? [TASK_MOUNT] : []),
         { name: NAMES.keeper, mountPath: KEEPER_FILES.directory },
       ],
     }));
   const spec = { initContainers: [...initContainers, ...steps], containers: main };
   const mounted = new Set(containersOf(spec).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
-  const all = new Map([...(pod.volumes ?? []), ...volumes].map((volume) => [volume.name, volume]));
+  const all = new Map([...(pod.volumes ?? []), ...volumes, TASK_VOLUME].map((volume) => [volume.name, volume]));
   return {
     apiVersion: "v1",
     kind: "Pod",
@@ -147,6 +166,8 @@ export function buildHelper(
       terminationGracePeriodSeconds: 1,
       securityContext: pod.securityContext,
       nodeName,
+      // This keeps another pod of the old release from starting during the checkpoint, only to be stopped again.
+      affinity: task.do === "standby" && nodeName ? { podAntiAffinity: pod.affinity?.podAntiAffinity } : undefined,
       nodeSelector: pod.nodeSelector,
       tolerations: pod.tolerations,
       imagePullSecrets: [

@@ -1,5 +1,6 @@
 /** What a backup says of itself, and what `facectl` and the Jobs say to each other. */
 import * as z from "zod";
+import { parsePartName, PART_NAME } from "./part-name.ts";
 import type { RestoreRecord } from "./restore-record.ts";
 
 /** Format 2 encrypts every part that FACE does not. */
@@ -14,8 +15,7 @@ export type Kind = (typeof KINDS)[number];
 export const ID_PATTERN = /^\d{8}-\d{6}-[0-9a-f]{4}$/;
 
 const part = z.object({
-  /** `bucket/<name>`, `database/<workload>` or `volume/<workload>`. */
-  name: z.string().regex(/^(bucket|database|volume)\/[a-z0-9][-_.a-z0-9]*$/),
+  name: z.string().regex(PART_NAME),
   objects: z.int(),
   bytes: z.int(),
   /** Those that this backup uploaded. Earlier backups hold the rest. */
@@ -112,5 +112,10 @@ export function totalOf({ parts }: BackupManifest, amount: "objects" | "bytes" |
 }
 
 export function bucketsIn({ parts }: BackupManifest): string[] {
-  return parts.flatMap(({ name }) => /^bucket\/(.+)/.exec(name)?.slice(1) ?? []);
+  return parts
+    .map(({ name }) => parsePartName(name))
+    .flatMap(({ kind, subject }) => (kind === "bucket" ? subject : []));
 }
+
+/** The `cause` of an error that says that a backup is not whole, so that the command can offer to restore the rest. */
+export const NOT_WHOLE = "not-whole";

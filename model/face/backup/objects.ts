@@ -51,7 +51,7 @@ const RULES: V1PolicyRule[] = [
   { apiGroups: ["batch"], resources: [JOBS.plural], verbs: ["delete"] },
   { apiGroups: [""], resources: ["configmaps"], verbs: ["get"] },
   // It runs a helper beside each workload's volume, and stops the writers for a checkpoint.
-  { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "create", "delete"] },
+  { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "create", "patch", "delete"] },
   { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
   { apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"] },
 ];

@@ -16,6 +16,8 @@ export interface Hold {
   by: string;
   /** It lapses unless it is renewed, so the old release comes back if the Job is killed. */
   until?: string;
+  /** The id of the checkpoint, once that is good. */
+  backup?: string;
 }
 
 export interface BackupState {

@@ -285,26 +285,39 @@ export class MemoryWorld implements World {
       await this.#step(job, "kill Job");
     };
     const running = new Set<Process>();
+    const start = (name: string, task, awaitTask = () => Promise.reject<never>()) => {
+      const helper: Process = {};
+      running.add(helper);
+      const helperStep = () => step().then(() => this.#step(helper, "kill helper"));
+      const backend = this.#backends.find((candidate) => candidate.name === name)!;
+      const envelopeKeys = [this.#secret, ...this.#everyKey.slice(1)];
+      const context = {
+        vault: this.#vaultFor(helperStep, envelopeKeys),
+        volumeRoot: backend.root,
+        databasePath: DATABASE_PATH,
+        openReplica: () => backend.openReplica(() => this.#request(helperStep, "store")),
+        envelopeKeys,
+        escrowTo: [],
+        awaitTask,
+      };
+      return runTask(context, copy(task)).finally(() => (helper.isKilled = true));
+    };
+    const waiting = new Map();
     const helpers = {
       run: async (tasks) => {
         const results = new Array<never>();
-        for (const [{ name }, task] of tasks) {
-          const helper: Process = {};
-          running.add(helper);
-          const helperStep = () => step().then(() => this.#step(helper, "kill helper"));
-          const backend = this.#backends.find((candidate) => candidate.name === name)!;
-          const envelopeKeys = [this.#secret, ...this.#everyKey.slice(1)];
-          const context = {
-            vault: this.#vaultFor(helperStep, envelopeKeys),
-            volumeRoot: backend.root,
-            databasePath: DATABASE_PATH,
-            openReplica: () => backend.openReplica(() => this.#request(helperStep, "store")),
-            envelopeKeys,
-            escrowTo: [],
-          };
-          results.push(copy(await runTask(context, copy(task))) as never);
-        }
+        for (const [{ name }, task] of tasks)
+          results.push(copy(await (waiting.get(name)?.(task) ?? start(name, task))));
         return results;
+      },
+      standBy: async (tasks) => {
+        for (const [{ name }, task] of tasks) {
+          const ready = Promise.withResolvers<void>();
+          const assigned = Promise.withResolvers<never>();
+          const result = start(name, task, () => (ready.resolve(), assigned.promise));
+          await Promise.race([ready.promise, result]);
+          waiting.set(name, (next: never) => (assigned.resolve(copy(next)), result));
+        }
       },
       dismiss: async () => running.forEach((helper) => (helper.isKilled = true)),
     };
