@@ -174,7 +174,7 @@ export class BackedUpStack {
   }
 }
 
-/** Of the containers that run rclone or our program for backups, the most that the processes of one hold together. */
+/** Of the containers that run rclone or our program for backups, the most anonymous memory that one has. */
 function residentInLargestPod(): number {
   const byContainer = new Map<string, number>();
   for (const pid of readdirSync("/proc").filter((name) => /^\d+$/.test(name))) {
@@ -185,7 +185,7 @@ function residentInLargestPod(): number {
         !/RCLONE_CONFIG_VAULT|BACKUP_FOLDER=/.test(read("environ"))
       )
         continue;
-      const [container, kibibytes] = [read("cgroup"), Number(/Pss:\s*(\d+)/.exec(read("smaps_rollup"))?.[1] ?? 0)];
+      const [container, kibibytes] = [read("cgroup"), Number(/RssAnon:\s*(\d+)/.exec(read("status"))?.[1] ?? 0)];
       byContainer.set(container, (byContainer.get(container) ?? 0) + kibibytes * 1024);
     } catch {
       // It has ended.
