@@ -3,9 +3,24 @@ import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 import { importRule } from "./eslint.imports.js";
 
+const HABITS = [
+  {
+    selector:
+      ":matches(VariableDeclarator > .id, :function > .params, ArrayPattern > .elements, RestElement > .argument, AssignmentPattern > .left, ObjectPattern > Property > .value)[name='own']",
+    message: "Name it for what it is.",
+  },
+  {
+    selector:
+      "VariableDeclarator[id.type='ArrayPattern'][init.type='ArrayExpression'], AssignmentExpression[left.type='ArrayPattern'][right.type='ArrayExpression']",
+    message: "Give each its own statement.",
+  },
+  { selector: "ObjectExpression > SpreadElement > ObjectExpression", message: "Write the fields out." },
+];
+
 export default defineConfig(
   { ignores: [".sandbox", "dist"] },
   js.configs.recommended,
+  { rules: { "no-restricted-syntax": ["error", ...HABITS] } },
   {
     files: ["**/*.ts"],
     ignores: ["test/**"],
@@ -27,6 +42,7 @@ export default defineConfig(
     rules: {
       "no-restricted-syntax": [
         "error",
+        ...HABITS,
         {
           selector: ":not(AwaitExpression) > CallExpression[callee.object.name='fc'][callee.property.name='assert']",
           message: "Await it, or the test cannot fail.",

@@ -8,7 +8,7 @@ const FOLDERS = {
   model: [],
   lib: [],
   ...Object.fromEntries(
-    ["components", "policies", "cli", "operator", "services"].map((own) => [own, ["model", "lib"]]),
+    ["components", "policies", "cli", "operator", "services"].map((folder) => [folder, ["model", "lib"]]),
   ),
   // The stand-ins are written from the vendors' documentation, so that they can catch the model's mistakes.
   "sandbox/stand-ins": ["lib"],
@@ -27,21 +27,42 @@ const SHARED = ["components/core", "operator/runtime"];
 /** A folder of `model/` imports only those before it. */
 const MODEL_LAYERS = ["values", "kube", "pod", "config", "plan", "<system>", "stack"];
 
+/** A folder of `cli/` imports only those before it. The first three are what the commands share. */
+const CLI_LAYERS = [
+  "output",
+  "project",
+  "cluster",
+  "offline",
+  "keys",
+  "preview",
+  "backup",
+  "deploy",
+  "status",
+  "doctor",
+  "rehearse",
+  "fleet",
+  "facectl.ts",
+];
+
 const isIn = (file, folder) => file.startsWith(`${folder}/`);
-const systemOf = (file) => SYSTEMS.find((names) => !isIn(file, "test") && names.includes(file.split("/")[1]));
+const systemOf = (file) =>
+  SYSTEMS.find((names) => !isIn(file, "test") && !isIn(file, "cli") && names.includes(file.split("/")[1]));
 const layerOf = (file) => MODEL_LAYERS.indexOf(systemOf(file) ? "<system>" : file.split("/")[1]);
 
 /** Both paths are from the project's root. */
 function breachOf(from, to) {
-  const [own, allowed] = Object.entries(FOLDERS).find(([folder]) => isIn(from, folder)) ?? [];
-  if (!own) return undefined;
-  if (![own, ...allowed].some((folder) => isIn(to, folder)))
-    return `${own} may import only from ${[own, ...allowed].join(", ")}.`;
+  const [home, allowed] = Object.entries(FOLDERS).find(([folder]) => isIn(from, folder)) ?? [];
+  if (!home) return undefined;
+  if (![home, ...allowed].some((folder) => isIn(to, folder)))
+    return `${home} may import only from ${[home, ...allowed].join(", ")}.`;
   if (systemOf(to) && systemOf(from) && systemOf(to) !== systemOf(from)) return "One system never imports another.";
   if (systemOf(to) && SHARED.some((folder) => isIn(from, folder)))
     return "What all systems share imports none of them.";
-  if (own === "model" && (layerOf(from) < layerOf(to) || layerOf(to) < 0))
+  if (home === "model" && (layerOf(from) < layerOf(to) || layerOf(to) < 0))
     return `A folder of model imports only those before it: ${MODEL_LAYERS.join(", ")}.`;
+  const [importer, imported] = [from, to].map((file) => CLI_LAYERS.indexOf(file.split("/")[1]));
+  if (home === "cli" && isIn(to, "cli") && (importer < imported || imported < 0))
+    return `A folder of cli imports only those before it: ${CLI_LAYERS.join(", ")}.`;
 }
 
 const parsed = new Map();

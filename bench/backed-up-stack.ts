@@ -17,7 +17,7 @@ import { createProject, FACECTL } from "../sandbox/project.ts";
 import { ensureRclone } from "../sandbox/tools/cluster-tools.ts";
 import { run } from "../sandbox/tools/programs.mjs";
 import type { Sample } from "./row.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 export const STACK = "saved";
 const VAULT = "vault";
@@ -49,17 +49,17 @@ function remotesAt(store: string, vault: string): Record<string, string> {
 }
 
 export class BackedUpStack {
-  readonly shop: Workshop;
+  readonly environment: BenchEnvironment;
   readonly #project: string;
 
-  private constructor(shop: Workshop) {
-    this.shop = shop;
-    this.#project = join(shop.folder, "ours");
+  private constructor(environment: BenchEnvironment) {
+    this.environment = environment;
+    this.#project = join(environment.folder, "ours");
   }
 
   static async open(): Promise<BackedUpStack> {
-    const stack = new BackedUpStack(await Workshop.open());
-    const { shop } = stack;
+    const stack = new BackedUpStack(await BenchEnvironment.open());
+    const { environment } = stack;
     const secret = (namespace: string, name: string): Manifest => ({
       apiVersion: "v1",
       kind: "Secret",
@@ -72,7 +72,7 @@ export class BackedUpStack {
       nodeImage: IMAGE_TAGS.node,
       imagePullPolicy: "IfNotPresent",
     } as const;
-    await shop.apply([
+    await environment.apply([
       ...[STACK, VAULT].map((name) => buildNamespace(name, "privileged")),
       secret(VAULT, SECRETS.sharedStore.name),
       ...existingSecrets.map((name) => secret(STACK, name)),
@@ -88,7 +88,7 @@ export class BackedUpStack {
       keep: { last: 100 },
     };
     const objectStore = { bundled: true, image: IMAGE_TAGS.objectStore, size: STORE_SIZE };
-    await shop.addStack(stack.#project, STACK, { runners: {}, existingSecrets, objectStore, backup });
+    await environment.addStack(stack.#project, STACK, { runners: {}, existingSecrets, objectStore, backup });
     await stack.facectl("up");
     return stack;
   }
@@ -98,7 +98,7 @@ export class BackedUpStack {
     bucket: Bucket,
     { objects, bytes, folders }: Record<"objects" | "bytes" | "folders", number>,
   ): Promise<void> {
-    const files = join(this.shop.folder, "objects");
+    const files = join(this.environment.folder, "objects");
     for (let index = 0; index < objects; index++) {
       const folder = join(files, String(index % folders));
       mkdirSync(folder, { recursive: true });
@@ -109,17 +109,17 @@ export class BackedUpStack {
   }
 
   facectl(...args: string[]): Promise<string> {
-    return run(process.execPath, [FACECTL, ...args, STACK], { cwd: this.#project, env: this.shop.env });
+    return run(process.execPath, [FACECTL, ...args, STACK], { cwd: this.#project, env: this.environment.env });
   }
 
   kubectl(...args: string[]): Promise<string> {
-    return this.shop.kubectl(["--namespace", STACK, ...args]);
+    return this.environment.kubectl(["--namespace", STACK, ...args]);
   }
 
   /** Runs rclone on this host, to set a round up. */
   async rclone(args: string[], input?: Readable): Promise<string> {
     const [store = "", vault = ""] = await Promise.all(
-      [STACK, VAULT].map((namespace) => this.shop.sandbox.expose(namespace, NAMES.objectStore, PORTS.store)),
+      [STACK, VAULT].map((namespace) => this.environment.sandbox.expose(namespace, NAMES.objectStore, PORTS.store)),
     );
     return run(await ensureRclone(), args, { env: { ...process.env, ...remotesAt(store, vault) }, input });
   }
@@ -157,7 +157,7 @@ export class BackedUpStack {
 
   async #runJob(job: object): Promise<Sample & { log: string }> {
     const began = performance.now();
-    const created = await this.shop.kubectl(
+    const created = await this.environment.kubectl(
       ["create", "--filename=-", "--output=json", "--namespace", STACK],
       JSON.stringify(job),
     );
@@ -185,7 +185,8 @@ function residentInLargestPod(): number {
         !/RCLONE_CONFIG_VAULT|BACKUP_FOLDER=/.test(read("environ"))
       )
         continue;
-      const [container, kibibytes] = [read("cgroup"), Number(/RssAnon:\s*(\d+)/.exec(read("status"))?.[1] ?? 0)];
+      const container = read("cgroup");
+      const kibibytes = Number(/RssAnon:\s*(\d+)/.exec(read("status"))?.[1] ?? 0);
       byContainer.set(container, (byContainer.get(container) ?? 0) + kibibytes * 1024);
     } catch {
       // It has ended.

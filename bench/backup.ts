@@ -10,7 +10,7 @@ import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
 import { BackedUpStack, STACK } from "./backed-up-stack.ts";
 import { versionAt } from "./downtime.ts";
 import type { Row, Sample } from "./row.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 const GIB = 2 ** 30;
 /** The default limit of a backup's containers. */
@@ -22,7 +22,7 @@ let filled: BackedUpStack | undefined;
 
 /** Rows that follow one another share this stack, until the next sandbox is opened. */
 async function withGibibyte(): Promise<BackedUpStack> {
-  if (filled && Workshop.unclosed.has(filled.shop)) return filled;
+  if (filled && BenchEnvironment.unclosed.has(filled.environment)) return filled;
   const stack = (filled = await BackedUpStack.open());
   const half = { objects: 5000, bytes: Math.ceil(GIB / 10_000), folders: 50 };
   await stack.fill("core", half);
@@ -78,7 +78,7 @@ export const checkpointRow: Row = {
   rounds: 3,
   async open() {
     const stack = await withGibibyte();
-    const service = await stack.shop.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
+    const service = await stack.environment.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
     let releases = 0;
     const release = (checkpoints: boolean) => async (): Promise<Sample> => {
       const isBack = releases++ % 2 === 1;
@@ -120,7 +120,7 @@ export const unchangedBackupRow: Row = {
         return { value, peakBytes: Math.max(peakBytes, first.peakBytes ?? 0) };
       },
       baseline: () => stack.runBaseline(...listings),
-      close: () => stack.shop.close(),
+      close: () => stack.environment.close(),
     };
   },
 };
@@ -162,7 +162,7 @@ export const largeBackupRow: Row = {
           peakBytes: Math.max(saved.peakBytes ?? 0, restored.peakBytes ?? 0),
         };
       },
-      close: () => stack.shop.close(),
+      close: () => stack.environment.close(),
     };
   },
 };

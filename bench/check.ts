@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { measureCommand } from "./measure.ts";
 import type { Contest, Row, Sample } from "./row.ts";
-import { devStack, installInto, makeFolder, withRunners } from "./workshop.ts";
+import { devStack, installInto, makeFolder, withRunners } from "./environment.ts";
 
 type Check = (stacks: Record<string, Record<string, unknown>>) => () => Promise<Sample>;
 
@@ -11,8 +11,8 @@ async function contest(sides: (check: Check) => Pick<Contest, "ours" | "baseline
   const cwd = makeFolder();
   const facectl = await installInto(cwd);
   const check: Check = (stacks) => () => {
-    for (const [name, own] of Object.entries(stacks)) {
-      writeFileSync(join(cwd, `Pulumi.${name}.yaml`), devStack({ namespace: name, crds: name === "dev", ...own }));
+    for (const [name, settings] of Object.entries(stacks)) {
+      writeFileSync(join(cwd, `Pulumi.${name}.yaml`), devStack({ namespace: name, crds: name === "dev", ...settings }));
     }
     return measureCommand([process.execPath, facectl, "check", ...Object.keys(stacks)], { cwd });
   };

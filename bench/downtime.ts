@@ -8,7 +8,7 @@ import { until } from "../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
 import { createProject } from "../sandbox/project.ts";
 import type { Row } from "./row.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 const STACK = "release";
 const ASK_MS = 50;
@@ -27,16 +27,16 @@ export async function versionAt(url: string, timeoutMs: number): Promise<string 
 }
 
 /** Gives the function that begins the next release, and names its version. */
-async function deploy(shop: Workshop, controlPlane: object): Promise<() => Promise<string>> {
-  const project = join(shop.folder, "ours");
+async function deploy(environment: BenchEnvironment, controlPlane: object): Promise<() => Promise<string>> {
+  const project = join(environment.folder, "ours");
   createProject(project);
-  await shop.addStack(project, STACK, { runners: {}, controlPlane });
-  await shop.pulumi(project, "up", "--yes", "--skip-preview");
+  await environment.addStack(project, STACK, { runners: {}, controlPlane });
+  await environment.pulumi(project, "up", "--yes", "--skip-preview");
   let releases = 0;
   return async () => {
     const [image, version] = releases++ % 2 ? [IMAGE_TAGS.backend, "1"] : [IMAGE_TAGS.backendNext, "2"];
     const patch = JSON.stringify({ spec: { image } });
-    await shop.kubectl([
+    await environment.kubectl([
       "patch",
       "controlplane",
       NAMES.controlPlane,
@@ -57,7 +57,10 @@ async function gap(url: string, version: string, next: () => Promise<string>): P
   for (let misses = 0; misses < 3 && last < deadline;) {
     await sleep(ASK_MS);
     if ((await versionAt(url, 200)) === undefined) misses++;
-    else [misses, last] = [0, performance.now()];
+    else {
+      misses = 0;
+      last = performance.now();
+    }
   }
   const target = await next();
   while ((await versionAt(target, 200)) !== version) {
@@ -74,9 +77,9 @@ export const downtimeRow: Row = {
   goal: { atMost: 1.25 },
   rounds: 5,
   async open() {
-    const shop = await Workshop.open();
-    const release = await deploy(shop, {});
-    const service = await shop.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
+    const environment = await BenchEnvironment.open();
+    const release = await deploy(environment, {});
+    const service = await environment.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
     const newPod = async (): Promise<string> => {
       const list = [
         "get",
@@ -87,10 +90,10 @@ export const downtimeRow: Row = {
         "--output=json",
       ];
       const address = await until("the new pod's address", async () => {
-        const { items } = JSON.parse(await shop.kubectl(list)) as { items: LivePod[] };
+        const { items } = JSON.parse(await environment.kubectl(list)) as { items: LivePod[] };
         return items.find(({ metadata }) => !metadata.deletionTimestamp)?.status?.podIP ?? sleep(1000, undefined);
       });
-      return shop.sandbox.exposeAddress(address, PORTS.server);
+      return environment.sandbox.exposeAddress(address, PORTS.server);
     };
     const measure = (next: () => Promise<string>) => async () => {
       const version = await release();
@@ -98,7 +101,11 @@ export const downtimeRow: Row = {
       await until("the Service", async () => (await versionAt(service, 200)) === version);
       return { value };
     };
-    return { ours: measure(() => Promise.resolve(service)), baseline: measure(newPod), close: () => shop.close() };
+    return {
+      ours: measure(() => Promise.resolve(service)),
+      baseline: measure(newPod),
+      close: () => environment.close(),
+    };
   },
 };
 
@@ -109,13 +116,14 @@ export const pauseRow: Row = {
   goal: { atMost: 0 },
   rounds: 5,
   async open() {
-    const shop = await Workshop.open();
-    const release = await deploy(shop, { ambassador: { enabled: true } });
-    const sleeve = await shop.sandbox.expose(STACK, NAMES.sleeve, PORTS.sleeveService);
+    const environment = await BenchEnvironment.open();
+    const release = await deploy(environment, { ambassador: { enabled: true } });
+    const sleeve = await environment.sandbox.expose(STACK, NAMES.sleeve, PORTS.sleeveService);
     await until("the sleeve", () => versionAt(sleeve, 5000));
     return {
       async ours() {
-        const [version, calls] = [await release(), new Array<Promise<string | undefined>>()];
+        const version = await release();
+        const calls = new Array<Promise<string | undefined>>();
         const seen = new Set<string | undefined>();
         // Calls arrive at a steady rate, however many are waiting.
         while (!seen.has(version) && calls.length < 2400) {
@@ -124,7 +132,7 @@ export const pauseRow: Row = {
         }
         return { value: (await Promise.all(calls)).filter((answer) => answer === undefined).length };
       },
-      close: () => shop.close(),
+      close: () => environment.close(),
     };
   },
 };

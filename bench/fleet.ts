@@ -19,7 +19,7 @@ import { NODE_FLAGS } from "../model/pod/program.ts";
 import { until } from "../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
 import { freePort } from "../sandbox/ports.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 export const SIZE = 1000;
 const namespace = "fleet";
@@ -57,13 +57,13 @@ export function pathTo({ apiVersion, kind }: Manifest, name?: string, query?: Pa
 }
 
 export class Fleet {
-  readonly shop: Workshop;
+  readonly environment: BenchEnvironment;
   readonly #server: URL;
   readonly #token: string;
   readonly #ca: Buffer;
   readonly #agent = new Agent({ keepAlive: true });
 
-  private constructor(shop: Workshop) {
+  private constructor(environment: BenchEnvironment) {
     type Kubeconfig = {
       clusters: [{ cluster: { server: string; "certificate-authority-data": string } }];
       users: [{ user: { token: string } }];
@@ -71,30 +71,30 @@ export class Fleet {
     const {
       clusters: [{ cluster }],
       users: [{ user }],
-    } = JSON.parse(readFileSync(shop.sandbox.kubeconfig, "utf8")) as Kubeconfig;
-    this.shop = shop;
+    } = JSON.parse(readFileSync(environment.sandbox.kubeconfig, "utf8")) as Kubeconfig;
+    this.environment = environment;
     this.#server = new URL(cluster.server);
     this.#token = user.token;
     this.#ca = Buffer.from(cluster["certificate-authority-data"], "base64");
   }
 
   static async open(): Promise<Fleet> {
-    const fleet = new Fleet(await Workshop.open());
-    const { shop } = fleet;
+    const fleet = new Fleet(await BenchEnvironment.open());
+    const { environment } = fleet;
     const access = buildOperator({ namespace, image: IMAGE_TAGS.node, prebuilt: true }, bundleOwnProgram);
-    await shop.apply([
+    await environment.apply([
       ...FACE_KINDS.map(buildCrd),
       buildNamespace(namespace, "privileged"),
       ...access.filter(({ kind }) => kind !== "Deployment"),
     ]);
-    await shop.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
+    await environment.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
     await inParallel([CONTROL_PLANE, ...INSTANCES], (object) => fleet.send("POST", pathTo(object), object));
 
-    writeFileSync(join(shop.folder, "main.mjs"), bundleOwnProgram("operator/face"));
-    writeFileSync(join(shop.folder, "ca.crt"), fleet.#ca);
+    writeFileSync(join(environment.folder, "main.mjs"), bundleOwnProgram("operator/face"));
+    writeFileSync(join(environment.folder, "ca.crt"), fleet.#ca);
     writeFileSync(
-      join(shop.folder, "token"),
-      await shop.kubectl(["create", "token", "face-operator", "--namespace", namespace]),
+      join(environment.folder, "token"),
+      await environment.kubectl(["create", "token", "face-operator", "--namespace", namespace]),
     );
     return fleet;
   }
@@ -117,12 +117,12 @@ export class Fleet {
     const env = {
       KUBERNETES_SERVICE_HOST: this.#server.hostname,
       KUBERNETES_SERVICE_PORT: this.#server.port,
-      SERVICE_ACCOUNT_DIR: this.shop.folder,
+      SERVICE_ACCOUNT_DIR: this.environment.folder,
       POD_NAMESPACE: namespace,
       HEALTH_HOST: "127.0.0.1",
       HEALTH_PORT: String(port),
     };
-    const child = spawn(process.execPath, [...NODE_FLAGS, join(this.shop.folder, "main.mjs")], {
+    const child = spawn(process.execPath, [...NODE_FLAGS, join(this.environment.folder, "main.mjs")], {
       env,
       stdio: ["ignore", "ignore", "inherit"],
     });
@@ -166,6 +166,6 @@ export class Fleet {
 
   async close(): Promise<void> {
     this.#agent.destroy();
-    await this.shop.close();
+    await this.environment.close();
   }
 }

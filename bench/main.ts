@@ -10,7 +10,7 @@ import { routerRow } from "./router.ts";
 import type { Row, Sample } from "./row.ts";
 import { checkHundredRow, checkThousandRow, statusRow } from "./stacks.ts";
 import { upRow } from "./up.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 const ROWS = [
   previewRow,
@@ -92,7 +92,7 @@ if (unknown.length > 0 || !/^[1-9]\d*$/.test(values.rounds ?? "1")) {
 }
 console.log("| Work | Median, peak | Baseline | Ratio | Goal |\n|---|---|---|---|---|");
 async function end(code: number): Promise<never> {
-  for (const shop of Workshop.unclosed) await shop.close();
+  for (const environment of BenchEnvironment.unclosed) await environment.close();
   process.exit(code);
 }
 

@@ -133,7 +133,8 @@ export const editRow: Row = {
       fleet.send("PATCH", pathTo(object, name), { spec }, "merge-patch+json");
     return {
       async ours() {
-        const [name, edit] = [`r${++edits}`, `edit-${edits}`];
+        const name = `r${++edits}`;
+        const edit = `edit-${edits}`;
         const { seen } = await fleet.watchFor(DEPLOYMENT, 1, (line) => line.includes(`"${edit}"`), {
           fieldSelector: `metadata.name=face-runner-${name}`,
         });

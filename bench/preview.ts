@@ -4,39 +4,40 @@ import { join } from "node:path";
 import { CHECKOUT, createProject } from "../sandbox/project.ts";
 import { measureCommand } from "./measure.ts";
 import type { Contest, Row, Sample } from "./row.ts";
-import { installInto, withRunners, Workshop } from "./workshop.ts";
+import { installInto, withRunners, BenchEnvironment } from "./environment.ts";
 
-function previewOf({ env }: Workshop, cwd: string, stack: string, ...flags: string[]): () => Promise<Sample> {
+function previewOf({ env }: BenchEnvironment, cwd: string, stack: string, ...flags: string[]): () => Promise<Sample> {
   const line = ["pulumi", "preview", "--non-interactive", "--policy-pack", "policies", "--stack", stack, ...flags];
   return () => measureCommand(line, { cwd, env }, "cpu");
 }
 
 /** The Kubernetes objects in a project's state, as they were declared. The baseline declares the same. */
-async function objectsOf(shop: Workshop, project: string): Promise<unknown[]> {
+async function objectsOf(environment: BenchEnvironment, project: string): Promise<unknown[]> {
   const unwrap = (_key: string, value: { plaintext?: string } | null): unknown =>
     value?.plaintext === undefined ? value : JSON.parse(value.plaintext, unwrap);
-  const { deployment } = JSON.parse(await shop.pulumi(project, "stack", "export", "--show-secrets"), unwrap) as {
+  const { deployment } = JSON.parse(await environment.pulumi(project, "stack", "export", "--show-secrets"), unwrap) as {
     deployment: { resources: { type: string; inputs: unknown }[] };
   };
   return deployment.resources.flatMap(({ type, inputs }) => (type.startsWith("kubernetes:") ? [inputs] : []));
 }
 
 async function unchanged(makeProject: (folder: string) => unknown): Promise<Contest> {
-  const shop = await Workshop.open();
-  const [ours, plain] = [join(shop.folder, "ours"), join(shop.folder, "plain")];
+  const environment = await BenchEnvironment.open();
+  const ours = join(environment.folder, "ours");
+  const plain = join(environment.folder, "plain");
   await makeProject(ours);
-  await shop.addStack(ours, "dev");
-  await shop.pulumi(ours, "up", "--yes", "--skip-preview");
+  await environment.addStack(ours, "dev");
+  await environment.pulumi(ours, "up", "--yes", "--skip-preview");
 
   cpSync(join(import.meta.dirname, "plain"), plain, { recursive: true });
   symlinkSync(join(CHECKOUT, "node_modules"), join(plain, "node_modules"));
-  writeFileSync(join(plain, "objects.json"), JSON.stringify(await objectsOf(shop, ours)));
-  await shop.pulumi(plain, "stack", "init", "dev");
-  await shop.pulumi(plain, "up", "--yes", "--skip-preview");
+  writeFileSync(join(plain, "objects.json"), JSON.stringify(await objectsOf(environment, ours)));
+  await environment.pulumi(plain, "stack", "init", "dev");
+  await environment.pulumi(plain, "up", "--yes", "--skip-preview");
   return {
-    ours: previewOf(shop, ours, "dev", "--expect-no-changes"),
-    baseline: previewOf(shop, plain, "dev", "--expect-no-changes"),
-    close: () => shop.close(),
+    ours: previewOf(environment, ours, "dev", "--expect-no-changes"),
+    baseline: previewOf(environment, plain, "dev", "--expect-no-changes"),
+    close: () => environment.close(),
   };
 }
 
@@ -64,15 +65,15 @@ export const previewScaleRow: Row = {
   memoryGoal: { atMost: 10 },
   rounds: 3,
   async open() {
-    const shop = await Workshop.open();
-    const project = join(shop.folder, "ours");
+    const environment = await BenchEnvironment.open();
+    const project = join(environment.folder, "ours");
     createProject(project);
-    await shop.addStack(project, "many", withRunners(500));
-    await shop.addStack(project, "few", withRunners(50));
+    await environment.addStack(project, "many", withRunners(500));
+    await environment.addStack(project, "few", withRunners(50));
     return {
-      ours: previewOf(shop, project, "many"),
-      baseline: previewOf(shop, project, "few"),
-      close: () => shop.close(),
+      ours: previewOf(environment, project, "many"),
+      baseline: previewOf(environment, project, "few"),
+      close: () => environment.close(),
     };
   },
 };

@@ -30,8 +30,12 @@ async function start(...args: string[]): Promise<Side> {
 async function load({ child, port }: Side, tenant: string): Promise<Sample> {
   const session = http2.connect(`http://${LOOPBACK}:${port}`);
   const headers = {
-    ...{ ":method": "POST", ":path": RUNTIME.Invoke.path, "content-type": "application/grpc", te: "trailers" },
-    ...{ "grpc-timeout": "30S", authorization: `Bearer stand-in.${tenant}.bench` },
+    ":method": "POST",
+    ":path": RUNTIME.Invoke.path,
+    "content-type": "application/grpc",
+    te: "trailers",
+    "grpc-timeout": "30S",
+    authorization: `Bearer stand-in.${tenant}.bench`,
   };
   const call = (): Promise<void> =>
     new Promise((resolve, reject) => {
@@ -63,7 +67,8 @@ export const routerRow: Row = {
   async open() {
     const tenant = randomUUID();
     const pod = await start("pod");
-    const [router, bare] = [await start("router", tenant, `${pod.port}`), await start("bare", tenant, `${pod.port}`)];
+    const router = await start("router", tenant, `${pod.port}`);
+    const bare = await start("bare", tenant, `${pod.port}`);
     for (let round = 0; round < WARM_UP_ROUNDS; round++) for (const side of [router, bare]) await load(side, tenant);
     return {
       ours: () => load(router, tenant),

@@ -7,7 +7,7 @@ import { buildSecretOutline } from "../model/kube/objects.ts";
 import { run } from "../sandbox/tools/programs.mjs";
 import { measureCommand } from "./measure.ts";
 import type { Contest, Row, Sample } from "./row.ts";
-import { devStack, installInto, makeFolder, Workshop } from "./workshop.ts";
+import { devStack, installInto, makeFolder, BenchEnvironment } from "./environment.ts";
 
 /** Gives the path of facectl, and the names of the stacks. */
 async function writeFleet(
@@ -64,8 +64,9 @@ export const statusRow: Row = {
   unit: "ms",
   rounds: 3,
   async open() {
-    const shop = await Workshop.open();
-    const [cwd, { env }] = [join(shop.folder, "project"), shop];
+    const environment = await BenchEnvironment.open();
+    const cwd = join(environment.folder, "project");
+    const { env } = environment;
     const stopped = { suspended: true, sleeve: { replicas: 0 }, objectStore: { endpoint: "" } };
     const [facectl, names] = await writeFleet(cwd, 100, stopped);
     writeFileSync(
@@ -74,17 +75,20 @@ export const statusRow: Row = {
     );
     const rendered = await run(process.execPath, [facectl, "render", "first", "--pods"], { cwd });
     rmSync(join(cwd, "Pulumi.first.yaml"));
-    const objects = parseAllDocuments(rendered, { version: "1.1" }).map((own) => own.toJS() as Manifest);
+    const objects = parseAllDocuments(rendered, { version: "1.1" }).map((document) => document.toJS() as Manifest);
     const isCrd = ({ kind }: Manifest): boolean => kind === "CustomResourceDefinition";
-    await shop.apply(objects.filter(isCrd));
-    await shop.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
+    await environment.apply(objects.filter(isCrd));
+    await environment.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
     // One node cannot run a hundred operators, so each stack has every object and no pod.
     const secrets = ["core-mesh-ca", "core-envelope-kek", "face-session", "face-control-plane-admin"];
     const idle = JSON.stringify(
-      [...objects.filter((own) => !isCrd(own)), ...secrets.map((name) => buildSecretOutline(name, "the-stack", []))],
+      [
+        ...objects.filter((object) => !isCrd(object)),
+        ...secrets.map((name) => buildSecretOutline(name, "the-stack", [])),
+      ],
       (key, value: unknown) => (key === "replicas" ? 0 : value),
     );
-    for (const name of names) await shop.apply(JSON.parse(idle.replaceAll("the-stack", name)) as Manifest[]);
+    for (const name of names) await environment.apply(JSON.parse(idle.replaceAll("the-stack", name)) as Manifest[]);
     // It finds that no operator runs, and so exits with 1.
     const status = ["sh", "-c", '"$@" > /dev/null; test $? = 1', "sh", process.execPath, facectl, "status"];
     const list = [
@@ -96,7 +100,7 @@ export const statusRow: Row = {
     return {
       ours: () => measureCommand(status, { cwd, env }),
       baseline: () => measureCommand([...list, ...names], { env }),
-      close: () => shop.close(),
+      close: () => environment.close(),
     };
   },
 };

@@ -1,7 +1,7 @@
 /** From an empty namespace to Ready. */
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { requireConfig } from "../cli/stacks.ts";
+import { requireConfig } from "../cli/project/stacks.ts";
 import { createCa } from "../lib/pki/certificates.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
 import { SECRETS } from "../model/face/contract.ts";
@@ -12,7 +12,7 @@ import { planStack } from "../model/stack/stack.ts";
 import { createProject } from "../sandbox/project.ts";
 import { measureCommand, timed } from "./measure.ts";
 import type { Row, Sample } from "./row.ts";
-import { Workshop } from "./workshop.ts";
+import { BenchEnvironment } from "./environment.ts";
 
 /** By the config keys that they come from, what waits for what in `pulumi up`. All else goes first. */
 const STEPS = [["objectStore", "operator"], ["controlPlane"], ["runners", "sleeve"]];
@@ -48,14 +48,14 @@ export const upRow: Row = {
   goal: { atMost: 1.3 },
   rounds: 3,
   async open() {
-    const shop = await Workshop.open();
-    const cwd = join(shop.folder, "ours");
+    const environment = await BenchEnvironment.open();
+    const cwd = join(environment.folder, "ours");
     createProject(cwd);
     const inNewStack = (deploy: (stack: string) => Promise<Sample>) => async (): Promise<Sample> => {
       const stack = `up-${randomBytes(2).toString("hex")}`;
-      await shop.addStack(cwd, stack);
+      await environment.addStack(cwd, stack);
       const sample = await deploy(stack);
-      await shop.kubectl([
+      await environment.kubectl([
         "delete",
         "controlplanes,faceinstances,deployments,replicasets,pods",
         "--all",
@@ -69,17 +69,17 @@ export const upRow: Row = {
       const steps = await stepsOf(cwd, stack);
       return timed(async () => {
         for (const objects of steps) {
-          await shop.apply(objects);
+          await environment.apply(objects);
           if (!objects.some(({ kind }) => kind === "Deployment")) continue;
-          await shop.kubectl(["rollout", "status", "deployment", "--timeout=300s", "--namespace", stack]);
+          await environment.kubectl(["rollout", "status", "deployment", "--timeout=300s", "--namespace", stack]);
         }
       });
     };
     const line = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive"];
     return {
-      ours: inNewStack(() => measureCommand(line, { cwd, env: shop.env })),
+      ours: inNewStack(() => measureCommand(line, { cwd, env: environment.env })),
       baseline: inNewStack(withKubectl),
-      close: () => shop.close(),
+      close: () => environment.close(),
     };
   },
 };

@@ -11,14 +11,14 @@ import {
   takingStack,
   takingStacks,
   type Named,
-} from "./arguments.ts";
-import type { CheckOptions } from "./check.ts";
+} from "./project/arguments.ts";
+import type { CheckOptions } from "./offline/check.ts";
 import { OVERRIDABLE_GATES } from "./deploy/gate-names.ts";
 import type { Overrides } from "./deploy/gates.ts";
-import { EXIT, exitCodeOf, type ExitCode } from "./failure.ts";
+import { EXIT, exitCodeOf, type ExitCode } from "./output/failure.ts";
 import type { AddOptions } from "./fleet/add.ts";
 import type { WaveOptions } from "./fleet/waves.ts";
-import type { MeshCaOptions } from "./mesh-ca.ts";
+import type { MeshCaOptions } from "./keys/mesh-ca.ts";
 import type { PreviewOptions } from "./preview/command.ts";
 import type { RehearseOptions } from "./rehearse/rehearse.ts";
 import { versionOf } from "./version.ts";
@@ -47,12 +47,12 @@ const formatOption = (...formats: string[]): Option =>
 
 const jsonOption = (): Option => new Option("--json", "print the result as JSON");
 
-function withOverrides(own: Command): Command {
+function withOverrides(parent: Command): Command {
   const collect = (gate: string, earlier: string[] = []): string[] => {
     if (OVERRIDABLE_GATES.some((name) => name === gate)) return [...earlier, gate];
     throw new InvalidArgumentError(`Only these gates have an override: ${OVERRIDABLE_GATES.join(", ")}.`);
   };
-  return own
+  return parent
     .option(
       "--override <gate>",
       `let a failed gate through (${OVERRIDABLE_GATES.join(", ")}); may be repeated`,
@@ -60,15 +60,15 @@ function withOverrides(own: Command): Command {
     )
     .option("--reason <text>", "why; it goes into the history")
     .hook("preAction", () => {
-      const { override, reason } = own.opts<Overrides>();
-      if (override && !reason?.trim()) own.error("error: --override needs a --reason.");
-      if ((reason?.length ?? 0) > 500) own.error("error: keep --reason to 500 characters.");
+      const { override, reason } = parent.opts<Overrides>();
+      if (override && !reason?.trim()) parent.error("error: --override needs a --reason.");
+      if ((reason?.length ?? 0) > 500) parent.error("error: keep --reason to 500 characters.");
     });
 }
 
 command("init", "Write a project: a program, three stacks, a policy pack and workflows.", "init").action(
-  async (_options, own: Command) => {
-    process.exitCode = (await import("./init.ts")).init(own.optsWithGlobals());
+  async (_options, subcommand: Command) => {
+    process.exitCode = (await import("./offline/init.ts")).init(subcommand.optsWithGlobals());
   },
 );
 
@@ -81,7 +81,7 @@ takingStacks<CheckOptions>(
     "Check stack files against the schema and the rules, offline.",
     "check 'prod*' --format github",
   ).addOption(formatOption("text", "json", "github")),
-  async (stacks, options) => (await import("./check.ts")).check(stacks, options),
+  async (stacks, options) => (await import("./offline/check.ts")).check(stacks, options),
   ALL,
 );
 
@@ -97,8 +97,10 @@ command(
     file,
   ])
   .option("--secrets-provider <url>", "as for pulumi stack init")
-  .action(async (name: string, assignments: string[], _options, own: Command) => {
-    process.exitCode = await (await import("./fleet/add.ts")).add(name, assignments, own.optsWithGlobals<AddOptions>());
+  .action(async (name: string, assignments: string[], _options, subcommand: Command) => {
+    process.exitCode = await (
+      await import("./fleet/add.ts")
+    ).add(name, assignments, subcommand.optsWithGlobals<AddOptions>());
   });
 
 takingStack(
@@ -107,14 +109,14 @@ takingStack(
     "Print a stack's settings, each with the file and the line that it comes from.",
     "config prod-acme",
   ).addOption(jsonOption()),
-  async (options) => (await import("./fleet/config.ts")).config(options),
+  async (options) => (await import("./offline/config.ts")).config(options),
 );
 
 takingStacks(
   command("stacks", "List stacks in the order of their deploys.", "stacks --changed-since main")
     .option("--changed-since <commit>", "only those that may deploy something else than at this commit")
     .addOption(jsonOption()),
-  async (stacks, options) => (await import("./fleet/list.ts")).list(stacks, options),
+  async (stacks, options) => (await import("./offline/list.ts")).list(stacks, options),
   ALL,
 );
 
@@ -123,7 +125,7 @@ takingStack(
     "--pods",
     "add what the operator will build",
   ),
-  async (options) => (await import("./render.ts")).render(options),
+  async (options) => (await import("./offline/render.ts")).render(options),
 );
 
 takingStacks(
@@ -191,14 +193,14 @@ takingStack(
 
 takingStacks(
   command("history", "List the releases that stacks have been given.", "history prod").addOption(jsonOption()),
-  inTurn<Named>(async (options) => (await import("./deploy/history.ts")).history(options), report),
+  inTurn<Named>(async (options) => (await import("./status/history.ts")).history(options), report),
 );
 
 takingStacks(
   command("status", "Show the release and the health of each stack.", "status staging 'prod-*' --watch")
     .option("-w, --watch", "keep the table up to date until Ctrl-C")
     .addOption(jsonOption()),
-  async (stacks, options) => (await import("./inspect/status.ts")).status(stacks, options),
+  async (stacks, options) => (await import("./status/status.ts")).status(stacks, options),
   ALL,
 );
 
@@ -206,7 +208,7 @@ takingStacks(
   command("drift", "List the objects that were edited by hand or are missing.", "drift 'prod-*'").addOption(
     jsonOption(),
   ),
-  async (stacks, options) => (await import("./fleet/drift.ts")).drift(stacks, options),
+  async (stacks, options) => (await import("./status/drift.ts")).drift(stacks, options),
   ALL,
 );
 
@@ -246,7 +248,7 @@ takingStack<MeshCaOptions>(
   command("mesh-ca", "Make a mesh CA and store it in a stack's encrypted config.", "mesh-ca dev")
     .option("--days <days>", "how long it is valid", parseCount, 3650)
     .option("--replace", "replace the CA that the stack has"),
-  async (options) => (await import("./mesh-ca.ts")).meshCa(options),
+  async (options) => (await import("./keys/mesh-ca.ts")).meshCa(options),
 );
 
 const backup = program.command("backup").description("Make, list, verify and delete the backups of a stack.");
@@ -309,10 +311,11 @@ takingStack(
     .option("--no-save", "do not back up what is about to be replaced")
     .addOption(yesOption())
     .addOption(jsonOption())
-    .hook("preAction", (own) => {
-      if (own.getOptionValue("database") && !own.getOptionValue("time")) own.error("error: --database needs --time.");
+    .hook("preAction", (subcommand) => {
+      if (subcommand.getOptionValue("database") && !subcommand.getOptionValue("time"))
+        subcommand.error("error: --database needs --time.");
     }),
-  async (options) => (await import("./backup/restore.ts")).restore(options),
+  async (options) => (await import("./deploy/restore.ts")).restore(options),
 );
 
 takingStack<RehearseOptions>(
@@ -337,7 +340,7 @@ takingStack(
   command("export", "Write the envelope keys to a new file of mode 0600.", "key export prod prod.keys", key).addOption(
     new Option("--from <source>", "where to read the keys").choices(["cluster", "state"]).default("cluster"),
   ),
-  async (options, file) => (await import("./key.ts")).exportKeys(file, options),
+  async (options, file) => (await import("./keys/key.ts")).exportKeys(file, options),
   ["file", "the file to make"],
 );
 
@@ -348,16 +351,16 @@ takingStack(
     "key verify prod prod.keys",
     key,
   ),
-  async (options, file) => (await import("./key.ts")).verifyKeys(file, options),
+  async (options, file) => (await import("./keys/key.ts")).verifyKeys(file, options),
   ["file", "a file from key export"],
 );
 
 command("completion", "Print the script that completes commands, options and stacks in a shell.", "completion bash")
   .addArgument(new Argument("<shell>", "the shell").choices(["bash", "zsh", "fish"]))
-  .action(async (shell: string) => console.log((await import("./completion.ts")).SCRIPTS[shell]));
+  .action(async (shell: string) => console.log((await import("./offline/completion.ts")).SCRIPTS[shell]));
 
 program.command("complete [words...]", { hidden: true }).action(async (words: string[]) => {
-  for (const word of (await import("./completion.ts")).complete(program, words)) console.log(word);
+  for (const word of (await import("./offline/completion.ts")).complete(program, words)) console.log(word);
 });
 
 // A reader such as `head` may close the pipe early.

@@ -6,7 +6,7 @@ import { NoKubectl } from "../lib/kube/proxy.ts";
 import { messageOf } from "../lib/process/log.ts";
 import { CLUSTER_UNREACHABLE, type ClusterConfig } from "../model/config/base.ts";
 import type { ClusterSettings } from "./args.ts";
-import { Homes } from "./core/homes.ts";
+import { DataNamespaces } from "./core/data-namespaces.ts";
 import { refusal } from "./core/refusal.ts";
 import { settle } from "./core/resolve.ts";
 
@@ -38,7 +38,7 @@ export class Cluster extends pulumi.ComponentResource {
   readonly createOnlyProvider: k8s.Provider;
   /** Its arguments as an installation's config has them, to be checked there. */
   readonly config: Promise<ClusterConfig>;
-  readonly homes: Homes;
+  readonly dataNamespaces: DataNamespaces;
   readonly #client: Promise<KubeClient | undefined>;
   readonly #verdicts: Promise<unknown>[] = [];
 
@@ -48,11 +48,11 @@ export class Cluster extends pulumi.ComponentResource {
     if (context === undefined && kubeconfig === undefined)
       throw refusal("face:cluster.context: it is missing. Name a context, or give the Cluster a kubeconfig.");
     const address = settle({ context, id, kubeconfig }).then(({ value }) => value as Address);
-    this.config = Promise.all([settle(context), settle(id)]).then(([own, uid]) => ({
-      context: own.value ?? "(current)",
+    this.config = Promise.all([settle(context), settle(id)]).then(([settled, uid]) => ({
+      context: settled.value ?? "(current)",
       id: uid.isKnown ? uid.value : "00000000-0000-0000-0000-000000000000",
     }));
-    this.homes = new Homes({ parent: this, name });
+    this.dataNamespaces = new DataNamespaces({ parent: this, name });
     // A component has its URN once its `dependsOn` is done, so the cluster is asked after that.
     this.#client = Promise.all([address, settle(this.urn)]).then(([known]) => this.#connect(known));
 
@@ -69,14 +69,14 @@ export class Cluster extends pulumi.ComponentResource {
     };
     const apply = { ...common, enableServerSideApply: true, upsertExistingObjects: true };
     const create = { ...common, enableServerSideApply: false, upsertExistingObjects: false };
-    const own = {
+    const providerOptions = {
       parent: this,
       dependsOn: this.#client.then(() => []),
       transformations: kubeconfig === undefined ? [withoutKubeconfigPath] : [],
       ignoreChanges: ["clusterIdentifier"],
     };
-    this.provider = new k8s.Provider(name, apply, own);
-    this.createOnlyProvider = new k8s.Provider(`${name}-create-only`, create, own);
+    this.provider = new k8s.Provider(name, apply, providerOptions);
+    this.createOnlyProvider = new k8s.Provider(`${name}-create-only`, create, providerOptions);
     this.registerOutputs({ context });
   }
 

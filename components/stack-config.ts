@@ -35,7 +35,8 @@ export interface LoadedConfig {
 /** Reads and checks the stack's `face:` config. If it has problems, the run ends with all of them. */
 export async function loadStackConfig(): Promise<LoadedConfig> {
   const parsed = await parseOwnStack(await loadOwnRules());
-  const [config, { raw = {} }] = [configOrRefusal(parsed), parsed];
+  const config = configOrRefusal(parsed);
+  const { raw = {} } = parsed;
   const { cluster, crds, images } = config;
   const exceptions = shareOutExceptions(config);
   const systems = switchedOnIn(raw).map((name, index) => {
@@ -71,9 +72,9 @@ export async function parseOwnStack(rules: readonly Rule[] = []): Promise<Parsed
   );
   // The engine has filled in the project's defaults, which must not override a shared file.
   const isShared = passed.some(([name]) => name === "extends");
-  const own = passed.filter(([name]) => !isShared || name in written.raw || !(declared && name in declared));
+  const stackSettings = passed.filter(([name]) => !isShared || name in written.raw || !(declared && name in declared));
   try {
-    const layers = await readLayers(project, { ...written, raw: Object.fromEntries(own) });
+    const layers = await readLayers(project, { ...written, raw: Object.fromEntries(stackSettings) });
     const parsed = await parseLayers(layers, rules);
     if (parsed.ok) return { ...parsed, raw: layers.raw };
     const placed = parsed.problems.map(({ origin: { file, line }, ...problem }) =>

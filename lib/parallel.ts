@@ -4,7 +4,8 @@ export async function inParallel<Item, Result>(
   limit: number,
   run: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
-  const [results, queue] = [new Array<Result>(), items.entries()];
+  const results = new Array<Result>();
+  const queue = items.entries();
   const work = async (): Promise<void> => {
     for (const [index, item] of queue) results[index] = await run(item);
   };

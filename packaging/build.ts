@@ -8,7 +8,7 @@ import { build, type BuildOptions } from "esbuild";
 import { REQUIRE_SHIM } from "../lib/bundle.ts";
 import { PACKED_FOLDER, textsToPack } from "../lib/packed.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
-import { buildStarterProject } from "../cli/starter.ts";
+import { buildStarterProject } from "../cli/offline/starter.ts";
 
 const ROOT = dirname(import.meta.dirname);
 const DIST = join(ROOT, "dist");

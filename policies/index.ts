@@ -21,8 +21,8 @@ export interface PackOptions {
 
 /** Serves this project's rules, and yours, as a CrossGuard policy pack. */
 export async function servePolicyPack({ name = "face", rules = [], policies = [] }: PackOptions = {}): Promise<void> {
-  const own = readOwnRules(await importOwnRules(process.cwd()));
-  new PolicyPack(name, { policies: [...buildPolicies([...own, ...rules]), ...policies] });
+  const ownRules = readOwnRules(await importOwnRules(process.cwd()));
+  new PolicyPack(name, { policies: [...buildPolicies([...ownRules, ...rules]), ...policies] });
   // The rules load while the engine starts the program.
   await sleep(HEAD_START_MS);
   await import("./verdict.ts");

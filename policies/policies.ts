@@ -47,11 +47,11 @@ export function buildPolicies(extra: readonly Rule[] = [], now = (): Date => new
     async (args, report) => {
       if (!verdict || name === SECRETS_RULE_ID) {
         const { existingSecrets = [] } = args.getConfig<{ existingSecrets?: string[] }>();
-        const resources = args.resources.map((own) =>
-          Object.keys(own.props).length > 0 ? own : { ...own, props: inputs.get(own.urn) ?? {} },
+        const resources = args.resources.map((resource) =>
+          Object.keys(resource.props).length > 0 ? resource : { ...resource, props: inputs.get(resource.urn) ?? {} },
         );
         verdict = await (await import("./verdict.ts")).judgeResources(resources, existingSecrets, extra, now());
-        const unlisted = [...verdict.keys()].find((own) => !listed.some((policy) => policy.name === own));
+        const unlisted = [...verdict.keys()].find((policyName) => !listed.some((policy) => policy.name === policyName));
         if (unlisted) throw new Error(`The pack does not list ${unlisted}. Run npm run generate.`);
       }
       for (const { message, urn } of verdict.get(name) ?? []) report(message, urn);

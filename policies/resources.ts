@@ -38,8 +38,8 @@ export function readResources(resources: readonly Resource[], promised: readonly
     ...unseen.map(({ object }) => ({ namespace: namespaceOf(object), name: object.metadata.name })),
     ...promised.map((id) => id.split("/")).map(([namespace = "", name = ""]) => ({ namespace, name })),
   ];
-  const declared = read.map((own) =>
-    own.object.kind === "Secret" ? { ...own, object: withoutValues(own.object) } : own,
+  const declared = read.map((entry) =>
+    entry.object.kind === "Secret" ? { ...entry, object: withoutValues(entry.object) } : entry,
   );
   return { inputs: { ...recorded, declared, existingSecrets: [...trusted, ...recorded.existingSecrets] }, unseen };
 }
@@ -55,7 +55,7 @@ function withoutLeftovers(resources: readonly Resource[]): Resource[] {
   // A user may make a resource of their own a child of an installation. It is not named as the parts are.
   const prefixes = records.map(({ name }) => name.slice(0, -RECORD_NAME.length));
   const left = new Set(
-    installed.filter(({ urn, name }) => !kept.has(urn) && prefixes.some((own) => name.startsWith(own))),
+    installed.filter(({ urn, name }) => !kept.has(urn) && prefixes.some((prefix) => name.startsWith(prefix))),
   );
   return resources.filter((resource) => !left.has(resource));
 }

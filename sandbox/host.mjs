@@ -25,11 +25,11 @@ export function findCgroupParents(proc = "/proc/self") {
     return { root, point, type, options: options?.split(",") ?? [] };
   });
   const hierarchies = lines(join(proc, "cgroup")).flatMap((line) => {
-    const [, controllers, own] = /^\d+:([^:]*):(.*)$/.exec(line);
+    const [, controllers, path] = /^\d+:([^:]*):(.*)$/.exec(line);
     const mount = mounts.find(({ type, options }) =>
       controllers ? type === "cgroup" && options.includes(controllers.split(",")[0]) : type === "cgroup2",
     );
-    return mount ? [{ controllers, top: mount.point, path: join(mount.point, relative(mount.root, own)) }] : [];
+    return mount ? [{ controllers, top: mount.point, path: join(mount.point, relative(mount.root, path)) }] : [];
   });
 
   const v1 = hierarchies.filter(({ controllers }) => controllers !== "");

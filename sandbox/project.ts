@@ -2,10 +2,10 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { parseDocument } from "yaml";
-import { decode } from "../cli/stacks.ts";
-import { failureIn, replaceFile } from "../cli/user-file.ts";
+import { decode } from "../cli/project/stacks.ts";
+import { failureIn, replaceFile } from "../cli/project/user-file.ts";
 import { SECRETS } from "../model/face/contract.ts";
-import { FACE_SECRET_SETTINGS } from "../model/face/secrets.ts";
+import { FACE_SECRET_SETTINGS } from "../model/face/secrets/sources.ts";
 import { keysOfSetting, secretsOf, valuesOf, withEdits } from "../model/stack/edit.ts";
 import { readStackFile, StackFileError } from "../model/stack/stack-file.ts";
 import { valueAt } from "../model/values/problem.ts";
@@ -28,16 +28,18 @@ export function createProject(directory: string, main = join(CHECKOUT, "index.ts
  */
 export function copyStack(directory: string, stack: string): boolean {
   const file = `Pulumi.${stack}.yaml`;
-  const [copy, lastCopied] = [join(directory, file), join(directory, `.${stack}.copied`)];
+  const copy = join(directory, file);
+  const lastCopied = join(directory, `.${stack}.copied`);
   const read = (path: string): string => (existsSync(path) ? decode(readFileSync(path)) : "");
-  const [source, old] = [read(join(CHECKOUT, file)), read(copy)];
+  const source = read(join(CHECKOUT, file));
+  const old = read(copy);
   const hasMeshCa = valueAt(valuesOf(old), keysOfSetting(old, "meshCaKey")) !== undefined;
   if (valuesOf(old).config && read(lastCopied) === source) return hasMeshCa;
 
   try {
     const shared = [readStackFile(source).raw.extends ?? []]
       .flat()
-      .map((own) => relative(directory, join(CHECKOUT, own as string)));
+      .map((sharedFile) => relative(directory, join(CHECKOUT, sharedFile as string)));
     const listed = { keys: keysOfSetting(source, "existingSecrets"), remove: SECRETS.meshCa.name };
     const edits = [
       ...(shared.length > 0 ? [{ keys: keysOfSetting(source, "extends"), put: shared }] : []),

@@ -46,7 +46,8 @@ export async function startSandbox(stateDir: string): Promise<Sandbox> {
   const tools = await ensureClusterTools();
   const pulumi = await pulumiEnvironment(stateDir);
   const archive = await buildImages(tools);
-  const [nodeDir, kubeconfig] = [resolve(stateDir, "node"), resolve(stateDir, "kubeconfig")];
+  const nodeDir = resolve(stateDir, "node");
+  const kubeconfig = resolve(stateDir, "kubeconfig");
   const expose = async (host: string, port: number): Promise<number> =>
     (await ask(nodeDir, { do: "expose", target: { host, port } })).port ?? 0;
 

@@ -1,19 +1,19 @@
 /** Chooses the backup that a command is to restore, and says what that will do. */
 import type { V1PodSpec } from "@kubernetes/client-node";
+import type { KubeClient } from "../../lib/kube/client.ts";
 import { isSameImage } from "../../model/config/release.ts";
 import { findNewest } from "../../model/face/backup/choice.ts";
 import { bucketsOf, isControlPlane } from "../../model/face/backup/helper.ts";
 import { belongsTo, installationOf, type Installation } from "../../model/face/backup/installation.ts";
 import { bucketsIn, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { dataLocationOf } from "../../model/face/data-location.ts";
-import { LEASES } from "../../model/face/ledger.ts";
+import { dataLocationOf } from "../../model/face/database/data-location.ts";
+import { LEASES } from "../../model/face/database/ledger.ts";
 import { planStack } from "../../model/stack/stack.ts";
-import { describeAge } from "../deploy/age.ts";
-import type { Say } from "../deploy/session.ts";
-import { refuse } from "../failure.ts";
+import { describeAge } from "../output/age.ts";
+import type { Say } from "../cluster/session.ts";
+import { refuse } from "../output/failure.ts";
 import type { BackedUp } from "./job.ts";
-import { withWayPastDamage, type RecordHolder } from "./restore-flow.ts";
 
 export interface Choice {
   stack: string;
@@ -22,7 +22,13 @@ export interface Choice {
   skipDamaged?: boolean;
 }
 
-export async function readInstallation({ client, namespace }: RecordHolder): Promise<Installation> {
+export async function readInstallation({
+  client,
+  namespace,
+}: {
+  client: KubeClient;
+  namespace: string;
+}): Promise<Installation> {
   return installationOf((await client.list({ ...LEASES, namespace })).items);
 }
 
@@ -86,4 +92,9 @@ export function describeLoss(say: Say, manifest: BackupManifest, config: BackedU
     say(
       `Warning: its data is from ${image}, and the stack runs ${runs}. A later release migrates it, and an earlier one may not boot.`,
     );
+}
+
+/** Adds the command that restores the rest of a backup that is not whole. */
+export function withWayPastDamage(message: string, stack: string, backup: string): string {
+  return `${message}\nTo bring back all that is whole: facectl restore ${stack} --backup ${backup} --skip-damaged`;
 }

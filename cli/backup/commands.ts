@@ -3,12 +3,12 @@ import { describeRelease } from "../../model/config/release.ts";
 import { belongsTo } from "../../model/face/backup/installation.ts";
 import { timeOfId, totalOf, type Backup } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
-import { describeAge } from "../deploy/age.ts";
-import type { LiveInstallation } from "../deploy/live-installation.ts";
-import { confirmByName, inSession, type CommonOptions, type Session } from "../deploy/session.ts";
-import { formatTable } from "../deploy/table.ts";
-import { refuse, type ExitCode } from "../failure.ts";
-import { requireConfig } from "../stacks.ts";
+import { describeAge } from "../output/age.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import { confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { formatTable } from "../output/table.ts";
+import { refuse, type ExitCode } from "../output/failure.ts";
+import { requireConfig } from "../project/stacks.ts";
 import { readInstallation } from "./choose.ts";
 import { ask, requireBackups, type BackedUp } from "./job.ts";
 
@@ -28,7 +28,7 @@ function withBackups(
 export function create(options: Options): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const { backup, pruned, locked } = await ask(session, installation, { do: "create" });
-    const [bytes, copied] = (["bytes", "copiedBytes"] as const).map((own) => describeBytes(totalOf(backup, own)));
+    const [bytes, copied] = (["bytes", "copiedBytes"] as const).map((amount) => describeBytes(totalOf(backup, amount)));
     session.say(
       `Backup ${backup.id} of ${options.stack} is good: ${totalOf(backup, "objects")} objects and ${bytes}, of which ${copied} had to be copied.`,
     );

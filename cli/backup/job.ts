@@ -9,10 +9,10 @@ import type { FaceConfig } from "../../model/face/config.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import type { LiveInstallation } from "../deploy/live-installation.ts";
-import type { Session } from "../deploy/session.ts";
-import { listWarnings } from "../deploy/workloads.ts";
-import { EXIT, Failure } from "../failure.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { Session } from "../cluster/session.ts";
+import { listWarnings } from "../cluster/workloads.ts";
+import { EXIT, Failure } from "../output/failure.ts";
 
 export type BackedUp = FaceConfig & StackConfig & { backup: BackupSettings };
 
@@ -31,7 +31,8 @@ export async function ask<Given extends Request>(
   installation: LiveInstallation,
   request: Given,
 ): Promise<Results[Given["do"]]> {
-  const [{ client }, { namespace }] = [installation, installation.config as BackedUp];
+  const { client } = installation;
+  const { namespace } = installation.config as BackedUp;
   const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
   if (!cronJob) throw new Failure(EXIT.finding, `face:backup is not deployed in ${namespace}. Run facectl up first.`);
   const jobs = { ...JOBS, namespace };

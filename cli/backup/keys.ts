@@ -3,9 +3,9 @@ import { readFileSync } from "node:fs";
 import { Decrypter } from "age-encryption";
 import { decode } from "../../lib/project.ts";
 import type { BackupManifest } from "../../model/face/backup/manifest.ts";
-import { fingerprintOf, splitKeys } from "../../model/face/envelope-key.ts";
-import { EXIT, Failure } from "../failure.ts";
-import { readKeyFile } from "../key.ts";
+import { fingerprintOf, splitKeys } from "../../model/face/secrets/envelope-key.ts";
+import { EXIT, Failure } from "../output/failure.ts";
+import { readKeyFile } from "../keys/key.ts";
 
 export interface KeySources {
   /** A file from `age-keygen`. */
@@ -45,7 +45,8 @@ export function openKeySources({
 }
 
 function decrypterFor(file: string): Decrypter {
-  const [decrypter, identities] = [new Decrypter(), decode(readFileSync(file)).match(/AGE-SECRET-KEY-[\w-]+/g) ?? []];
+  const decrypter = new Decrypter();
+  const identities = decode(readFileSync(file)).match(/AGE-SECRET-KEY-[\w-]+/g) ?? [];
   try {
     for (const identity of identities) decrypter.addIdentity(identity);
     if (identities.length > 0) return decrypter;

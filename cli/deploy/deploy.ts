@@ -7,17 +7,17 @@ import type { Plan } from "../../model/plan/types.ts";
 import { hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { masked } from "../../model/values/secrecy.ts";
-import type { Engine } from "../engine.ts";
-import { readObjects } from "../inspect/objects.ts";
-import { exposedIn } from "../kept.ts";
+import type { Engine } from "../project/engine.ts";
+import { readObjects } from "../cluster/objects.ts";
+import { exposedIn } from "../project/state-keys.ts";
 import type { Report } from "../preview/report.ts";
-import { errorsOf } from "../preview/steps.ts";
+import { errorsOf } from "../project/steps.ts";
 import type { GateResult } from "./gates.ts";
-import type { LiveInstallation } from "./live-installation.ts";
-import type { Session } from "./session.ts";
-import type { Target } from "./target.ts";
-import { verify, type Outcome } from "./verify.ts";
-import { lastWordsOf, RolloutWatch } from "./watch.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { Session } from "../cluster/session.ts";
+import type { Target } from "../project/target.ts";
+import { verify, type Outcome } from "../cluster/verify.ts";
+import { failingLogOf, RolloutWatch } from "../cluster/watch.ts";
 import { userInfo } from "node:os";
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 
@@ -54,9 +54,9 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
     release: releaseOf(target.config),
     outcome: "unfinished",
   };
-  const note = (own: typeof entry): Promise<void> =>
+  const note = (current: typeof entry): Promise<void> =>
     installation
-      .note(own, target.settings)
+      .note(current, target.settings)
       .catch((error: unknown) => session.say(`Warning: the history was not written: ${messageOf(error)}`));
 
   target.save();
@@ -124,7 +124,8 @@ async function update(
 ): Promise<Outcome | undefined> {
   const { engine, installation, intent, refresh } = deployment;
   const watch = new RolloutWatch(installation, plan, session.say);
-  const [ended, givenUp] = [new AbortController(), new AbortController()];
+  const ended = new AbortController();
+  const givenUp = new AbortController();
   const watching = watch.run(ended.signal).then((stuck) => {
     if (stuck) givenUp.abort();
     return stuck;
@@ -144,7 +145,7 @@ async function update(
     return {
       outcome: "failed",
       cause: `${stuck.name}: ${stuck.message ?? ""}`,
-      log: await lastWordsOf(installation, stuck),
+      log: await failingLogOf(installation, stuck),
     };
   return session.interrupted.aborted
     ? { outcome: "interrupted" }

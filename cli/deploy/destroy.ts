@@ -1,9 +1,9 @@
 /** `facectl destroy`: `pulumi destroy`, but only on the cluster that the stack names. */
-import type { Run } from "../engine.ts";
-import type { ExitCode } from "../failure.ts";
-import { errorsOf, stepsOf } from "../preview/steps.ts";
-import { requireConfig } from "../stacks.ts";
-import { confirmByName, inSession, type CommonOptions, type Session } from "./session.ts";
+import type { Run } from "../project/engine.ts";
+import type { ExitCode } from "../output/failure.ts";
+import { errorsOf, stepsOf } from "../project/steps.ts";
+import { requireConfig } from "../project/stacks.ts";
+import { confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 
 export interface DestroyOptions extends CommonOptions {
   stack: string;

@@ -8,21 +8,21 @@ import { findRollbackOf } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
-import type { Engine, Run } from "../engine.ts";
-import { EXIT, Failure } from "../failure.ts";
+import type { Engine, Run } from "../project/engine.ts";
+import { EXIT, Failure } from "../output/failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
-import { stepsOf, type Step } from "../preview/steps.ts";
-import { STYLES } from "../preview/style.ts";
-import { describeAge } from "./age.ts";
+import { stepsOf, type Step } from "../project/steps.ts";
+import { STYLES } from "../output/style.ts";
+import { describeAge } from "../output/age.ts";
 import type { Gate } from "./gate-names.ts";
-import type { Deployed, LiveInstallation } from "./live-installation.ts";
-import { findFlaw, findRehearsal } from "./rehearsals.ts";
-import type { RunningImage } from "./running.ts";
-import type { Session } from "./session.ts";
-import { readSource } from "./source.ts";
-import type { Target } from "./target.ts";
+import type { Deployed, LiveInstallation } from "../cluster/live-installation.ts";
+import { findFlaw, findRehearsal } from "../cluster/rehearsals.ts";
+import type { RunningImage } from "../cluster/running.ts";
+import type { Session } from "../cluster/session.ts";
+import { readSource } from "../cluster/source.ts";
+import type { Target } from "../project/target.ts";
 import { checkTiming } from "./timing.ts";
-import { isSettled, type WorkloadState } from "./workloads.ts";
+import { isSettled, type WorkloadState } from "../cluster/workloads.ts";
 
 export interface GateResult {
   gate: Gate;
@@ -44,7 +44,7 @@ export interface GateRequest extends Overrides {
   format?: keyof typeof STYLES;
 }
 
-export interface Passage {
+export interface GateOutcome {
   gates: GateResult[];
   /** The newest of this release, if the target asks for one. */
   rehearsal?: Rehearsal;
@@ -54,12 +54,12 @@ export interface Passage {
 
 type Verdict = [passes: boolean, reason: string];
 
-export function isOpen({ gates }: Passage): boolean {
+export function isOpen({ gates }: GateOutcome): boolean {
   return gates.every(({ result }) => result !== "failed");
 }
 
 export function overridesUsed(
-  { gates }: Passage,
+  { gates }: GateOutcome,
   { reason = "" }: Overrides,
 ): { gate: string; reason: string }[] | undefined {
   const used = gates.filter(({ result }) => result === "overridden").map(({ gate }) => ({ gate, reason }));
@@ -67,7 +67,7 @@ export function overridesUsed(
 }
 
 /** Prints each gate as it is decided, and gives `target` the release. It writes nothing. */
-export async function runGates(session: Session, request: GateRequest): Promise<Passage> {
+export async function runGates(session: Session, request: GateRequest): Promise<GateOutcome> {
   const { from, target, override = [], format = "text" } = request;
   const gates: GateResult[] = [];
   const decide = (gate: Gate, [passes, reason]: Verdict, mayOverride = true): boolean => {
@@ -87,7 +87,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
 
   // The stacks may hold different systems, so only the images that both have can move.
-  const own = releaseOf(target.config);
+  const targetRelease = releaseOf(target.config);
   const moving = Object.keys(target.config.images).flatMap((key) => images.find((image) => image.key === key) ?? []);
   const pinned = Object.fromEntries(moving.map((image) => [image.key, image.pinned ?? ""]));
   const lack = deployed ? findLack(moving, request.expected, mismatch) : "it has no record";
@@ -100,7 +100,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   const installation = await session.connect(target.config);
   const here = await installation.deployed();
   // Any other image that is new to the target must have run in the source too, under whatever key.
-  const others = Object.entries(own).filter(
+  const others = Object.entries(targetRelease).filter(
     ([key, image]) => !(key in pinned) && !isSameImage(image, here?.release[key] ?? ""),
   );
   const seen = others.map(([key, image]) => ({ ...images.find((one) => isSameImage(image, one.pinned ?? "")), key }));
@@ -117,14 +117,14 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   );
 
   const engine = session.engine(target.name);
-  const rollback = findRollbackOf(here?.journal ?? [], { ...own, ...pinned });
+  const rollback = findRollbackOf(here?.journal ?? [], { ...targetRelease, ...pinned });
   const was = rollback
     ? `${rollback.by} rolled it back from ${target.name} at ${rollback.at}`
     : `it was never rolled back from ${target.name}`;
   decide("not-rolled-back", [!rollback, was]);
 
   const rehearsal = target.config.promotion?.rehearse
-    ? await findRehearsal(installation, { ...own, ...pinned })
+    ? await findRehearsal(installation, { ...targetRelease, ...pinned })
     : undefined;
   if (target.config.promotion?.rehearse) decide("rehearsed", checkRehearsed(rehearsal, from, target));
 
@@ -178,8 +178,8 @@ async function checkLastUpdate(engine: Engine, from: string, deployed: Deployed 
 
 /** A workload that is only in the file so far is no part of what is deployed. */
 function checkHealth(from: string, workloads: readonly WorkloadState[], release: Release, mismatch?: string): Verdict {
-  const ailing = workloads.find((workload) => !isSettled(workload) && workload.phase !== "Absent");
-  if (ailing) return [false, `${ailing.name} is ${ailing.phase} in ${from}. ${ailing.message ?? ""}`];
+  const unhealthy = workloads.find((workload) => !isSettled(workload) && workload.phase !== "Absent");
+  if (unhealthy) return [false, `${unhealthy.name} is ${unhealthy.phase} in ${from}. ${unhealthy.message ?? ""}`];
   return mismatch ? [false, `in ${from}, ${mismatch}`] : [true, `${from} is healthy on ${describeRelease(release)}`];
 }
 

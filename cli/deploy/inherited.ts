@@ -5,11 +5,11 @@ import { blocks, findingId, INHERITED_VARIABLE, judge } from "../../model/plan/j
 import { buildPlan } from "../../model/plan/plan.ts";
 import { inputsFromRecords } from "../../model/plan/record.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
-import { homeOf } from "../../model/plan/system.ts";
-import type { Engine } from "../engine.ts";
-import { objectOf } from "../preview/steps.ts";
-import type { LiveInstallation } from "./live-installation.ts";
-import type { Session } from "./session.ts";
+import { systemNamespaceOf } from "../../model/plan/system.ts";
+import type { Engine } from "../project/engine.ts";
+import { objectOf } from "../project/steps.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { Session } from "../cluster/session.ts";
 
 /** An engine under which the findings that the deployed stack has too only warn. */
 export async function engineGoingBack(
@@ -29,11 +29,17 @@ async function findInherited(engine: Engine, installation: LiveInstallation): Pr
   });
   const recorded = inputsFromRecords(declared.map(({ object }) => object));
   const { config } = installation;
-  const homes = config.systems.map((system) => homeOf(system, config));
+  const namespaces = config.systems.map((system) => systemNamespaceOf(system, config));
   const existingSecrets = await Promise.all(
     recorded.existingSecrets.map(async (secret) => {
       const { namespace, name } = secret;
-      if (!homes.some((home) => home.namespace === namespace && home.existingSecrets.includes(name))) return secret;
+      if (
+        !namespaces.some(
+          (systemNamespace) =>
+            systemNamespace.namespace === namespace && systemNamespace.existingSecrets.includes(name),
+        )
+      )
+        return secret;
       const live = await installation.get({ ...SECRETS, namespace }, name);
       return { ...secret, keys: live && secretKeysOf(live), absent: !live };
     }),

@@ -3,15 +3,15 @@ import { describeRelease, type Release } from "../../model/config/release.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
+import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
-import { findStackFile, requireConfig } from "../stacks.ts";
+import { findStackFile, requireConfig } from "../project/stacks.ts";
 import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
 import { isOpen, overridesUsed, runGates, type GateRequest, type Overrides } from "./gates.ts";
-import { formatRehearsal } from "./rehearsals.ts";
+import { formatRehearsal } from "../cluster/rehearsals.ts";
 import { runRollback } from "./rollback.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
-import { Target } from "./target.ts";
+import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { Target } from "../project/target.ts";
 
 export interface PromoteOptions extends CommonOptions, Overrides {
   apply?: boolean;
@@ -61,8 +61,8 @@ export async function promoteOne(
     const message = `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`;
     throw new Failure(EXIT.finding, message);
   }
-  const passage = await runGates(session, { ...options, from, target });
-  const { gates, preview, rehearsal } = passage;
+  const gated = await runGates(session, { ...options, from, target });
+  const { gates, preview, rehearsal } = gated;
   const result = {
     ok: false,
     stack,
@@ -73,7 +73,7 @@ export async function promoteOne(
   };
   if (rehearsal) session.print(`\n${formatRehearsal(stack, rehearsal, options.format)}`);
   if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
-  if (!preview || !isOpen(passage)) {
+  if (!preview || !isOpen(gated)) {
     session.say(`A gate failed, so ${target.file} is unchanged.`);
     return result;
   }
@@ -87,7 +87,7 @@ export async function promoteOne(
     );
     return { ...result, ok: true };
   }
-  const intent = { action: "promote" as const, from, overrides: overridesUsed(passage, options) };
+  const intent = { action: "promote" as const, from, overrides: overridesUsed(gated, options) };
   const outcome = await deploy(session, { target, ...preview, intent });
   if (hasSucceeded(outcome)) return { ...result, ...outcome, ok: true };
   if (options.rollbackOnFailure && outcome.outcome === "failed") {

@@ -5,18 +5,18 @@ import { messageOf } from "../../lib/process/log.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import type { Plan } from "../../model/plan/types.ts";
-import { buildErrand } from "../../model/pod/errand.ts";
+import { buildOneOffPod } from "../../model/pod/one-off.ts";
 import { containersOf, secretReferencesOf } from "../../model/pod/inspect.ts";
 import { planStack } from "../../model/stack/stack.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
-import { askAboutSuccessor } from "../inspect/successor.ts";
-import { runErrand } from "../inspect/errand.ts";
-import { findSecretFaults } from "../inspect/secrets.ts";
-import { requireConfig } from "../stacks.ts";
-import type { LiveInstallation } from "./live-installation.ts";
-import { inSession, type CommonOptions, type Session } from "./session.ts";
-import { isFailing, lastWordsOf, PATIENCE_SECONDS } from "./watch.ts";
-import { gatherEvidence, readWorkloads, type WorkloadState } from "./workloads.ts";
+import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { askAboutSuccessor } from "../cluster/successor.ts";
+import { runOneOffPod } from "../cluster/one-off-pod.ts";
+import { findSecretFaults } from "../cluster/secrets.ts";
+import { requireConfig } from "../project/stacks.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { isFailing, failingLogOf, PATIENCE_SECONDS } from "../cluster/watch.ts";
+import { gatherEvidence, readWorkloads, type WorkloadState } from "../cluster/workloads.ts";
 
 /** What `kubectl rollout restart` sets. */
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
@@ -93,7 +93,7 @@ async function findDanger(
   const live = { ...entry, object: deployment, pod, secrets: secretReferencesOf(pod) };
   const evidence = await gatherEvidence(installation, plan, namespace, new Date());
   if (!evidence.isComplete) return "You may not list Leases and claims, so its data cannot be known to be safe.";
-  const ofData = plan.systems.map(({ observer }) => observer?.foresee(live, plan, evidence)).find(Boolean);
+  const ofData = plan.systems.map(({ observer }) => observer?.dryRun(live, plan, evidence)).find(Boolean);
   // A pod that does not serve has nothing else to lose.
   if (ofData ?? !pods.some(isReady)) return ofData;
   const [ofSecrets] = await findSecretFaults(installation, plan, [live]);
@@ -113,7 +113,9 @@ async function findOtherImage(
   pod?: LivePod,
 ): Promise<string | undefined> {
   if (!pod?.spec) return undefined;
-  const byImage = new Map(containersOf(deployment.spec.template.spec ?? pod.spec).map((own) => [own.image, own]));
+  const byImage = new Map(
+    containersOf(deployment.spec.template.spec ?? pod.spec).map((container) => [container.image, container]),
+  );
   // Such a container fails if its image has no shell, and has been pulled all the same.
   const pulls = [...byImage.values()].map(({ name, image, imagePullPolicy }) => ({
     name,
@@ -122,16 +124,16 @@ async function findOtherImage(
     command: ["sh", "-c", "exit"],
   }));
   const rules = { ...installation.config.pods, registryMirror: undefined };
-  const errand = buildErrand(deployment, pulls, rules, pod.spec.nodeName);
-  const result = await runErrand(installation.client, namespaceOf(pod), errand, session.interrupted);
+  const oneOffPod = buildOneOffPod(deployment, pulls, rules, pod.spec.nodeName);
+  const result = await runOneOffPod(installation.client, namespaceOf(pod), oneOffPod, session.interrupted);
   if ("obstacle" in result) {
     if (!result.isPullFailure) session.say(`Warning: its images were not tried. ${result.obstacle}`);
     return result.isPullFailure && result.obstacle;
   }
-  const idOf = (own: LivePod, container: string): string | undefined =>
-    statusesOf(own).find(({ name }) => name === container)?.imageID;
+  const idOf = (holder: LivePod, container: string): string | undefined =>
+    statusesOf(holder).find(({ name }) => name === container)?.imageID;
   const moved = pulls.find(({ name }) => {
-    const [runs, pulled] = [pod, result.pod].map((own) => idOf(own, name));
+    const [runs, pulled] = [pod, result.pod].map((holder) => idOf(holder, name));
     return runs && pulled && runs !== pulled;
   });
   return (
@@ -142,18 +144,22 @@ async function findOtherImage(
 
 async function awaitSuccessors(session: Session, subject: Subject, old: readonly LivePod[]): Promise<void> {
   const limit = subject.deployment.spec.progressDeadlineSeconds ?? 600;
-  for (let [seconds, failing, said] = [0, 0, ""]; ; seconds++) {
+  let seconds = 0;
+  let failing = 0;
+  let said = "";
+  for (; ; seconds++) {
     await session.pause(1000);
     const state = await stateOf(subject);
-    const isGone = !state.pods.some(({ metadata }) => old.some((own) => own.metadata.uid === metadata.uid));
+    const isGone = !state.pods.some(({ metadata }) => old.some((oldPod) => oldPod.metadata.uid === metadata.uid));
     if (isGone && state.phase === "Ready") return;
     const line = `${state.name} is ${state.phase}. ${state.message ?? ""}`;
     if (state.reason !== said && state.phase !== "Ready") session.say(`  ${line}`);
-    [failing, said] = [isGone && isFailing(state) ? failing + 1 : 0, state.reason ?? ""];
+    failing = isGone && isFailing(state) ? failing + 1 : 0;
+    said = state.reason ?? "";
     if (session.interrupted.aborted)
       throw new Failure(EXIT.finding, "Interrupted. The restart that was begun goes on by itself.");
     if (failing < PATIENCE_SECONDS && seconds < limit) continue;
-    for (const own of await lastWordsOf(subject.installation, state)) session.say(`  | ${own}`);
+    for (const logLine of await failingLogOf(subject.installation, state)) session.say(`  | ${logLine}`);
     throw new Failure(EXIT.finding, `${line} To look for the cause: facectl doctor`);
   }
 }

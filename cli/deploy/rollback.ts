@@ -3,21 +3,21 @@ import { describeRelease, isSameImage, isSameRelease, type Release } from "../..
 import { describeRestore } from "../../model/face/backup/restore-record.ts";
 import { findLastGood, findRollbackOf, hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { changedSettings, settingsGoingBack, type Settings } from "../../model/stack/settings.ts";
-import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { hasBackups } from "../backup/job.ts";
-import type { DataOptions } from "../backup/with-data.ts";
-import { refuse, type ExitCode } from "../failure.ts";
+import type { DataOptions } from "./rollback-data.ts";
+import { refuse, type ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport } from "../preview/report.ts";
-import { stepsOf } from "../preview/steps.ts";
-import { findStackFile } from "../stacks.ts";
+import { stepsOf } from "../project/steps.ts";
+import { findStackFile } from "../project/stacks.ts";
 import { deploy, type DeployResult } from "./deploy.ts";
 import { engineGoingBack } from "./inherited.ts";
-import { isOpen, type Deployed, type LiveInstallation } from "./live-installation.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
-import { Target } from "./target.ts";
-import { readWorkloads } from "./workloads.ts";
+import { isOpen, type Deployed } from "../cluster/live-installation.ts";
+import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { Target } from "../project/target.ts";
+import { findReleaseBeingLeft } from "../cluster/release.ts";
 
 export interface RollbackOptions {
   stack: string;
@@ -29,7 +29,7 @@ export interface RollbackOptions {
 }
 
 /** A stack as it stands before its rollback. */
-interface Standing {
+interface RollbackStart {
   target: Target;
   deployed: Deployed;
   /** The release that the cluster runs, or is trying to. */
@@ -50,7 +50,7 @@ export async function runRollback(
 ): Promise<DeployResult> {
   const target = await Target.open(session.directory, stack);
   const installation = await session.connect(target.config);
-  const data = (withData ?? hasBackups(target.config)) ? await import("../backup/with-data.ts") : undefined;
+  const data = (withData ?? hasBackups(target.config)) ? await import("./rollback-data.ts") : undefined;
   const begun = await data?.findBegunRollback(session, installation, stack, Boolean(withData));
   if (begun && asked !== undefined && asked !== begun.rollback?.to)
     refuse(`A rollback to another entry has not finished. ${describeRestore(begun, stack)}`);
@@ -61,11 +61,11 @@ export async function runRollback(
   const [deployed, saved] = await Promise.all([installation.deployed(), installation.savedSettings()]);
   if (!deployed) refuse(`No update of ${stack} has ever succeeded, so there is nothing to go back to.`);
   const left = await findReleaseBeingLeft(installation, deployed);
-  const standing = { target, deployed, left, saved };
+  const start = { target, deployed, left, saved };
 
   const entry =
-    to === undefined ? findLastGood(deployed.journal, (own) => differs(own, standing)) : numbered(to, standing);
-  const release = entry?.release ?? findReadyRelease(standing);
+    to === undefined ? findLastGood(deployed.journal, (candidate) => differs(candidate, start)) : numbered(to, start);
+  const release = entry?.release ?? findReadyRelease(start);
   const settings = saved.get(entry?.settings ?? "");
   if (!settings && !begun && isSameRelease(release, left))
     refuse(
@@ -73,7 +73,7 @@ export async function runRollback(
     );
   // An earlier try has looked for such edits, and has made its own.
   const isUnderWay = begun && (target.settings.restoring ?? deployed.journal.at(-1)?.action === "rollback");
-  if (!isUnderWay) await refusePendingEdits(session, standing, settings);
+  if (!isUnderWay) await refusePendingEdits(session, start, settings);
 
   const source = entry ? `entry ${entry.number}` : "the last release that was Ready, though never verified";
   session.say(`Rolling ${stack} back to ${source}: ${describeRelease(release)}.`);
@@ -81,7 +81,7 @@ export async function runRollback(
   const before = target.settings;
   if (settings) await target.setSettings(settingsGoingBack(before, settings, target.config.systems));
   await target.setRelease(release);
-  describeDifference(session, standing, before);
+  describeDifference(session, start, before);
   const options = typeof withData === "object" ? withData : { save: true, skipDamaged: false };
   const restoreData =
     withData && (await data?.prepareData(session, installation, target, { ...options, entry, begun }));
@@ -119,55 +119,38 @@ export async function runRollback(
   return result;
 }
 
-function numbered(number: number, { target, deployed }: Standing): JournalEntry {
-  const entry = deployed.journal.find((own) => own.number === number);
+function numbered(number: number, { target, deployed }: RollbackStart): JournalEntry {
+  const entry = deployed.journal.find((candidate) => candidate.number === number);
   if (entry?.outcome === "verified") return entry;
   const what = entry ? `is ${entry.outcome}, not verified` : "does not exist";
   refuse(`Entry ${number} of ${target.name} ${what}. Choose a verified one from facectl history.`);
 }
 
-function differs({ release, settings = "" }: JournalEntry, { target, left, saved }: Standing): boolean {
+function differs({ release, settings = "" }: JournalEntry, { target, left, saved }: RollbackStart): boolean {
   const then = saved.get(settings);
   const back = then && settingsGoingBack(target.settings, then, target.config.systems);
   return !isSameRelease(release, left) || (back !== undefined && changedSettings(target.settings, back).length > 0);
 }
 
 /** Updates made with pulumi alone are never verified, but the record shows that they became Ready. */
-function findReadyRelease({ target, deployed, left }: Standing): Release {
+function findReadyRelease({ target, deployed, left }: RollbackStart): Release {
   const { journal, release, previousRelease } = deployed;
   const last = journal.at(-1);
   // After a failure, the record's release is the one to keep, even if only a setting was at fault.
   const candidates =
     last && isOpen(last, deployed)
       ? [release]
-      : [release, previousRelease].filter((own) => own && !isSameRelease(own, left));
+      : [release, previousRelease].filter((candidate) => candidate && !isSameRelease(candidate, left));
   const ready = journal.some(({ outcome }) => outcome === "verified") ? [] : candidates;
   return (
-    ready.find((own) => own && !findRollbackOf(journal, own)) ??
+    ready.find((candidate) => candidate && !findRollbackOf(journal, candidate)) ??
     refuse(`${target.name} has no earlier good deploy to go back to. See facectl history.`)
   );
 }
 
-/** The record changes only when an update succeeds, so after a failure it is not what the cluster is trying to run. */
-export async function findReleaseBeingLeft(installation: LiveInstallation, deployed: Deployed): Promise<Release> {
-  const last = deployed.journal.at(-1);
-  if (last && isOpen(last, deployed)) return last.left ?? last.release;
-
-  // An update made with pulumi alone leaves no entry: look for the file's release in what was applied.
-  const inFile = releaseOf(installation.config);
-  const changed = Object.entries(inFile).flatMap(([key, image]) =>
-    isSameImage(image, deployed.release[key] ?? "") ? [] : image,
-  );
-  const workloads = changed.length > 0 ? await readWorkloads(installation, planStack(installation.config)) : [];
-  const isTried = workloads.some(
-    ({ planned, drifted }) => !drifted && Object.values(planned).some((own = "") => changed.includes(own)),
-  );
-  return isTried ? inFile : deployed.release;
-}
-
 /** An edit that was never deployed would either be applied unasked, or be lost from the file. */
-async function refusePendingEdits(session: Session, standing: Standing, goal: Settings | undefined): Promise<void> {
-  const { target, deployed, left, saved } = standing;
+async function refusePendingEdits(session: Session, start: RollbackStart, goal: Settings | undefined): Promise<void> {
+  const { target, deployed, left, saved } = start;
   const last = deployed.journal.at(-1);
   const stop = (names: readonly string[]): never =>
     refuse(
@@ -176,7 +159,7 @@ async function refusePendingEdits(session: Session, standing: Standing, goal: Se
 
   const known = [left, deployed.release, last?.release ?? {}];
   const images = Object.entries(target.config.images).filter(
-    ([key, image]) => !known.some((own) => isSameImage(image, own[key] ?? "")),
+    ([key, image]) => !known.some((knownRelease) => isSameImage(image, knownRelease[key] ?? "")),
   );
   if (images.length > 0) stop(images.map(([key]) => `${PROJECT}:images.${key}`));
 
@@ -186,7 +169,9 @@ async function refusePendingEdits(session: Session, standing: Standing, goal: Se
   const edits =
     tried &&
     changedSettings(tried, target.settings).filter(
-      (path) => back?.some((own) => `${own}.`.startsWith(`${path}.`) || path.startsWith(`${own}.`)) ?? true,
+      (path) =>
+        back?.some((editedPath) => `${editedPath}.`.startsWith(`${path}.`) || path.startsWith(`${editedPath}.`)) ??
+        true,
     );
   if (edits?.length === 0) return;
 
@@ -207,7 +192,7 @@ async function refusePendingEdits(session: Session, standing: Standing, goal: Se
   if (changes.length > 0) stop(changes.map(({ resource }) => `one that changes ${resource}`));
 }
 
-function describeDifference({ say }: Session, { target, left }: Standing, before: Settings): void {
+function describeDifference({ say }: Session, { target, left }: RollbackStart, before: Settings): void {
   const release = releaseOf(target.config);
   const moved = Object.keys(release).filter((key) => !isSameImage(release[key] ?? "", left[key] ?? ""));
   for (const key of moved) say(`  image ${key}: ${left[key] ?? "none"} goes back to ${release[key] ?? ""}`);

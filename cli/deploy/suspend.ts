@@ -1,11 +1,11 @@
 /** `facectl suspend` and `resume`. */
 import { hasBackups } from "../backup/job.ts";
-import { resume } from "../backup/restore-flow.ts";
-import { stepsOf } from "../backup/stack-steps.ts";
-import { refuse, type ExitCode } from "../failure.ts";
-import { findStackFile, requireConfig } from "../stacks.ts";
+import { resume } from "./restore-flow.ts";
+import { stepsOf } from "./restore-steps.ts";
+import { refuse, type ExitCode } from "../output/failure.ts";
+import { findStackFile, requireConfig } from "../project/stacks.ts";
 import type { DeployResult } from "./deploy.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "./session.ts";
+import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
 import { deploySwitch } from "./switch.ts";
 
 export interface SuspendOptions {

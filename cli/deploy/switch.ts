@@ -1,12 +1,12 @@
 /** Deploys one edit of a stack's file, and nothing else, as `suspend`, `resume` and a restore do. */
 import { hasSucceeded } from "../../model/stack/journal.ts";
-import { refuse } from "../failure.ts";
+import { refuse } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { buildReport, type Change } from "../preview/report.ts";
 import { deploy, type Deployment, type DeployResult } from "./deploy.ts";
 import { engineGoingBack } from "./inherited.ts";
-import type { Session } from "./session.ts";
-import { Target } from "./target.ts";
+import type { Session } from "../cluster/session.ts";
+import { Target } from "../project/target.ts";
 
 const SWITCH_FIELDS = /^spec\.(replicas|suspend)$/;
 
@@ -47,8 +47,8 @@ export async function deploySwitch(session: Session, stack: string, request: Swi
   if (report.verdict === "failed") return { ok: false, stack, report };
   const isAsked = ({ operation, fields }: Change): boolean =>
     operation === "update" && fields.every(({ field }) => SWITCH_FIELDS.test(field) || also?.test(field));
-  const pending = [...report.removals, ...report.changes].flatMap((own) =>
-    refresh || isAsked(own) ? [] : own.resource,
+  const pending = [...report.removals, ...report.changes].flatMap((change) =>
+    refresh || isAsked(change) ? [] : change.resource,
   );
   if (pending.length > 0) {
     refuse(

@@ -9,9 +9,9 @@ import { secretKeysOf } from "../../model/kube/objects.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
 import { SECRETS_ANNOTATION } from "../../model/pod/inspect.ts";
 import { masked, redacted } from "../../model/values/secrecy.ts";
-import { ifAllowed } from "../deploy/workloads.ts";
+import { ifAllowed } from "../cluster/workloads.ts";
 import { versionOf } from "../version.ts";
-import type { Patient } from "./check.ts";
+import type { DoctorContext } from "./check.ts";
 
 const LOG_LINES = 500;
 
@@ -26,19 +26,19 @@ export function zip(files: Files): Uint8Array {
 }
 
 /** Without `redact`, nothing is taken that a program has written, since a secret in it could not be recognised. */
-export async function gather(patient: Patient, redact: ((text: string) => string) | undefined): Promise<Files> {
-  const { installation, plan, objects, workloads } = patient;
+export async function gather(context: DoctorContext, redact: ((text: string) => string) | undefined): Promise<Files> {
+  const { installation, plan, objects, workloads } = context;
   const yamlOf = (documents: readonly Manifest[]): string =>
     documents
-      .map((own) => redacted(masked(outlineOf(redact ? own : { ...own, status: undefined })), redact))
-      .map((own) =>
-        stringify(own, (key: unknown, value: unknown) => (LEFT_OUT.includes(String(key)) ? undefined : value), {
+      .map((document) => redacted(masked(outlineOf(redact ? document : { ...document, status: undefined })), redact))
+      .map((document) =>
+        stringify(document, (key: unknown, value: unknown) => (LEFT_OUT.includes(String(key)) ? undefined : value), {
           lineWidth: 0,
           aliasDuplicateObjects: false,
         }),
       )
       .join("---\n");
-  const pods = workloads.flatMap((own) => own.pods);
+  const pods = workloads.flatMap((workload) => workload.pods);
   const files: Files = {
     "versions.txt": `facectl ${versionOf()}\nNode ${process.version}\nKubernetes ${await installation.client.version()}\n`,
     "plan.yaml": yamlOf(plan.entries.map(({ object }) => object)),
@@ -55,9 +55,9 @@ export async function gather(patient: Patient, redact: ((text: string) => string
   const lists = installation.namespaces.map((namespace) => ifAllowed(installation.list({ ...EVENTS, namespace })));
   const events = (await Promise.all(lists))
     .flatMap((list) => list ?? [])
-    .filter((own) => uids.has((own.involvedObject as { uid: string }).uid));
+    .filter((event) => uids.has((event.involvedObject as { uid: string }).uid));
   files["events.yaml"] = yamlOf(events);
-  for (const pod of pods) for (const [name, text] of await logsOf(patient, pod)) files[name] = redact(text);
+  for (const pod of pods) for (const [name, text] of await logsOf(context, pod)) files[name] = redact(text);
   return files;
 }
 
@@ -72,7 +72,7 @@ function outlineOf(object: Manifest): object {
   return { apiVersion, kind, metadata: { name, namespace }, keys: secretKeysOf(object) };
 }
 
-function logsOf({ installation }: Patient, pod: LivePod): Promise<[string, string][]> {
+function logsOf({ installation }: DoctorContext, pod: LivePod): Promise<[string, string][]> {
   const { metadata } = pod;
   const runs = statusesOf(pod).flatMap(({ name, restartCount }) =>
     [false, ...(restartCount > 0 ? [true] : [])].map((previous) => ({ name, previous })),

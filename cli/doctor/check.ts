@@ -1,6 +1,6 @@
 /** What the doctor's checks have in common. Each reads a Plan, and names no system. */
-import type { LiveInstallation } from "../deploy/live-installation.ts";
-import type { Health } from "../inspect/health.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { Health } from "../cluster/health.ts";
 
 export interface Finding {
   /** In whole sentences. */
@@ -16,22 +16,22 @@ export interface Unchecked {
   unchecked: string;
 }
 
-export interface Patient extends Health {
+export interface DoctorContext extends Health {
   stack: string;
   installation: LiveInstallation;
   interrupted: AbortSignal;
 }
 
 /** It gives undefined if the stack has nothing for it to look at. */
-export type Check = (patient: Patient) => Promise<(Finding | Unchecked)[] | undefined>;
+export type Check = (context: DoctorContext) => Promise<(Finding | Unchecked)[] | undefined>;
 
 /** Whether a version such as `v1.34.3-eks` is earlier than `least`. One that cannot be read is not. */
 export function isOlder(version: string, least: string): boolean {
-  const [own] = /\d+\.\d+(\.\d+)?/.exec(version) ?? [least];
-  return own.localeCompare(least, "en", { numeric: true }) < 0;
+  const [digits] = /\d+\.\d+(\.\d+)?/.exec(version) ?? [least];
+  return digits.localeCompare(least, "en", { numeric: true }) < 0;
 }
 
 /** Whether the cluster has this namespace, as far as the caller can see. */
-export function hasNamespace({ objects }: Patient, namespace: string): boolean {
+export function hasNamespace({ objects }: DoctorContext, namespace: string): boolean {
   return !objects.some(({ resource, state }) => resource === `Namespace/${namespace}` && state === "Missing");
 }

@@ -4,7 +4,7 @@ import { idOf, keyOf, type Manifest } from "../../model/kube/manifest.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { podOf } from "../../model/pod/inspect.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import { ifAllowed } from "../deploy/workloads.ts";
+import { ifAllowed } from "../cluster/workloads.ts";
 import { isOlder, type Check, type Finding, type Unchecked } from "./check.ts";
 
 const LEAST_VERSION = "1.30";
@@ -17,11 +17,11 @@ export const checkVersion: Check = async ({ installation }) => {
 
 export const checkKinds: Check = async ({ installation, plan, deployed }) => {
   const installed = plan.declared.map(({ object }) => valueAt(object, ["spec", "names", "kind"]));
-  const own = plan.systems.flatMap(({ kinds }) => kinds.map(({ kind }) => kind));
+  const knownKinds = plan.systems.flatMap(({ kinds }) => kinds.map(({ kind }) => kind));
   const findings: Finding[] = [];
   for (const { apiVersion, kind } of new Map(plan.declared.map(({ object }) => [object.kind, object])).values()) {
     if ((!deployed && installed.includes(kind)) || (await installation.typeOf(apiVersion, kind))) continue;
-    const fix = own.includes(kind)
+    const fix = knownKinds.includes(kind)
       ? "Deploy the stack that owns the CRDs, with --refresh if they were deleted, or set face:crds to true."
       : "Install the add-on that brings it, or take the setting that needs it out of the stack.";
     findings.push({ what: `The cluster has no CRD for ${kind} (${apiVersion}).`, fix });
@@ -44,15 +44,14 @@ const field =
 
 const CLASSES: ClassKind[] = [
   {
-    ...{
-      apiVersion: "storage.k8s.io/v1",
-      kind: "StorageClass",
-      read: field("PersistentVolumeClaim", "storageClassName"),
-    },
+    apiVersion: "storage.k8s.io/v1",
+    kind: "StorageClass",
+    read: field("PersistentVolumeClaim", "storageClassName"),
     defaultAnnotation: "storageclass.kubernetes.io/is-default-class",
   },
   {
-    ...{ apiVersion: "networking.k8s.io/v1", kind: "IngressClass" },
+    apiVersion: "networking.k8s.io/v1",
+    kind: "IngressClass",
     read: (object) =>
       object.metadata.annotations?.["kubernetes.io/ingress.class"]
         ? null
@@ -74,14 +73,16 @@ export const checkClasses: Check = async ({ installation, plan, objects }) => {
     live && valueAt(live, ["status", "phase"]) === "Bound" ? keyOf(live) : [],
   );
   const entries = plan.entries.filter(({ object }) => !bound.includes(keyOf(object)));
-  const results = CLASSES.map(async (own): Promise<(Finding | Unchecked)[] | undefined> => {
-    const users = entries.filter(({ object }) => own.read(object) !== null && own.read(object) !== "");
+  const results = CLASSES.map(async (classKind): Promise<(Finding | Unchecked)[] | undefined> => {
+    const users = entries.filter(({ object }) => classKind.read(object) !== null && classKind.read(object) !== "");
     if (users.length === 0) return undefined;
-    const type = await installation.typeOf(own.apiVersion, own.kind);
+    const type = await installation.typeOf(classKind.apiVersion, classKind.kind);
     const present = type ? await ifAllowed(installation.list(type)) : [];
-    return present ? findAbsent(own, users, present) : [{ unchecked: `You may not list the kind ${own.kind}.` }];
+    return present
+      ? findAbsent(classKind, users, present)
+      : [{ unchecked: `You may not list the kind ${classKind.kind}.` }];
   });
-  const all = (await Promise.all(results)).filter((own) => own !== undefined);
+  const all = (await Promise.all(results)).filter((result) => result !== undefined);
   return all.length > 0 ? all.flat() : undefined;
 };
 

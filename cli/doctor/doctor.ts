@@ -3,16 +3,16 @@ import { existsSync, writeFileSync } from "node:fs";
 import { messageOf } from "../../lib/process/log.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import { redacted, redactor } from "../../model/values/secrecy.ts";
-import { checkBackups } from "../backup/doctor.ts";
-import { checkStacks } from "../check.ts";
-import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
-import { ifAllowed, isDenied } from "../deploy/workloads.ts";
-import { formatLine, oneLine } from "../diagnostics.ts";
-import { EXIT, Failure, type ExitCode } from "../failure.ts";
-import { readHealth } from "../inspect/health.ts";
-import { listFilledStacks, loadStack } from "../stacks.ts";
+import { checkBackups } from "./backups.ts";
+import { checkStacks } from "../offline/check.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { ifAllowed, isDenied } from "../cluster/workloads.ts";
+import { formatLine, oneLine } from "../output/diagnostics.ts";
+import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { readHealth } from "../cluster/health.ts";
+import { listFilledStacks, loadStack } from "../project/stacks.ts";
 import { gather, zip, type Files } from "./bundle.ts";
-import type { Check, Finding, Patient, Unchecked } from "./check.ts";
+import type { Check, Finding, DoctorContext, Unchecked } from "./check.ts";
 import { checkClasses, checkKinds, checkVersion } from "./cluster.ts";
 import { checkData, checkLastDeploy, checkObjects, checkSecrets, checkWorkloads } from "./installed.ts";
 import { checkReach } from "./reach.ts";
@@ -49,7 +49,8 @@ export function doctor(names: readonly string[], options: CommonOptions & { bund
   if (bundle !== undefined && existsSync(bundle))
     throw new Failure(EXIT.couldNotRun, `${bundle} exists. Name another file.`);
   return inSession(options, async (session) => {
-    const [stacks, files]: [Diagnosis[], Files] = [[], {}];
+    const stacks: Diagnosis[] = [];
+    const files: Files = {};
     for (const stack of names.length > 0 ? names : await listFilledStacks(cwd)) {
       const result = await diagnose(session, stack, bundle !== undefined);
       const report = formatDiagnosis(result.diagnosis);
@@ -83,23 +84,24 @@ export async function diagnose(
   const installation = config && (await session.connect(config).catch((error: unknown) => messageOf(error)));
   const fix = "Check face:cluster, your kubeconfig and your login.";
   if (installation) results.set("cluster", typeof installation === "string" ? [{ what: installation, fix }] : []);
-  let [redact, files]: [((text: string) => string)?, Files?] = [];
+  let redact: ((text: string) => string) | undefined;
+  let files: Files | undefined;
   if (typeof installation === "object") {
     const health = await ifAllowed(readHealth(directory, stack, installation));
     if (health) {
-      const patient: Patient = { ...health, stack, installation, interrupted };
-      const all = await Promise.all(Object.values(CHECKS).map((check) => attempt(check, patient)));
+      const context: DoctorContext = { ...health, stack, installation, interrupted };
+      const all = await Promise.all(Object.values(CHECKS).map((check) => attempt(check, context)));
       for (const [index, name] of Object.keys(CHECKS).entries()) results.set(name, all[index]);
       const pods = [
         ...health.plan.pods,
-        ...health.workloads.flatMap((own) => own.pods.map((object) => ({ object, pod: object.spec }))),
+        ...health.workloads.flatMap((workload) => workload.pods.map((object) => ({ object, pod: object.spec }))),
       ];
       redact = await ifAllowed(
         installation.redactorFor(
           pods.flatMap(({ object, pod: spec }) => (spec ? { namespace: namespaceOf(object), spec } : [])),
         ),
       );
-      if (withFiles) files = await gather(patient, redact);
+      if (withFiles) files = await gather(context, redact);
     } else {
       const what = `Your login may not list the workloads in ${installation.namespaces.join(" and ")}.`;
       results.set("rights", [{ what, fix: "Have an administrator apply the roles of docs/access.yaml." }]);
@@ -118,8 +120,8 @@ export async function diagnose(
 }
 
 /** A check that may not ask has found nothing. One that breaks is a finding, and does not stop the others. */
-function attempt(check: Check, patient: Patient): ReturnType<Check> {
-  return check(patient).catch((error: unknown) => [
+function attempt(check: Check, context: DoctorContext): ReturnType<Check> {
+  return check(context).catch((error: unknown) => [
     isDenied(error)
       ? { unchecked: `You ${/cannot .*/.exec(messageOf(error))?.[0] ?? ""}.` }
       : {
@@ -130,13 +132,15 @@ function attempt(check: Check, patient: Patient): ReturnType<Check> {
 }
 
 function summarize(stack: string, results: ReadonlyMap<string, (Finding | Unchecked)[] | undefined>): Diagnosis {
-  const all = [...results].flatMap(([check, own = []]) => own.map((result) => ({ check, ...result })));
-  const unchecked = all.flatMap((own) => ("unchecked" in own ? { check: own.check, why: own.unchecked } : []));
+  const all = [...results].flatMap(([check, outcomes = []]) => outcomes.map((result) => ({ check, ...result })));
+  const unchecked = all.flatMap((result) =>
+    "unchecked" in result ? { check: result.check, why: result.unchecked } : [],
+  );
   return {
     stack,
-    findings: all.filter((own) => "what" in own),
-    unchecked: [...new Map(unchecked.map((own) => [`${own.check} ${own.why}`, own])).values()],
-    passed: [...results].flatMap(([check, own]) => (own?.length === 0 ? check : [])),
+    findings: all.filter((result) => "what" in result),
+    unchecked: [...new Map(unchecked.map((result) => [`${result.check} ${result.why}`, result])).values()],
+    passed: [...results].flatMap(([check, outcomes]) => (outcomes?.length === 0 ? check : [])),
   };
 }
 

@@ -3,31 +3,31 @@ import type { V1IngressSpec } from "@kubernetes/client-node";
 import { SECRETS } from "../../lib/kube/types.ts";
 import { idOf } from "../../model/kube/manifest.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
-import { warningsOf } from "../deploy/warnings.ts";
-import { lastWordsOf } from "../deploy/watch.ts";
-import { isSettled, listWarnings, type WorkloadState } from "../deploy/workloads.ts";
-import { isFaulty } from "../inspect/objects.ts";
-import { findSecretFaults } from "../inspect/secrets.ts";
-import type { Check, Finding, Patient } from "./check.ts";
+import { warningsOf } from "../cluster/warnings.ts";
+import { failingLogOf } from "../cluster/watch.ts";
+import { isSettled, listWarnings, type WorkloadState } from "../cluster/workloads.ts";
+import { isFaulty } from "../cluster/objects.ts";
+import { findSecretFaults } from "../cluster/secrets.ts";
+import type { Check, Finding, DoctorContext } from "./check.ts";
 
 /** FACE's fatal line is its last, but a stack trace may follow. */
 const LINES = { read: 200, shown: 8 };
 
-export const checkSecrets: Check = async (patient) => {
-  const { installation, plan, deployed } = patient;
+export const checkSecrets: Check = async (context) => {
+  const { installation, plan, deployed } = context;
   const makers = plan.entries.flatMap(({ object }) =>
     ["Secret", "ExternalSecret"].includes(object.kind) ? `${namespaceOf(object)}/${object.metadata.name}` : [],
   );
   const isComing = (namespace: string, name: string): boolean => !deployed && makers.includes(`${namespace}/${name}`);
   const faults = await findSecretFaults(installation, plan, plan.pods, isComing);
-  return [...faults.map((what) => ({ what })), ...(await findAbsentCertificates(patient))];
+  return [...faults.map((what) => ({ what })), ...(await findAbsentCertificates(context))];
 };
 
 /** An ingress controller that lacks one serves a certificate of its own, and says so only in its log. */
-async function findAbsentCertificates({ installation, plan }: Patient): Promise<Finding[]> {
+async function findAbsentCertificates({ installation, plan }: DoctorContext): Promise<Finding[]> {
   const findings: Finding[] = [];
   if (plan.declared.some(({ object }) => object.kind === "Certificate")) return findings;
-  for (const { object } of plan.declared.filter((own) => own.object.kind === "Ingress")) {
+  for (const { object } of plan.declared.filter((declared) => declared.object.kind === "Ingress")) {
     if (Object.keys(object.metadata.annotations ?? {}).some((key) => key.startsWith("cert-manager.io/"))) continue;
     for (const { secretName: name } of (object.spec as V1IngressSpec).tls ?? []) {
       if (!name || (await installation.get({ ...SECRETS, namespace: namespaceOf(object) }, name))) continue;
@@ -45,7 +45,7 @@ export const checkObjects: Check = ({ stack, deployed, objects, workloads }) => 
     return Promise.resolve(workloads.every(isSettled) ? [{ what, fix }] : undefined);
   }
   // The Secrets have a check of their own.
-  const faulty = objects.filter((own) => isFaulty(own) && !own.resource.startsWith("Secret/"));
+  const faulty = objects.filter((object) => isFaulty(object) && !object.resource.startsWith("Secret/"));
   const unread = objects.filter(({ state }) => state === "Unchecked").map(({ resource }) => resource.split("/")[0]);
   return Promise.resolve([
     ...faulty.map(({ resource, state, message = "" }) => ({
@@ -57,25 +57,25 @@ export const checkObjects: Check = ({ stack, deployed, objects, workloads }) => 
 };
 
 /** What only waits is most likely waiting for what has failed, so it comes after. */
-export const checkWorkloads: Check = async (patient) => {
-  const { workloads, deployed } = patient;
+export const checkWorkloads: Check = async (context) => {
+  const { workloads, deployed } = context;
   const present = workloads.filter(({ phase }) => deployed ?? phase !== "Absent");
   if (present.length === 0) return undefined;
   const rank = ({ reason = "" }: WorkloadState): number => Number(reason.startsWith("Waiting"));
-  const ailing = present.filter((own) => !isSettled(own)).sort((a, b) => rank(a) - rank(b));
-  return Promise.all(ailing.map((own) => examine(own, patient)));
+  const unhealthy = present.filter((workload) => !isSettled(workload)).sort((a, b) => rank(a) - rank(b));
+  return Promise.all(unhealthy.map((workload) => examine(workload, context)));
 };
 
-async function examine(workload: WorkloadState, { installation, plan, stack }: Patient): Promise<Finding> {
+async function examine(workload: WorkloadState, { installation, plan, stack }: DoctorContext): Promise<Finding> {
   const { name, namespace, phase, reason, message = "", pods } = workload;
   const [log, warnings] = await Promise.all([
-    lastWordsOf(installation, workload, LINES.read),
+    failingLogOf(installation, workload, LINES.read),
     listWarnings(installation, namespace),
   ]);
   const details = [
     ...warningsOf(pods, warnings ?? [])
       .slice(-3)
-      .map((own) => `Event ${own.reason ?? ""}: ${own.message ?? ""}`),
+      .map((event) => `Event ${event.reason ?? ""}: ${event.message ?? ""}`),
     ...log.slice(-LINES.shown).map((line) => `| ${line}`),
   ];
   const errors = plan.systems.flatMap(({ bootErrors = [] }) => bootErrors);
@@ -95,7 +95,7 @@ async function examine(workload: WorkloadState, { installation, plan, stack }: P
 /** The replica of each database, and the claim that it is on. */
 export const checkData: Check = ({ workloads, plan }) => {
   const holders = plan.pods.filter(({ object }) =>
-    plan.systems.some((own) => own.holdingsOf?.({ workload: object }).length),
+    plan.systems.some((system) => system.holdingsOf?.({ workload: object }).length),
   );
   if (
     !workloads.some(({ name, pods }) => pods.length > 0 && holders.some(({ object }) => object.metadata.name === name))

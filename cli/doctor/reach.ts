@@ -4,25 +4,25 @@ import { NAMESPACES } from "../../lib/kube/types.ts";
 import { buildNamespace } from "../../model/kube/objects.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import type { Server } from "../../model/plan/types.ts";
-import { buildDialler, buildErrand, ERRAND_LABEL } from "../../model/pod/errand.ts";
+import { buildDialler, buildOneOffPod, ONE_OFF_LABEL } from "../../model/pod/one-off.ts";
 import { imageFields } from "../../model/pod/image.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { qualifyEndpoint } from "../../model/values/endpoint.ts";
 import { PROJECT } from "../../model/values/problem.ts";
-import { removeLeftovers, runErrand } from "../inspect/errand.ts";
-import { hasNamespace, type Check, type Finding, type Patient, type Unchecked } from "./check.ts";
+import { removeLeftovers, runOneOffPod } from "../cluster/one-off-pod.ts";
+import { hasNamespace, type Check, type Finding, type DoctorContext, type Unchecked } from "./check.ts";
 
 type Silent = Server & { workload: string; failure: string };
 
-export const checkReach: Check = async (patient) => {
-  const { installation, plan, interrupted } = patient;
+export const checkReach: Check = async (context) => {
+  const { installation, plan, interrupted } = context;
   const { config, client } = installation;
   const image = imageFields(config.nodeImage, config);
-  const errands = plan.pods.flatMap(({ object, pod }) => {
+  const oneOffPods = plan.pods.flatMap(({ object, pod }) => {
     const namespace = namespaceOf(object);
     const all = plan.systems.flatMap((system) => system.serversOf?.(pod) ?? []);
-    const servers = all.filter((server) => !isYetToCome(server, namespace, patient));
-    const errand = buildErrand(
+    const servers = all.filter((server) => !isYetToCome(server, namespace, context));
+    const oneOffPod = buildOneOffPod(
       object,
       [
         buildDialler(
@@ -32,34 +32,37 @@ export const checkReach: Check = async (patient) => {
       ],
       config.pods,
     );
-    return servers.length > 0 ? { namespace, workload: object.metadata.name, servers, errand } : [];
+    return servers.length > 0 ? { namespace, workload: object.metadata.name, servers, oneOffPod } : [];
   });
-  if (errands.length === 0) return undefined;
+  if (oneOffPods.length === 0) return undefined;
 
   // Workloads that would get the same errand share one.
-  const distinct = new Map(errands.toReversed().map((own) => [canonicalJson([own.namespace, own.errand]), own]));
-  const results = [...Map.groupBy([...distinct.values()].reverse(), ({ namespace }) => namespace)].map(([home, own]) =>
-    inNamespace(client, home, hasNamespace(patient, home), (namespace) =>
-      Promise.all(
-        own.map(async ({ workload, servers, errand }): Promise<(Silent | Unchecked)[]> => {
-          const result = await runErrand(client, namespace, errand, interrupted);
-          if ("obstacle" in result) return [{ unchecked: result.obstacle }];
-          const said = result.pod.status?.containerStatuses?.find(({ name }) => name === "dial")?.state?.terminated;
-          if (!said?.message?.startsWith("["))
-            return [
-              { unchecked: `The short pod exited with code ${said?.exitCode ?? ""}. Check ${PROJECT}:nodeImage.` },
-            ];
-          const failures = JSON.parse(said.message) as string[];
-          return servers.flatMap((server, index) =>
-            failures[index] ? { ...server, workload, failure: failures[index] } : [],
-          );
-        }),
+  const distinct = new Map(
+    oneOffPods.toReversed().map((dial) => [canonicalJson([dial.namespace, dial.oneOffPod]), dial]),
+  );
+  const results = [...Map.groupBy([...distinct.values()].reverse(), ({ namespace }) => namespace)].map(
+    ([installed, dials]) =>
+      inNamespace(client, installed, hasNamespace(context, installed), (namespace) =>
+        Promise.all(
+          dials.map(async ({ workload, servers, oneOffPod }): Promise<(Silent | Unchecked)[]> => {
+            const result = await runOneOffPod(client, namespace, oneOffPod, interrupted);
+            if ("obstacle" in result) return [{ unchecked: result.obstacle }];
+            const said = result.pod.status?.containerStatuses?.find(({ name }) => name === "dial")?.state?.terminated;
+            if (!said?.message?.startsWith("["))
+              return [
+                { unchecked: `The short pod exited with code ${said?.exitCode ?? ""}. Check ${PROJECT}:nodeImage.` },
+              ];
+            const failures = JSON.parse(said.message) as string[];
+            return servers.flatMap((server, index) =>
+              failures[index] ? { ...server, workload, failure: failures[index] } : [],
+            );
+          }),
+        ),
       ),
-    ),
   );
   // The first workload that a server does not answer stands for the rest.
   const all = (await Promise.all(results)).flat(2);
-  return [...Map.groupBy(all, (own) => ("url" in own ? own.url : own)).values()].flatMap(([first]) =>
+  return [...Map.groupBy(all, (failure) => ("url" in failure ? failure.url : failure)).values()].flatMap(([first]) =>
     first && "url" in first ? describe(first) : (first ?? []),
   );
 };
@@ -72,8 +75,8 @@ function describe({ name, url, setting, workload, failure }: Silent): Finding {
 }
 
 /** A server of the stack's own, which its first deploy will start. */
-function isYetToCome({ url }: Server, home: string, { deployed, plan }: Patient): boolean {
-  const host = qualifyEndpoint(URL.parse(url)?.hostname ?? "", home);
+function isYetToCome({ url }: Server, installed: string, { deployed, plan }: DoctorContext): boolean {
+  const host = qualifyEndpoint(URL.parse(url)?.hostname ?? "", installed);
   return (
     !deployed &&
     plan.entries.some(
@@ -85,17 +88,17 @@ function isYetToCome({ url }: Server, home: string, { deployed, plan }: Patient)
 /** The stack's namespace is the first deploy's to make, so until then a scratch one stands in. */
 async function inNamespace<T>(
   client: KubeClient,
-  home: string,
+  installed: string,
   exists: boolean,
   run: (name: string) => Promise<T>,
 ): Promise<T> {
-  if (exists) return run(home);
-  const { metadata, ...rest } = buildNamespace("", "restricted", { [ERRAND_LABEL]: "true" });
-  const scratch = await client.create(NAMESPACES, { ...rest, metadata: { ...metadata, generateName: "facectl-" } });
+  if (exists) return run(installed);
+  const { metadata, ...rest } = buildNamespace("", "restricted", { [ONE_OFF_LABEL]: "true" });
+  const temporary = await client.create(NAMESPACES, { ...rest, metadata: { ...metadata, generateName: "facectl-" } });
   try {
     await removeLeftovers(client, NAMESPACES);
-    return await run(scratch.metadata.name);
+    return await run(temporary.metadata.name);
   } finally {
-    await client.delete(NAMESPACES, scratch);
+    await client.delete(NAMESPACES, temporary);
   }
 }

@@ -11,15 +11,15 @@ import type { Plan } from "../../model/plan/types.ts";
 import { replicasOf, templateOf } from "../../model/pod/inspect.ts";
 import { usageOf } from "../../model/pod/successor.ts";
 import { parseQuantity } from "../../model/values/quantity.ts";
-import { ifAllowed } from "../deploy/workloads.ts";
-import { askAboutSuccessor } from "../inspect/successor.ts";
-import { hasNamespace, type Check, type Finding, type Patient, type Unchecked } from "./check.ts";
+import { ifAllowed } from "../cluster/workloads.ts";
+import { askAboutSuccessor } from "../cluster/successor.ts";
+import { hasNamespace, type Check, type Finding, type DoctorContext, type Unchecked } from "./check.ts";
 
 /** A workload once for each of its pods that `counts` for none. */
-function lacking({ plan, workloads }: Patient, counts: (pod: LivePod) => unknown = isAlive): Plan["pods"] {
+function lacking({ plan, workloads }: DoctorContext, counts: (pod: LivePod) => unknown = isAlive): Plan["pods"] {
   return plan.pods.flatMap((entry) => {
     const { name, namespace } = entry.object.metadata;
-    const pods = workloads.find((own) => own.name === name && own.namespace === namespace)?.pods;
+    const pods = workloads.find((workload) => workload.name === name && workload.namespace === namespace)?.pods;
     const count = pods ? replicasOf(entry.object) - pods.filter(counts).length : 0;
     return Array.from({ length: Math.max(0, count) }, () => entry);
   });
@@ -35,14 +35,16 @@ function describeAmount(resource: string, amount: number): string {
   return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
 }
 
-export const checkQuota: Check = async (patient) => {
-  const { installation, plan, objects } = patient;
+export const checkQuota: Check = async (context) => {
+  const { installation, plan, objects } = context;
   const findings: Finding[] = [];
   for (const namespace of installation.namespaces) {
     const type = { apiVersion: "v1", plural: "resourcequotas", namespace };
-    const pods = lacking(patient).filter(({ object }) => namespaceOf(object) === namespace);
+    const pods = lacking(context).filter(({ object }) => namespaceOf(object) === namespace);
     const missing = new Set(
-      objects.flatMap((own) => (own.state === "Missing" && own.namespace === namespace ? own.resource : [])),
+      objects.flatMap((object) =>
+        object.state === "Missing" && object.namespace === namespace ? object.resource : [],
+      ),
     );
     const made = plan.entries.flatMap(({ object }) =>
       namespaceOf(object) === namespace && missing.has(idOf(object)) ? object : [],
@@ -57,9 +59,10 @@ export const checkQuota: Check = async (patient) => {
       // Which pods a scope takes in is admission's to say, and that is asked too.
       if (spec?.scopes ?? spec?.scopeSelector) continue;
       for (const [resource, hard] of Object.entries(spec?.hard ?? {})) {
-        const [need, left] = [needOf(resource), parseQuantity(hard) - parseQuantity(status?.used?.[resource] ?? "0")];
+        const need = needOf(resource);
+        const left = parseQuantity(hard) - parseQuantity(status?.used?.[resource] ?? "0");
         if (need <= Math.max(0, left)) continue;
-        const [needs, has] = [need, Math.max(0, left)].map((own) => describeAmount(resource, own));
+        const [needs, has] = [need, Math.max(0, left)].map((amount) => describeAmount(resource, amount));
         const what = `ResourceQuota ${metadata.name} has ${has} of ${resource} left, and the stack needs ${needs} more.`;
         findings.push({ what, fix: "Have the quota raised, or ask for less." });
       }
@@ -68,9 +71,9 @@ export const checkQuota: Check = async (patient) => {
   return findings;
 };
 
-export const checkCapacity: Check = async (patient) => {
-  const { installation } = patient;
-  const unplaced = lacking(patient, (pod) => isAlive(pod) && pod.spec?.nodeName);
+export const checkCapacity: Check = async (context) => {
+  const { installation } = context;
+  const unplaced = lacking(context, (pod) => isAlive(pod) && pod.spec?.nodeName);
   if (unplaced.length === 0) return [];
   const nodes = await installation.list<KubeObject & V1Node>({ apiVersion: "v1", plural: "nodes" });
   const query = { fieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed" };
@@ -80,15 +83,20 @@ export const checkCapacity: Check = async (patient) => {
   const findings = new Map<string, Finding>();
   for (const { object, pod } of unplaced) {
     const { name } = object.metadata;
-    const resources = new Set(["pods", ...pod.containers.flatMap((own) => Object.keys(own.resources?.requests ?? {}))]);
+    const resources = new Set([
+      "pods",
+      ...pod.containers.flatMap((container) => Object.keys(container.resources?.requests ?? {})),
+    ]);
     const shortOn = ({ metadata, status }: V1Node): string[] =>
       [...resources].filter((resource) => {
-        const used = sum([pod, ...(onNode.get(metadata?.name) ?? [])].map((own) => usageOf(own, resource)));
+        const used = sum([pod, ...(onNode.get(metadata?.name) ?? [])].map((placedPod) => usageOf(placedPod, resource)));
         return used > parseQuantity(status?.allocatable?.[resource] ?? "0");
       });
     const open = nodes.filter((node) => admits(node, pod));
     const [best] = open.toSorted((a, b) => shortOn(a).length - shortOn(b).length);
-    const short = (best ? shortOn(best) : []).map((own) => `${describeAmount(own, usageOf(pod, own))} of ${own}`);
+    const short = (best ? shortOn(best) : []).map(
+      (resource) => `${describeAmount(resource, usageOf(pod, resource))} of ${resource}`,
+    );
     if (!best) {
       const what = `No node takes ${name}: each is cordoned, lacks the labels of its nodeSelector, or has a taint that it does not tolerate.`;
       findings.set(name, { what, fix: "Correct its nodeSelector and tolerations, or add such a node." });
@@ -111,11 +119,11 @@ function admits({ metadata, spec }: V1Node, { nodeSelector = {}, tolerations = [
   return !spec?.unschedulable && covers(metadata?.labels, nodeSelector) && (spec?.taints ?? []).every(isTolerated);
 }
 
-export const checkAdmission: Check = async (patient) => {
-  const { installation, plan } = patient;
-  const results = [...new Set(lacking(patient))].map(async ({ object, pod }): Promise<(Finding | Unchecked)[]> => {
+export const checkAdmission: Check = async (context) => {
+  const { installation, plan } = context;
+  const results = [...new Set(lacking(context))].map(async ({ object, pod }): Promise<(Finding | Unchecked)[]> => {
     const namespace = namespaceOf(object);
-    if (!hasNamespace(patient, namespace)) return [{ unchecked: `The namespace ${namespace} does not exist yet.` }];
+    if (!hasNamespace(context, namespace)) return [{ unchecked: `The namespace ${namespace} does not exist yet.` }];
     // The account may be yet to come, and the classes have a check of their own.
     const spec = { ...pod, serviceAccountName: undefined, priorityClassName: undefined, runtimeClassName: undefined };
     const failure = await askAboutSuccessor(installation, { ...templateOf(object), spec }, namespace, [], plan);

@@ -3,8 +3,8 @@ import type { V1PolicyRule, V1ResourceAttributes } from "@kubernetes/client-node
 import { messageOf } from "../../lib/process/log.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import { runPulumi } from "../pulumi.ts";
-import { isOlder, type Check, type Finding, type Patient } from "./check.ts";
+import { runPulumi } from "../project/pulumi.ts";
+import { isOlder, type Check, type Finding, type DoctorContext } from "./check.ts";
 
 /** The first with `Stash`, which keeps the keys. */
 const LEAST_PULUMI = "3.208.0";
@@ -30,13 +30,13 @@ export async function checkTools(cwd: string): Promise<Finding[]> {
   }
 }
 
-export const checkRights: Check = async (patient) => {
-  const needs = new Map((await needsOf(patient)).map((own) => [canonicalJson(own), own]));
+export const checkRights: Check = async (context) => {
+  const needs = new Map((await needsOf(context)).map((need) => [canonicalJson(need), need]));
   const denied: V1ResourceAttributes[] = [];
   const queue = needs.values();
   const ask = async (): Promise<void> => {
     for (const resourceAttributes of queue) {
-      const review = await patient.installation.client.create(REVIEWS, { spec: { resourceAttributes } });
+      const review = await context.installation.client.create(REVIEWS, { spec: { resourceAttributes } });
       if (valueAt(review, ["status", "allowed"]) !== true) denied.push(resourceAttributes);
     }
   };
@@ -45,7 +45,7 @@ export const checkRights: Check = async (patient) => {
   const nameOf = ({ resource, subresource, name }: V1ResourceAttributes): string =>
     [resource, subresource, name].filter(Boolean).join("/");
   const list = [...Map.groupBy(denied, nameOf)]
-    .map(([name, own]) => `${[...new Set(own.map(({ verb }) => verb))].sort().join(", ")} on ${name}`)
+    .map(([name, needs]) => `${[...new Set(needs.map(({ verb }) => verb))].sort().join(", ")} on ${name}`)
     .sort((a, b) => a.split(" on ")[1]?.localeCompare(b.split(" on ")[1] ?? "") ?? 0);
   return [
     {
@@ -56,7 +56,7 @@ export const checkRights: Check = async (patient) => {
   ];
 };
 
-async function needsOf({ installation, plan, objects }: Patient): Promise<V1ResourceAttributes[]> {
+async function needsOf({ installation, plan, objects }: DoctorContext): Promise<V1ResourceAttributes[]> {
   const kinds = plan.systems.flatMap((system) => system.kinds);
   const needs = installation.namespaces.flatMap((namespace) =>
     WATCHING.flatMap((rule) => attributesOf(rule, namespace)),
@@ -67,7 +67,8 @@ async function needsOf({ installation, plan, objects }: Patient): Promise<V1Reso
       kind,
       metadata: { name, namespace },
     } = object;
-    const { plural } = kinds.find((own) => own.kind === kind) ?? (await installation.typeOf(apiVersion, kind)) ?? {};
+    const { plural } =
+      kinds.find((candidate) => candidate.kind === kind) ?? (await installation.typeOf(apiVersion, kind)) ?? {};
     const isMissing = objects.some(({ resource, state }) => resource === `${kind}/${name}` && state === "Missing");
     const rule = {
       apiGroups: [apiVersion.split("/").at(-2) ?? ""],
@@ -78,7 +79,9 @@ async function needsOf({ installation, plan, objects }: Patient): Promise<V1Reso
     };
     // Kubernetes lets nobody grant what they do not have themselves.
     const granted = kind.endsWith("Role") ? (object.rules as V1PolicyRule[]) : [];
-    needs.push(...[rule, ...granted].flatMap((own) => attributesOf(own, kind === "Namespace" ? name : namespace)));
+    needs.push(
+      ...[rule, ...granted].flatMap((oneRule) => attributesOf(oneRule, kind === "Namespace" ? name : namespace)),
+    );
   }
   return needs;
 }

@@ -7,13 +7,13 @@ import { SECRETS } from "../../model/face/contract.ts";
 import { ENCRYPTION_KEYS, valuesOf } from "../../model/stack/edit.ts";
 import { merge } from "../../model/stack/layers.ts";
 import { PROJECT } from "../../model/values/problem.ts";
-import { checkerOf } from "../check.ts";
-import { formatLine } from "../diagnostics.ts";
-import { EXIT, Failure, refuse, type ExitCode } from "../failure.ts";
-import { addMeshCa } from "../mesh-ca.ts";
-import { runPulumi } from "../pulumi.ts";
-import { decode, loadAllStacks, loadStack } from "../stacks.ts";
-import { UserFile } from "../user-file.ts";
+import { checkerOf } from "../offline/check.ts";
+import { formatLine } from "../output/diagnostics.ts";
+import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { addMeshCa } from "../keys/mesh-ca.ts";
+import { runPulumi } from "../project/pulumi.ts";
+import { decode, loadAllStacks, loadStack } from "../project/stacks.ts";
+import { UserFile } from "../project/user-file.ts";
 
 export interface AddOptions {
   cwd: string;
@@ -33,10 +33,12 @@ export async function add(stack: string, assignments: readonly string[], options
   // A run that was interrupted has left a file with nothing but its key.
   if (saved().config) refuse(`${file} exists already.`);
 
-  const shared = options.extends.map((own) => relative(dirname(path), resolve(cwd, own)).replaceAll(sep, "/"));
+  const shared = options.extends.map((sharedFile) =>
+    relative(dirname(path), resolve(cwd, sharedFile)).replaceAll(sep, "/"),
+  );
   const textOf = (settings: object): string =>
     format(path, { ...saved(), config: withPrefix({ extends: shared, ...settings }) });
-  const given = assignments.reduce<unknown>((sofar, own) => merge(sofar, settingOf(own)), {}) as object;
+  const given = assignments.reduce<unknown>((sofar, assignment) => merge(sofar, settingOf(assignment)), {}) as object;
   const { raw = {} } = (await loadStack(cwd, name, textOf(given), file)).layers ?? {};
   const namespace = `face-${name.toLowerCase().replace(/[._]/g, "-")}`;
   const settings = { ...given, ...("tenant" in raw && !("namespace" in raw) && { namespace }) };
@@ -45,7 +47,7 @@ export async function add(stack: string, assignments: readonly string[], options
   const pending = needsMeshCa ? { meshCaKey: { secure: "pending" }, meshCaCert: { secure: "pending" } } : {};
 
   const draft = await loadStack(cwd, name, textOf({ ...settings, ...pending }), file);
-  const others = (await loadAllStacks(cwd)).filter((own) => own.name !== name);
+  const others = (await loadAllStacks(cwd)).filter((other) => other.name !== name);
   const { status, diagnostics } = checkerOf([...others, draft], new Date())(draft);
   // What a rule finds, such as a secret that is not set yet, can be mended only once the stack exists.
   const errors = diagnostics.filter(({ id, severity }) => severity === "error" && ["config", "collision"].includes(id));
@@ -59,10 +61,10 @@ export async function add(stack: string, assignments: readonly string[], options
   if (!hasKey) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
   // A backend that keeps the key itself writes no file.
   if (!existsSync(path)) writeFileSync(path, "");
-  const own = new UserFile(path);
-  own.replace(textOf({ ...settings, ...pending }));
-  if (needsMeshCa) await addMeshCa(own, { cwd, stack }, MESH_CA_DAYS);
-  own.save();
+  const stackFile = new UserFile(path);
+  stackFile.replace(textOf({ ...settings, ...pending }));
+  if (needsMeshCa) await addMeshCa(stackFile, { cwd, stack }, MESH_CA_DAYS);
+  stackFile.save();
 
   for (const diagnostic of diagnostics) console.log(formatLine(diagnostic));
   console.log(

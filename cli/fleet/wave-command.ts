@@ -1,15 +1,15 @@
 /** What `facectl promote --to` shows: a live table on a terminal, and plain lines elsewhere. */
 import { createLogUpdate } from "log-update";
-import { formatRehearsal } from "../deploy/rehearsals.ts";
-import { inSession } from "../deploy/session.ts";
-import { formatTable } from "../deploy/table.ts";
-import { oneLine } from "../diagnostics.ts";
-import type { ExitCode } from "../failure.ts";
+import { formatRehearsal } from "../cluster/rehearsals.ts";
+import { inSession } from "../cluster/session.ts";
+import { formatTable } from "../output/table.ts";
+import { oneLine } from "../output/diagnostics.ts";
+import type { ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
-import { STYLES } from "../preview/style.ts";
+import { STYLES } from "../output/style.ts";
 import { formatSummary } from "../preview/summary.ts";
-import { expandStacks } from "../stacks.ts";
-import { runWaves, type Progress, type Watcher, type WaveOptions } from "./waves.ts";
+import { expandStacks } from "../project/stacks.ts";
+import { runWaves, type WaveEntry, type Watcher, type WaveOptions } from "./waves.ts";
 
 /** A pull request's body holds 65,536 characters. */
 const PART_CHARACTERS = 20_000;
@@ -21,52 +21,54 @@ export function promoteInWaves(from: string, to: readonly string[], options: Wav
     const live = process.stdout.isTTY && !json && !isMarkdown ? liveTable() : undefined;
     const watcher: Watcher = live ?? {
       onLine: ({ stack }, line) => session.say(`${stack} | ${line}`),
-      onChange: (_all, own) => own && session.say(`${own.stack} | Wave ${own.wave}: ${own.state}. ${own.note}`),
+      onChange: (_all, changed) =>
+        changed && session.say(`${changed.stack} | Wave ${changed.wave}: ${changed.state}. ${changed.note}`),
     };
     const targets = await runWaves(session, from, expandStacks(cwd, to), options, watcher).finally(() => live?.end());
-    for (const own of targets.filter(({ state }) => state === "failed")) {
-      for (const line of live?.linesOf(own) ?? []) session.say(`${own.stack} | ${line}`);
-      if (own.report?.verdict === "failed") session.print(`\n${formatReport(own.report, "text")}`);
+    for (const target of targets.filter(({ state }) => state === "failed")) {
+      for (const line of live?.linesOf(target) ?? []) session.say(`${target.stack} | ${line}`);
+      if (target.report?.verdict === "failed") session.print(`\n${formatReport(target.report, "text")}`);
     }
     session.print(`\n${tableOf(targets)}\n`);
-    const ok = targets.every((own) => own.ok);
+    const ok = targets.every((target) => target.ok);
     if (!ok) session.say("To go on, mend what the table says, and run the same command again.");
     if (isMarkdown) console.log(formatBody(targets));
     return { ok, from, targets };
   });
 }
 
-function tableOf(rows: readonly Progress[]): string {
+function tableOf(rows: readonly WaveEntry[]): string {
   const cells = rows.map(({ wave, stack, state, note }) => [String(wave), stack, state, note]);
   return formatTable([["WAVE", "STACK", "STATE", "NOTES"], ...cells]);
 }
 
-function liveTable(): Watcher & { linesOf: (own: Progress) => string[]; end: () => void } {
-  const [draw, lines] = [createLogUpdate(process.stdout), new Map<Progress, string[]>()];
-  let all: readonly Progress[] = [];
+function liveTable(): Watcher & { linesOf: (target: WaveEntry) => string[]; end: () => void } {
+  const draw = createLogUpdate(process.stdout);
+  const lines = new Map<WaveEntry, string[]>();
+  let all: readonly WaveEntry[] = [];
   const redraw = (): void => {
     // A terminal may be too short for a fleet, so what is under way or wrong comes first.
-    const urgency = ({ state }: Progress): number =>
+    const urgency = ({ state }: WaveEntry): number =>
       ["waiting", "held", "unreachable", "failed", "running"].indexOf(state);
     const shown = new Set(all.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, (process.stdout.rows || 24) - 3));
     const rows = all
-      .filter((own) => shown.has(own))
-      .map((own) => ({ ...own, note: own.note || oneLine(lines.get(own)?.at(-1) ?? "").trim() }));
+      .filter((row) => shown.has(row))
+      .map((row) => ({ ...row, note: row.note || oneLine(lines.get(row)?.at(-1) ?? "").trim() }));
     const table = tableOf(rows)
       .split("\n")
       .map((line) => line.slice(0, (process.stdout.columns || 80) - 1));
     draw([...table, `${all.filter(({ ok }) => ok).length} of ${all.length} have the release.`].join("\n"));
   };
   return {
-    onLine(own, line) {
-      lines.set(own, [...(lines.get(own) ?? []), line]);
+    onLine(target, line) {
+      lines.set(target, [...(lines.get(target) ?? []), line]);
       redraw();
     },
     onChange(now) {
       all = now;
       redraw();
     },
-    linesOf: (own) => lines.get(own) ?? [],
+    linesOf: (target) => lines.get(target) ?? [],
     end() {
       draw.clear();
       draw.done();
@@ -75,7 +77,7 @@ function liveTable(): Watcher & { linesOf: (own: Progress) => string[]; end: () 
 }
 
 /** For a pull request. */
-export function formatBody(targets: readonly Progress[]): string {
+export function formatBody(targets: readonly WaveEntry[]): string {
   const { quote, section } = STYLES.markdown;
   const items = targets.map(({ wave, stack, state, ok, note, gates = [] }) => {
     const overridden = gates.filter(({ result }) => result === "overridden");

@@ -4,20 +4,20 @@ import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, type Release } from "../../model/config/release.ts";
 import { inWaves } from "../../model/stack/order.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
-import { pinnedOf } from "../deploy/running.ts";
-import { withFileLock, type Session } from "../deploy/session.ts";
-import { readSource } from "../deploy/source.ts";
-import { EXIT, Failure, refuse } from "../failure.ts";
-import { READERS } from "../inspect/health.ts";
-import { findStackFile, loadStack, requireValid, type ValidStack } from "../stacks.ts";
-import { readStanding, type Standing } from "./standing.ts";
+import { pinnedOf } from "../cluster/running.ts";
+import { withFileLock, type Session } from "../cluster/session.ts";
+import { readSource } from "../cluster/source.ts";
+import { EXIT, Failure, refuse } from "../output/failure.ts";
+import { READERS } from "../cluster/health.ts";
+import { findStackFile, loadStack, requireValid, type ValidStack } from "../project/stacks.ts";
+import { readWaveProgress, type WaveProgress } from "./wave-progress.ts";
 
 /** `current`: it had the release already. `held`: it is frozen, or outside its window. */
 export type State = "waiting" | "running" | "promoted" | "current" | "held" | "unreachable" | "failed" | "not begun";
 
 type Ending = [State, note: string];
 
-export interface Progress extends Promotion {
+export interface WaveEntry extends Promotion {
   /** Counted from 1, in the order of this run. */
   wave: number;
   state: State;
@@ -30,8 +30,8 @@ export interface WaveOptions extends PromoteOptions {
 
 export interface Watcher {
   /** A line that the promotion of one stack says. */
-  onLine: (stack: Progress, line: string) => void;
-  onChange: (all: readonly Progress[], changed?: Progress) => void;
+  onLine: (stack: WaveEntry, line: string) => void;
+  onChange: (all: readonly WaveEntry[], changed?: WaveEntry) => void;
 }
 
 export async function runWaves(
@@ -40,49 +40,49 @@ export async function runWaves(
   names: readonly string[],
   options: WaveOptions,
   { onLine, onChange }: Watcher,
-): Promise<Progress[]> {
+): Promise<WaveEntry[]> {
   const { directory, interrupted } = session;
   const source = findStackFile(directory, from);
   const stacks = await Promise.all(names.map(async (name) => requireValid(await loadStack(directory, name))));
-  const targets = new Map(stacks.flatMap((own) => (own.file === source ? [] : [[own.name, own]])));
+  const targets = new Map(stacks.flatMap((target) => (target.file === source ? [] : [[target.name, target]])));
   if (targets.size === 0) throw new Failure(EXIT.couldNotRun, `Name other stacks than ${from}.`);
   const release = await releaseIn(session, from);
   const waves = inWaves([...targets.keys()], (name) => targets.get(name)?.config).map((wave, index) =>
-    wave.map((stack): Progress => ({ stack, wave: index + 1, state: "waiting", note: "", ok: false })),
+    wave.map((stack): WaveEntry => ({ stack, wave: index + 1, state: "waiting", note: "", ok: false })),
   );
   const all = waves.flat();
-  const set = (own: Progress, [state, note]: Ending): void => {
-    Object.assign(own, { state, note, ok: state === "promoted" || state === "current" });
-    onChange(all, own);
+  const set = (progress: WaveEntry, [state, note]: Ending): void => {
+    Object.assign(progress, { state, note, ok: state === "promoted" || state === "current" });
+    onChange(all, progress);
   };
   session.say(`Promoting ${describeRelease(release)} from ${from} to ${all.length} stacks in ${waves.length} waves.`);
   onChange(all);
 
-  const promote = async (own: Progress, { is, why }: Standing): Promise<Ending> => {
+  const promote = async (progress: WaveEntry, { is, why }: WaveProgress): Promise<Ending> => {
     const whyNot = (): string | undefined =>
-      interrupted.aborted ? "The command was interrupted." : findStop(waves, own.wave);
+      interrupted.aborted ? "The command was interrupted." : findStop(waves, progress.wave);
     if (is === "current" || is === "unreachable") return [is, why];
     if (whyNot()) return ["not begun", whyNot() ?? ""];
-    set(own, ["running", ""]);
-    const { config, file } = targets.get(own.stack) as ValidStack;
+    set(progress, ["running", ""]);
+    const { config, file } = targets.get(progress.stack) as ValidStack;
     const nearest = [config.promotion?.from ?? ""].find((name) => targets.has(name)) ?? from;
-    const quiet = { ...session, say: (line: string) => onLine(own, line), print: () => undefined };
+    const quiet = { ...session, say: (line: string) => onLine(progress, line), print: () => undefined };
     const run = (): Promise<Promotion> =>
-      promoteOne(quiet, nearest, own.stack, { ...options, format: "text", expected: release, whyNot });
-    const [state, note] = endingOf(Object.assign(own, await withFileLock(directory, file, run)));
+      promoteOne(quiet, nearest, progress.stack, { ...options, format: "text", expected: release, whyNot });
+    const [state, note] = endingOf(Object.assign(progress, await withFileLock(directory, file, run)));
     return state === "held" && is === "failed" ? ["failed", `${why} ${note}`] : [state, note];
   };
 
   for (const wave of waves) {
-    const turns = await inParallel(wave, READERS, async (own) => ({
-      own,
-      standing: await readStanding(session, (targets.get(own.stack) as ValidStack).config, release),
+    const turns = await inParallel(wave, READERS, async (progress) => ({
+      progress,
+      found: await readWaveProgress(session, (targets.get(progress.stack) as ValidStack).config, release),
     }));
     // A failure of an earlier run must stop this one too, so such a stack is tried before any other.
     for (const isRetry of [true, false]) {
-      const due = turns.filter(({ standing }) => (standing.is === "failed") === isRetry);
-      await inParallel(due, options.parallel, async ({ own, standing }) =>
-        set(own, await promote(own, standing).catch((error: unknown): Ending => ["failed", messageOf(error)])),
+      const due = turns.filter(({ found }) => (found.is === "failed") === isRetry);
+      await inParallel(due, options.parallel, async ({ progress, found }) =>
+        set(progress, await promote(progress, found).catch((error: unknown): Ending => ["failed", messageOf(error)])),
       );
     }
   }
@@ -90,13 +90,15 @@ export async function runWaves(
 }
 
 /** Why no more stacks of a wave may begin, if that is so. */
-function findStop(waves: readonly Progress[][], wave: number): string | undefined {
+function findStop(waves: readonly WaveEntry[][], wave: number): string | undefined {
   const earlier = waves.slice(0, wave - 1);
   const failed = waves.flat().find(({ state }) => state === "failed");
   const unknown = earlier.flat().find(({ state }) => state === "unreachable");
   if (failed) return `${failed.stack} has failed.`;
   if (unknown) return `Nothing is known of ${unknown.stack}, in an earlier wave.`;
-  return earlier.every((own) => own.some(({ ok }) => ok)) ? undefined : "No stack of an earlier wave has the release.";
+  return earlier.every((earlierWave) => earlierWave.some(({ ok }) => ok))
+    ? undefined
+    : "No stack of an earlier wave has the release.";
 }
 
 function endingOf({ ok, outcome, cause, withheld, gates = [] }: Promotion): Ending {

@@ -1,8 +1,8 @@
 /** `facectl preview`: the real preview under the policy pack, as one short report. */
-import { LiveInstallation } from "../deploy/live-installation.ts";
-import { Target } from "../deploy/target.ts";
-import { Engine } from "../engine.ts";
-import { EXIT, type ExitCode } from "../failure.ts";
+import { LiveInstallation } from "../cluster/live-installation.ts";
+import { Target } from "../project/target.ts";
+import { Engine } from "../project/engine.ts";
+import { EXIT, type ExitCode } from "../output/failure.ts";
 import { formatReport, type ReportFormat } from "./format.ts";
 import { buildReport } from "./report.ts";
 import { remember } from "./reviewed.ts";

@@ -1,8 +1,8 @@
 /** Prints a report for a terminal or for a pull request, in the order in which it should be read. */
 import type { Impact } from "../../model/plan/impact.ts";
-import { oneLine } from "../diagnostics.ts";
+import { oneLine } from "../output/diagnostics.ts";
 import type { Change, Report } from "./report.ts";
-import { STYLES, type Section, type Style } from "./style.ts";
+import { STYLES, type Section, type Style } from "../output/style.ts";
 
 export type ReportFormat = "text" | "markdown" | "json";
 
@@ -37,7 +37,9 @@ export function bodyOf(report: Report, style: Style, characters: number): string
 function sectionsOf(report: Report, style: Style): Section[] {
   const { quote, strong } = style;
   const describe = (changes: readonly Change[], operation?: Change["operation"]): string[] =>
-    changes.filter((own) => own.operation === (operation ?? own.operation)).map((own) => describeChange(own, style));
+    changes
+      .filter((change) => change.operation === (operation ?? change.operation))
+      .map((change) => describeChange(change, style));
   const created = describe(report.changes, "create");
   const data = [...Map.groupBy(report.data, ({ message }) => message)].map(
     ([message, all]) =>

@@ -17,9 +17,9 @@ export function podDiffsOf(before: Plan, after: Plan): PodDiff[] {
   return after.pods.flatMap(({ object }) => {
     const old = was.get(keyOf(object));
     const hunks = old ? structuredPatch("", "", yamlOf(old), yamlOf(object), "", "", { context: 3 }).hunks : [];
-    const lines = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines: own }) => [
+    const lines = hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines: hunkLines }) => [
       `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,
-      ...own,
+      ...hunkLines,
     ]);
     return lines.length > 0 ? { workload: object.metadata.name, lines } : [];
   });

@@ -10,11 +10,11 @@ import { advisoryNameOf, EXCEPTIONS_ID } from "../../model/plan/rule.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { isPulumiSecret } from "../../model/values/secrecy.ts";
-import type { LiveInstallation } from "../deploy/live-installation.ts";
-import type { Run } from "../engine.ts";
-import { foresee } from "./foresee.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { Run } from "../project/engine.ts";
+import { dryRun } from "./dry-run.ts";
 import { podDiffsOf, type PodDiff } from "./pod-diffs.ts";
-import { errorsOf, isBookkeeping, plansOf, secretChangesOf, stepsOf, type Step } from "./steps.ts";
+import { errorsOf, isBookkeeping, plansOf, secretChangesOf, stepsOf, type Step } from "../project/steps.ts";
 
 export type Change = Pick<Step, "operation" | "resource" | "retained"> & {
   fields: FieldChange[];
@@ -77,13 +77,16 @@ export async function buildReport(
   const [before, after] = await plansOf(errors.length > 0 ? [] : steps);
   const secrets = secretChangesOf(steps);
   const update = { before, after, steps, impact: impactOf(before, after, secrets) };
-  const { impact, unchecked } = await foresee(update, cluster);
+  const { impact, unchecked } = await dryRun(update, cluster);
   const warnings = new Set(
-    events.flatMap(({ diagnosticEvent: own }) => (own?.severity === "warning" ? own.message.trim() : [])),
+    events.flatMap(({ diagnosticEvent: diagnostic }) =>
+      diagnostic?.severity === "warning" ? diagnostic.message.trim() : [],
+    ),
   );
   const unreachable = [...warnings].find((message) => message.startsWith(CLUSTER_UNREACHABLE));
   const repeated = new Set([unreachable, ...said.map(formatFinding)]);
-  const [removals, changes] = [changesOf("delete", "replace"), changesOf("create", "update")];
+  const removals = changesOf("delete", "replace");
+  const changes = changesOf("create", "update");
   const whole = [stack.split("/").at(-1), [...removals, ...changes].map(({ digest }) => digest).sort()];
   return {
     stack,

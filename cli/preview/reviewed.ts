@@ -3,10 +3,10 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { decode } from "../../lib/project.ts";
-import { EXIT, Failure } from "../failure.ts";
+import { EXIT, Failure } from "../output/failure.ts";
 import { describeChange } from "./format.ts";
 import type { Change, Report } from "./report.ts";
-import { STYLES } from "./style.ts";
+import { STYLES } from "../output/style.ts";
 
 export interface Reviewed {
   digest: string;
@@ -44,8 +44,8 @@ export function readReport(file: string): Report | undefined {
 export function openReviewed(given: string): Reviewed {
   const digest = /^\s*`?([0-9a-f]{16})`?\s*$/i.exec(given)?.[1]?.toLowerCase();
   const report = readReport(digest ? join(folder(), digest) : given);
-  const own = digest ?? report?.digest;
-  if (own) return { digest: own, report };
+  const expected = digest ?? report?.digest;
+  if (expected) return { digest: expected, report };
   const message =
     "--expect takes the digest of a preview, which has 16 characters, or the file of a JSON report that has one.";
   throw new Failure(EXIT.couldNotRun, message);
@@ -58,8 +58,8 @@ export function describeDeparture({ digest, report: reviewed }: Reviewed, now: R
   const changesOf = (report: Report): Change[] => [...report.removals, ...report.changes];
   const lacking = (one: Report, other: Report): string[] =>
     changesOf(one)
-      .filter((own) => !changesOf(other).some((theirs) => theirs.digest === own.digest))
-      .map((own) => describeChange(own, STYLES.text));
+      .filter((change) => !changesOf(other).some((theirs) => theirs.digest === change.digest))
+      .map((change) => describeChange(change, STYLES.text));
   const sections = reviewed
     ? [
         { heading: "Not reviewed", items: lacking(now, reviewed) },
@@ -74,6 +74,6 @@ export function describeDeparture({ digest, report: reviewed }: Reviewed, now: R
     ...(reviewed
       ? []
       : ["That preview was not made on this machine. To see the difference, give --expect its JSON report."]),
-    ...sections.filter(({ items }) => items.length > 0).map((own) => section(own, Infinity)),
+    ...sections.filter(({ items }) => items.length > 0).map((part) => section(part, Infinity)),
   ].join("\n\n");
 }

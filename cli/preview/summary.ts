@@ -1,10 +1,10 @@
 /** The previews of many stacks as one comment. Stacks with the same changes share a section. */
 import { basename } from "node:path";
-import { EXIT, type ExitCode } from "../failure.ts";
+import { EXIT, type ExitCode } from "../output/failure.ts";
 import { bodyOf, verdictOn } from "./format.ts";
 import type { Report } from "./report.ts";
 import { readReport } from "./reviewed.ts";
-import { STYLES } from "./style.ts";
+import { STYLES } from "../output/style.ts";
 
 /** A comment on GitHub holds 65,536 characters. */
 const COMMENT_CHARACTERS = 60_000;
@@ -36,8 +36,8 @@ export function formatSummary(reports: readonly Report[], characters: number): s
     ].findLastIndex(Boolean);
   const groups = [
     ...Map.groupBy(reports, ({ stack, digest, changes, removals, ...rest }) =>
-      JSON.stringify([rest, changes, removals], (key, own: unknown) =>
-        key === "digest" || key === "namespace" ? undefined : own,
+      JSON.stringify([rest, changes, removals], (key, value: unknown) =>
+        key === "digest" || key === "namespace" ? undefined : value,
       ),
     ).values(),
   ]

@@ -9,16 +9,16 @@ import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { readInstallation, refuseMisfit, tenantOf } from "../backup/choose.ts";
 import { requireBackups, type BackedUp } from "../backup/job.ts";
-import type { LiveInstallation } from "../deploy/live-installation.ts";
-import { formatRehearsal, keepRehearsal } from "../deploy/rehearsals.ts";
-import { inSession, type CommonOptions, type Session } from "../deploy/session.ts";
-import { readSource } from "../deploy/source.ts";
-import { ifAllowed } from "../deploy/workloads.ts";
-import { refuse, type ExitCode } from "../failure.ts";
-import { readFingerprints } from "../key.ts";
-import { requireConfig } from "../stacks.ts";
-import type { Scratch } from "./scratch.ts";
-import { Stage, type BootRun } from "./stage.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import { formatRehearsal, keepRehearsal } from "../cluster/rehearsals.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { readSource } from "../cluster/source.ts";
+import { ifAllowed } from "../cluster/workloads.ts";
+import { refuse, type ExitCode } from "../output/failure.ts";
+import { readFingerprints } from "../keys/key.ts";
+import { requireConfig } from "../project/stacks.ts";
+import type { RehearsalNamespace } from "./namespace.ts";
+import { RehearsalRun, type BootRun } from "./run.ts";
 
 export interface RehearseOptions extends CommonOptions {
   stack: string;
@@ -42,35 +42,39 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   const installation = await session.connect(config);
   const deployed = (await installation.deployed()) ?? refuse(`${stack} is not deployed.`);
   const inFile = releaseOf({ ...config, systems: [face] });
-  const current = Object.fromEntries(Object.entries(inFile).map(([key, own]) => [key, deployed.release[key] ?? own]));
+  const current = Object.fromEntries(
+    Object.entries(inFile).map(([key, image]) => [key, deployed.release[key] ?? image]),
+  );
   const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
   await refuseUnfit(installation, config);
 
   const isDrill = isSameRelease(candidate, current);
   session.say(`${isDrill ? "Restore drill" : "Rehearsal"} of ${describeRelease(candidate)} on a copy of ${stack}.`);
-  const stage = new Stage(session, installation, candidate);
+  const run = new RehearsalRun(session, installation, candidate);
   let isKept = false;
   try {
-    await stage.seal();
-    session.say(`The network policies of ${stage.scratch.namespace} hold.`);
-    const backup = await chooseBackup(await stage.listBackups(), installation, options);
+    await run.isolate();
+    session.say(`The network policies of ${run.copyNamespace.namespace} hold.`);
+    const backup = await chooseBackup(await run.listBackups(), installation, options);
     session.say(`Restoring backup ${backup.id}.`);
-    const restoreSeconds = await stage.restore(backup);
+    const restoreSeconds = await run.restore(backup);
     isKept = keep !== undefined;
     const boot = async (release: Release, why: string): Promise<BootRun> => {
       session.say(`Starting ${describeRelease(release)}${why}.`);
-      const run = await stage.boot(release, backup);
-      for (const line of [run, ...run.checks].flatMap(({ log = [] }) => log)) session.say(`  | ${line}`);
-      return run;
+      const booted = await run.boot(release, backup);
+      for (const line of [booted, ...booted.checks].flatMap(({ log = [] }) => log)) session.say(`  | ${line}`);
+      return booted;
     };
     const rehearsal: Rehearsal = {
-      ...{ format: "1", at: new Date().toISOString(), restoreSeconds },
+      format: "1",
+      at: new Date().toISOString(),
+      restoreSeconds,
       backup: { id: backup.id, startedAt: backup.startedAt, bytes: totalOf(backup, "bytes") },
       candidate: await boot(candidate, ""),
       rollback: isDrill ? undefined : await boot(current, " on what that has left, as a rollback would"),
     };
     // Whoever keeps the copy wants to look at the candidate.
-    if (isKept && !isDrill) await stage.leaveCandidate(backup);
+    if (isKept && !isDrill) await run.leaveCandidate(backup);
     if (!json) console.log(`\n${formatRehearsal(stack, rehearsal, format)}\n`);
     await keepRehearsal(installation, config.namespace, rehearsal);
     return { ok: rehearsal.candidate.passed, ...rehearsal };
@@ -79,18 +83,18 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
     if (session.interrupted.aborted) refuse("Interrupted.");
     throw error;
   } finally {
-    await end(session, stage.scratch, isKept ? keep : undefined);
+    await end(session, run.copyNamespace, isKept ? keep : undefined);
   }
 }
 
-async function releaseIn(session: Session, from: string, own: Release): Promise<Release> {
+async function releaseIn(session: Session, from: string, fileRelease: Release): Promise<Release> {
   const { images, mismatch } = await readSource(session, from);
-  const pinned = Object.keys(own).map((key) => [
+  const pinned = Object.keys(fileRelease).map((key) => [
     key,
     images.find((image) => image.key === key)?.pinned ??
       refuse(`${from} does not run one ${key} image to rehearse${mismatch ? `: ${mismatch}` : ""}.`),
   ]);
-  return withDigestsOf(own, Object.fromEntries(pinned) as Release);
+  return withDigestsOf(fileRelease, Object.fromEntries(pinned) as Release);
 }
 
 async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Promise<void> {
@@ -133,15 +137,15 @@ async function chooseBackup(
   return manifest;
 }
 
-async function end({ say }: Session, scratch: Scratch, keep: number | undefined): Promise<void> {
+async function end({ say }: Session, copyNamespace: RehearsalNamespace, keep: number | undefined): Promise<void> {
   try {
-    await (keep === undefined ? scratch.remove() : scratch.keep(keep));
+    await (keep === undefined ? copyNamespace.remove() : copyNamespace.keep(keep));
     if (keep === undefined) return;
     const until = new Date(Date.now() + keep * 1000).toISOString();
-    say(`The copy stays in ${scratch.namespace} until ${until}. To remove it sooner: ${scratch.removal}`);
+    say(`The copy stays in ${copyNamespace.namespace} until ${until}. To remove it sooner: ${copyNamespace.removal}`);
   } catch (error) {
     say(
-      `Warning: Kubernetes is to remove the copy in ${scratch.namespace}, but that was not seen: ${messageOf(error)}`,
+      `Warning: Kubernetes is to remove the copy in ${copyNamespace.namespace}, but that was not seen: ${messageOf(error)}`,
     );
   }
 }

@@ -5,7 +5,7 @@ import { describeAbandoned, holdsData } from "../../model/plan/abandonment.ts";
 import { blocks, formatFinding, INHERITED_VARIABLE, judge } from "../../model/plan/judge.ts";
 import { EXCEPTIONS_ID } from "../../model/plan/rule.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
-import { homeOf, isExternal, promisedSecret, type Home } from "../../model/plan/system.ts";
+import { systemNamespaceOf, isExternal, promisedSecret, type SystemNamespace } from "../../model/plan/system.ts";
 import type { ExistingSecret, Plan, Rule, System } from "../../model/plan/types.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
@@ -59,16 +59,16 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
     if (reasons.length > 0) throw refusal([heading, ...reasons.map((line) => `  - ${line}`)].join("\n"));
   };
   const [system] = config.systems as [System];
-  const home = homeOf(system, config);
+  const systemNamespace = systemNamespaceOf(system, config);
   const slots = (system.slotsOf?.(config) ?? []).filter(({ setting }) => setting in secrets);
   const [found, given] = await Promise.all([
-    cluster.read((client) => observe(client, system, home, planStack(config))),
+    cluster.read((client) => observe(client, system, systemNamespace, planStack(config))),
     Promise.all(slots.map(async (slot) => ({ ...slot, value: (await settle(secrets[slot.setting])).value }))),
   ]);
-  const plan = planStack(config, { existingSecrets: existingSecretsOf(home, found) });
-  const subject = { system, home, plan };
+  const plan = planStack(config, { existingSecrets: existingSecretsOf(systemNamespace, found) });
+  const subject = { system, systemNamespace, plan };
 
-  const mayAbandon = cluster.homes.acknowledge(config.abandon);
+  const mayAbandon = cluster.dataNamespaces.acknowledge(config.abandon);
   const lost = found ? findLostData(subject, found) : [];
   const dangers = [
     ...findUnusableSecrets(subject, found, given),
@@ -83,14 +83,14 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
   const atRisk = found ? findSecretsAtRisk(subject, found, id) : [];
   const wasSkipped = id === undefined && !pulumi.runtime.isDryRun();
   refuse(wasSkipped && atRisk.length > 0 ? [SKIPPED] : atRisk);
-  await settle(cluster.homes.claim(owner, home.namespace, holdsData(system, plan)).output);
-  return { ...request, namespace: home.namespace, refuse, plan, found, salt, stateId };
+  await settle(cluster.dataNamespaces.claim(owner, systemNamespace.namespace, holdsData(system, plan)).output);
+  return { ...request, namespace: systemNamespace.namespace, refuse, plan, found, salt, stateId };
 }
 
-function existingSecretsOf(home: Home, observed?: Observed): ExistingSecret[] {
-  const { namespace, existingSecrets } = home;
+function existingSecretsOf(systemNamespace: SystemNamespace, observed?: Observed): ExistingSecret[] {
+  const { namespace, existingSecrets } = systemNamespace;
   return existingSecrets.map((name) => {
-    if (isExternal(home, name)) return promisedSecret(home, name);
+    if (isExternal(systemNamespace, name)) return promisedSecret(systemNamespace, name);
     const secret = observed?.secrets.get(name);
     return { namespace, name, keys: secret && secretKeysOf(secret), absent: observed !== undefined && !secret };
   });

@@ -4,7 +4,7 @@ import { secretValue } from "../../lib/kube/types.ts";
 import { ENFORCE_LABEL, POD_SECURITY_LEVELS } from "../../model/kube/objects.ts";
 import { findAbandoned, findReplacedClaim, type Abandoned } from "../../model/plan/abandonment.ts";
 import { readRecord } from "../../model/plan/record.ts";
-import { isExternal, type Home } from "../../model/plan/system.ts";
+import { isExternal, type SystemNamespace } from "../../model/plan/system.ts";
 import type { Plan, SecretSlot, System } from "../../model/plan/types.ts";
 import { replicasOf } from "../../model/pod/inspect.ts";
 import { describeSecretFault, findBinaryVariables, type ReadSecret } from "../../model/pod/secret-faults.ts";
@@ -17,30 +17,35 @@ export const STATE_ANNOTATION = "runink.org/state";
 /** One system of a stack, with a Plan of that system alone. */
 export interface Subject {
   system: System;
-  home: Home;
+  systemNamespace: SystemNamespace;
   plan: Plan;
 }
 
 /** Each Secret has one creator. `stateId` is undefined in the preview of a new stack, which has made nothing. */
-export function findSecretsAtRisk({ system, home, plan }: Subject, found: Observed, stateId?: string): string[] {
+export function findSecretsAtRisk(
+  { system, systemNamespace, plan }: Subject,
+  found: Observed,
+  stateId?: string,
+): string[] {
   const { record, secrets } = found;
   const list: Path = [...system.section, "existingSecrets"];
   const isMarked = (object: KubeObject | undefined): boolean =>
     stateId !== undefined && object?.metadata.annotations?.[STATE_ANNOTATION] === stateId;
   const recorded = record && isMarked(record) ? (readRecord(record)?.secrets ?? []) : [];
   // A Secret that was put back by hand has lost its mark, but the record still knows it.
-  const isRecorded = (name: string): boolean => recorded.some((own) => own.name === name && own.source === "stack");
+  const isRecorded = (name: string): boolean =>
+    recorded.some((secret) => secret.name === name && secret.source === "stack");
 
   const overwritten = declaredNames(plan, "Secret")
     .filter((name) => secrets.has(name) && !isMarked(secrets.get(name)) && !isRecorded(name))
     .map(
       (name) =>
-        `Secret ${name} already exists in ${home.namespace}, and this stack did not make it, so it is not ` +
+        `Secret ${name} already exists in ${systemNamespace.namespace}, and this stack did not make it, so it is not ` +
         `overwritten. To adopt it, list it under ${formatPath(list)}.`,
     );
-  const deleted = home.existingSecrets.flatMap((name, index) =>
+  const deleted = systemNamespace.existingSecrets.flatMap((name, index) =>
     isMarked(secrets.get(name))
-      ? `${formatPath(isExternal(home, name) ? [...system.section, "externalSecrets", name] : [...list, index])}: this stack made ${name}, so listing it would make Pulumi delete it. Remove the entry.`
+      ? `${formatPath(isExternal(systemNamespace, name) ? [...system.section, "externalSecrets", name] : [...list, index])}: this stack made ${name}, so listing it would make Pulumi delete it. Remove the entry.`
       : [],
   );
   return [...overwritten, ...deleted];
@@ -48,14 +53,14 @@ export function findSecretsAtRisk({ system, home, plan }: Subject, found: Observ
 
 /** `given` are the secret settings, each with its value unless this preview cannot know it. */
 export function findUnusableSecrets(
-  { system, home, plan }: Subject,
+  { system, systemNamespace, plan }: Subject,
   found: Observed | undefined,
   given: readonly (SecretSlot & { value: string | undefined })[],
 ): string[] {
   const slotOf = (secret: string | undefined, key: string): (typeof given)[number] | undefined =>
     given.find((slot) => slot.secret === secret && slot.key === key);
   const read: ReadSecret = (name, key) =>
-    home.existingSecrets.includes(name) && !isExternal(home, name)
+    systemNamespace.existingSecrets.includes(name) && !isExternal(systemNamespace, name)
       ? secretValue(found?.secrets.get(name), key)
       : slotOf(name, key)?.value;
   const now = new Date();
@@ -73,7 +78,7 @@ export function findUnusableSecrets(
 export function findWeakenedNamespace({ plan }: Subject, { namespace }: Observed): string[] {
   const declared = plan.declared.find(({ object }) => object.kind === "Namespace")?.object;
   const [now = "", wanted = ""] = [namespace, declared].map((object) => object?.metadata.labels?.[ENFORCE_LABEL]);
-  const strictness = (level: string): number => POD_SECURITY_LEVELS.findIndex((own) => own === level);
+  const strictness = (level: string): number => POD_SECURITY_LEVELS.findIndex((known) => known === level);
   if (!namespace || strictness(wanted) >= strictness(now)) return [];
   const { name } = namespace.metadata;
   const orElse =

@@ -14,7 +14,7 @@ import { loadOwnRules } from "./own-rules.ts";
 import { configOrRefusal } from "./refusal.ts";
 import type { Owner } from "./register.ts";
 import { findLate, settle } from "./resolve.ts";
-import { Site } from "./site.ts";
+import { InstallContext } from "./install-context.ts";
 
 /** The config keys that every system takes, without `face:`. */
 export interface InstallationArgs extends BaseSettings {
@@ -56,7 +56,7 @@ export abstract class Installation<Config extends BaseConfig, Values, Kept = und
   protected judge?(admission: Admission<Config>): Promise<Kept>;
 
   /** `config` is plain, valid and lawful. */
-  protected abstract createParts(site: Site, config: Config & StackConfig, kept: Kept): Outputs<Values>;
+  protected abstract createParts(context: InstallContext, config: Config & StackConfig, kept: Kept): Outputs<Values>;
 
   protected async create({ cluster, crds, ...given }: InstallationArgs, owner: Owner): Promise<Outputs<Values>> {
     const entries = Object.entries<unknown>(given).filter(([, value]) => value !== undefined);
@@ -73,6 +73,6 @@ export abstract class Installation<Config extends BaseConfig, Values, Kept = und
     this.#verdict.resolve(undefined);
 
     await cluster.admitted();
-    return this.createParts(new Site(admission, crds), config, kept);
+    return this.createParts(new InstallContext(admission, crds), config, kept);
   }
 }

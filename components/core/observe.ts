@@ -4,7 +4,7 @@ import { CLAIMS, CONFIG_MAPS, DEPLOYMENTS, NAMESPACES, SECRETS, type Secret } fr
 import { apiVersionOf } from "../../model/kube/crd.ts";
 import { idOf } from "../../model/kube/manifest.ts";
 import { RECORD_NAME } from "../../model/plan/record.ts";
-import type { Home } from "../../model/plan/system.ts";
+import type { SystemNamespace } from "../../model/plan/system.ts";
 import type { Plan, Running, System } from "../../model/plan/types.ts";
 import { FORCE_ANNOTATION } from "./register.ts";
 
@@ -24,17 +24,24 @@ export function declaredNames(plan: Plan, kind: string): string[] {
   return plan.declared.flatMap(({ object }) => (object.kind === kind ? object.metadata.name : []));
 }
 
-export async function observe(client: KubeClient, system: System, home: Home, plan: Plan): Promise<Observed> {
+export async function observe(
+  client: KubeClient,
+  system: System,
+  systemNamespace: SystemNamespace,
+  plan: Plan,
+): Promise<Observed> {
   const getAll = async (type: typeof SECRETS, names: readonly string[]): Promise<Map<string, KubeObject>> => {
-    const found = await Promise.all(names.map((name) => client.get({ ...type, namespace: home.namespace }, name)));
+    const found = await Promise.all(
+      names.map((name) => client.get({ ...type, namespace: systemNamespace.namespace }, name)),
+    );
     return new Map(found.flatMap((object) => (object ? [[object.metadata.name, object]] : [])));
   };
   const [namespace, record, secrets, claims, awaited] = await Promise.all([
-    client.get(NAMESPACES, home.namespace),
-    client.get({ ...CONFIG_MAPS, namespace: home.namespace }, RECORD_NAME),
-    getAll(SECRETS, [...declaredNames(plan, "Secret"), ...home.existingSecrets]),
+    client.get(NAMESPACES, systemNamespace.namespace),
+    client.get({ ...CONFIG_MAPS, namespace: systemNamespace.namespace }, RECORD_NAME),
+    getAll(SECRETS, [...declaredNames(plan, "Secret"), ...systemNamespace.existingSecrets]),
     getAll(CLAIMS, declaredNames(plan, "PersistentVolumeClaim")),
-    listAwaited(client, system, home.namespace),
+    listAwaited(client, system, systemNamespace.namespace),
   ]);
   const byId = new Map(awaited.map((object) => [idOf(object), object]));
   return { namespace, record, secrets, claims, awaited: byId, running: runningAmong(awaited) };

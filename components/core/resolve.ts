@@ -31,7 +31,7 @@ export async function settle<T>(input: pulumi.Input<T>): Promise<{ isSecret: boo
 
 export function findLate(value: unknown, path: Path = []): Late[] {
   if (pulumi.Output.isInstance(value) || value instanceof Promise) return [{ path, input: value }];
-  return entriesOf(value).flatMap(([key, own]) => findLate(own, [...path, key]));
+  return entriesOf(value).flatMap(([key, inner]) => findLate(inner, [...path, key]));
 }
 
 /** Gives `args` with the value of each of `late` in its place. */
@@ -57,12 +57,12 @@ export async function resolve(args: object, late: readonly Late[]): Promise<{ ar
 /** The one place where stand-ins become unknowns again. */
 export function withUnknowns<T>(value: T): T {
   const isStandIn = (field: unknown): boolean => typeof field === "string" && field.includes(NOT_YET_KNOWN);
-  const visit = (own: unknown): unknown => {
-    if (isStandIn(own)) return pulumi.output(pulumi.unknown);
-    const entries = entriesOf(own);
-    if (entries.length === 0) return own;
-    if (Array.isArray(own)) return own.map(visit);
-    const { image } = own as { image?: unknown };
+  const visit = (inner: unknown): unknown => {
+    if (isStandIn(inner)) return pulumi.output(pulumi.unknown);
+    const entries = entriesOf(inner);
+    if (entries.length === 0) return inner;
+    if (Array.isArray(inner)) return inner.map(visit);
+    const { image } = inner as { image?: unknown };
     const fields = entries.map(([key, field]) => {
       // A bundle may hold any text, and a pull policy follows from its image.
       if (String(key).endsWith(".mjs")) return [key, field];

@@ -26,8 +26,8 @@ export function revisionsOf(
   const hash = (name: string, withPod: boolean): pulumi.Output<string> => {
     const workload = workloads.get(name);
     const template = workload && withPod ? templateOf(workload.object) : undefined;
-    const used = Promise.resolve(values).then((own) =>
-      workload ? secretValuesUsedBy(workload.pod, (secret) => own[secret]) : {},
+    const used = Promise.resolve(values).then((known) =>
+      workload ? secretValuesUsedBy(workload.pod, (secret) => known[secret]) : {},
     );
     const digest = ([key, secrets]: [string, unknown, unknown]): string =>
       createHmac("sha256", key).update(canonicalJson({ secrets, template })).digest("hex").slice(0, 16);

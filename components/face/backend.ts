@@ -1,5 +1,5 @@
 /** Registers a ControlPlane or a FaceInstance. */
-import { rolloutSecondsOf } from "../../model/face/backend.ts";
+import { rolloutSecondsOf } from "../../model/face/backend/objects.ts";
 import type { WorkloadSpec } from "../../model/face/specs.ts";
 import type { WithSpec } from "../../model/kube/manifest.ts";
 import { registerOperated, type Awaiting } from "../core/operated.ts";

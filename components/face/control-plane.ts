@@ -1,5 +1,5 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { meshPortOf } from "../../model/face/ambassador.ts";
+import { meshPortOf } from "../../model/face/backend/ambassador.ts";
 import { NAMES, PORTS } from "../../model/face/contract.ts";
 import { buildControlPlane } from "../../model/face/declare.ts";
 import { controlPlaneSpec } from "../../model/face/specs.ts";

@@ -8,7 +8,7 @@ import { protectionOf, type Admission } from "../core/admission.ts";
 import type { Outputs } from "../core/component.ts";
 import { Installation, type InstallationArgs } from "../core/installation.ts";
 import { register } from "../core/register.ts";
-import type { Site } from "../core/site.ts";
+import type { InstallContext } from "../core/install-context.ts";
 import type { FaceSecretSettings, FaceSettings } from "./args.ts";
 import { FaceBackup } from "./backup.ts";
 import { FaceControlPlane } from "./control-plane.ts";
@@ -59,23 +59,23 @@ export class FaceInstallation extends Installation<FaceConfig, Values, Keys> {
     return keys;
   }
 
-  protected createParts(site: Site, config: FaceConfig, keys: Keys): Outputs<Values> {
-    const { owner, cluster, annotations } = site;
+  protected createParts(context: InstallContext, config: FaceConfig, keys: Keys): Outputs<Values> {
+    const { owner, cluster, annotations } = context;
     const { name } = owner;
     const { namespace, networkPolicies } = config;
     const parts = partsOf(config);
 
-    const home = site.createNamespace(parts.podSecurity);
-    const secretArgs = { ...parts.secrets, cluster, namespace, values: site.secrets, keys, annotations };
-    const secrets = new FaceSecrets(name, secretArgs, { ...site.after(), ...site.protection });
+    const systemNamespace = context.createNamespace(parts.podSecurity);
+    const secretArgs = { ...parts.secrets, cluster, namespace, values: context.secrets, keys, annotations };
+    const secrets = new FaceSecrets(name, secretArgs, { ...context.after(), ...context.protection });
     const policies = buildNetworkPolicies(config, parts);
-    const network = networkPolicies && new FaceNetworkPolicies(name, { policies }, site.after());
+    const network = networkPolicies && new FaceNetworkPolicies(name, { policies }, context.after());
 
-    const args = workloadArgsOf(config, parts, site.revisions(secrets.values()));
-    const after: Site["after"] = (...earlier) => site.after(secrets, network, ...earlier);
+    const args = workloadArgsOf(config, parts, context.revisions(secrets.values()));
+    const after: InstallContext["after"] = (...earlier) => context.after(secrets, network, ...earlier);
     const store = args.store && new FaceObjectStore(name, args.store, after());
     const operator = args.operator && new FaceOperator(name, args.operator, after());
-    const client = args.client && register(owner, args.client, site.objectAfter(secrets, network));
+    const client = args.client && register(owner, args.client, context.objectAfter(secrets, network));
     const backup = parts.backup && new FaceBackup(name, parts.backup, after(operator));
     const controlPlane = new FaceControlPlane(name, args.controlPlane, after(store, operator, backup, client));
     const runners = new FaceRunners(name, args.runners, after(controlPlane));
@@ -87,7 +87,7 @@ export class FaceInstallation extends Installation<FaceConfig, Values, Keys> {
       network || policies.length === 0
         ? undefined
         : new FaceNetworkPolicies(name, { policies }, after(runners, sleeve));
-    site.record(
+    context.record(
       secrets,
       network ?? mesh,
       store,
@@ -102,7 +102,7 @@ export class FaceInstallation extends Installation<FaceConfig, Values, Keys> {
     );
 
     return {
-      namespace: home.name,
+      namespace: systemNamespace.name,
       url: (edge ?? sleeve).url,
       controlPlaneEndpoint: controlPlane.endpoint,
       runnerEndpoints: runners.endpoints,

@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { secretValue } from "../../lib/kube/types.ts";
 import type { FaceConfig } from "../../model/face/config.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { keysIn, retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
+import { keysIn, retiredFingerprintsOf } from "../../model/face/secrets/envelope-key.ts";
 import type { WorkloadStatus } from "../../model/face/kinds.ts";
 import { keepRandomBytes } from "../core/keep.ts";
 import type { Observed } from "../core/observe.ts";
@@ -48,7 +48,7 @@ export async function findDroppedKeys(
   const { name, key, retired } = SECRETS.envelope;
   const secret = secrets.get(name);
   const inUse = new Set([
-    ...retiredFingerprintsOf([key, retired].map((own) => secretValue(secret, own)).join()),
+    ...retiredFingerprintsOf([key, retired].map((keyName) => secretValue(secret, keyName)).join()),
     ...running.flatMap(({ owner }) => keysIn(owner?.status as WorkloadStatus | undefined)),
   ]);
   // A key that this preview cannot know is a new one, and so none of those.

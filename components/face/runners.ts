@@ -1,11 +1,11 @@
 import type * as pulumi from "@pulumi/pulumi";
-import { meshPortOf } from "../../model/face/ambassador.ts";
-import { rolloutSecondsOf } from "../../model/face/backend.ts";
+import { meshPortOf } from "../../model/face/backend/ambassador.ts";
+import { rolloutSecondsOf } from "../../model/face/backend/objects.ts";
 import { NAMES, PORTS, runnerName } from "../../model/face/contract.ts";
 import { FACE_INSTANCE, type ControlPlane } from "../../model/face/kinds.ts";
 import { faceInstanceSpec, type FaceInstanceSpec } from "../../model/face/specs.ts";
-import { buildStaticRunner } from "../../model/face/static-runner.ts";
-import type { Surroundings } from "../../model/face/workload.ts";
+import { buildStaticRunner } from "../../model/face/backend/static-runner.ts";
+import type { NamespaceFacts } from "../../model/face/backend/workload.ts";
 import { buildResource } from "../../model/kube/crd.ts";
 import { Component, withDefaults } from "../core/component.ts";
 import { registerWorkload, type Owner, type WorkloadOptions } from "../core/register.ts";
@@ -23,7 +23,7 @@ export interface StaticRunnerArgs extends Omit<RunnerArgs, "revision">, SecretsH
   /** The ControlPlane whose store and mesh it shares. */
   controlPlane: pulumi.Input<ControlPlane>;
   /** What else is in the namespace. */
-  surroundings: Surroundings;
+  namespaceFacts: NamespaceFacts;
 }
 
 export interface FaceRunnersArgs extends InNamespace {
@@ -36,7 +36,7 @@ export interface FaceRunnersArgs extends InNamespace {
 interface Args {
   namespace: string;
   instances?: Record<string, Backend>;
-  staticRunner?: Backend & WorkloadOptions & { controlPlane: ControlPlane; surroundings: Surroundings };
+  staticRunner?: Backend & WorkloadOptions & { controlPlane: ControlPlane; namespaceFacts: NamespaceFacts };
 }
 
 /** The fetch runners. An update waits until each is ready, or suspended. */
@@ -61,8 +61,8 @@ export class FaceRunners extends Component<Args, { endpoints: string[] }> {
     }
     if (staticRunner) {
       const spec = complete(NAMES.staticRunner, staticRunner);
-      const { controlPlane, surroundings, secretsHash, timeoutSeconds = rolloutSecondsOf(spec) } = staticRunner;
-      const objects = buildStaticRunner(spec, controlPlane, surroundings);
+      const { controlPlane, namespaceFacts, secretsHash, timeoutSeconds = rolloutSecondsOf(spec) } = staticRunner;
+      const objects = buildStaticRunner(spec, controlPlane, namespaceFacts);
       registerWorkload(owner, objects, { secretsHash, timeoutSeconds, retainClaims: true });
     }
     return { endpoints };

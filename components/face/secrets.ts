@@ -1,6 +1,6 @@
 import * as pulumi from "@pulumi/pulumi";
 import { DEFAULT_ADMIN_EMAIL, NAMES, SECRETS } from "../../model/face/contract.ts";
-import { chooseSecretSources, type SecretChoices, type ValueSource } from "../../model/face/secrets.ts";
+import { chooseSecretSources, type SecretChoices, type ValueSource } from "../../model/face/secrets/sources.ts";
 import type { Cluster } from "../cluster.ts";
 import { Component } from "../core/component.ts";
 import type { Owner } from "../core/register.ts";
@@ -65,11 +65,11 @@ export class FaceSecrets extends Component<Args, { names: string[] }> {
         ...source.generations.map((generation) => all[generation - 1]),
         ...(source.setting ? [values[source.setting]] : []),
       ];
-      return pulumi.all(chosen).apply((own) => own.join(","));
+      return pulumi.all(chosen).apply((keys) => keys.join(","));
     };
     for (const [name, fields] of Object.entries(sources)) {
-      const own = Object.entries(fields).map(([key, source]) => [key, pulumi.secret(valueOf(source))] as const);
-      this.#values[name] = Object.fromEntries(own);
+      const entries = Object.entries(fields).map(([key, source]) => [key, pulumi.secret(valueOf(source))] as const);
+      this.#values[name] = Object.fromEntries(entries);
       const generation = name === SECRETS.envelope.name && { [GENERATION_ANNOTATION]: String(keyGeneration) };
       const annotations = { ...args.annotations, ...generation };
       registerSecret(owner, { name, namespace, values: this.#values[name] }, { cluster, annotations });

@@ -2,7 +2,7 @@
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import type { FaceConfig } from "../../model/face/config.ts";
 import { NAMES, runnerName } from "../../model/face/contract.ts";
-import { buildClientInstance, buildControlPlane, surroundingsOf } from "../../model/face/declare.ts";
+import { buildClientInstance, buildControlPlane, namespaceFactsOf } from "../../model/face/declare.ts";
 import type { Parts } from "../../model/face/parts.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import type { Revisions } from "../core/revisions.ts";
@@ -51,7 +51,7 @@ export function workloadArgsOf(config: FaceConfig, parts: Parts, revisions: Revi
         spec: staticRunner,
         image: staticRunner.image,
         controlPlane: buildControlPlane({ ...controlPlane, namespace }),
-        surroundings: surroundingsOf(config, parts, bundleOwnProgram),
+        namespaceFacts: namespaceFactsOf(config, parts, bundleOwnProgram),
         ...applied(NAMES.staticRunner),
       },
     },

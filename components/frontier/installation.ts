@@ -13,7 +13,7 @@ import { registerOperated } from "../core/operated.ts";
 import { register } from "../core/register.ts";
 import type { SecretValues } from "../core/revisions.ts";
 import { generatePassword, registerSecret } from "../core/secret.ts";
-import type { Site } from "../core/site.ts";
+import type { InstallContext } from "../core/install-context.ts";
 import type { FrontierSettings } from "./args.ts";
 import { FrontierOperator } from "./operator.ts";
 import { FrontierValkey } from "./valkey.ts";
@@ -41,31 +41,31 @@ export class FrontierInstallation extends Installation<FrontierConfig, Values> {
     super("face:index:FrontierInstallation", frontier, name, args, opts);
   }
 
-  protected createParts(site: Site, config: FrontierConfig): Outputs<Values> {
-    const { owner, cluster, annotations } = site;
+  protected createParts(context: InstallContext, config: FrontierConfig): Outputs<Values> {
+    const { owner, cluster, annotations } = context;
     const { name } = owner;
     const { frontier: section, readyTimeoutSeconds: timeoutSeconds } = config;
     const { namespace } = section;
     const parts = partsOf(config);
 
-    const home = site.createNamespace(parts.podSecurity);
+    const systemNamespace = context.createNamespace(parts.podSecurity);
     const generated: SecretValues = parts.generatedSecret
       ? { [parts.generatedSecret]: { [PASSWORD_KEY]: generatePassword(owner, "redis-password") } }
       : {};
     const secrets = Object.entries(generated).map(([secret, values]) =>
-      registerSecret(owner, { name: secret, namespace, values }, { ...site.objectAfter(), cluster, annotations }),
+      registerSecret(owner, { name: secret, namespace, values }, { ...context.objectAfter(), cluster, annotations }),
     );
-    const revisions = site.revisions(generated);
+    const revisions = context.revisions(generated);
     const valkey =
       parts.valkey &&
       new FrontierValkey(
         name,
         { ...parts.valkey, timeoutSeconds, secretsHash: revisions.ofSecrets(parts.valkey.name) },
-        site.after(...secrets),
+        context.after(...secrets),
       );
-    const operator = new FrontierOperator(name, { ...parts.operator, timeoutSeconds }, site.after());
+    const operator = new FrontierOperator(name, { ...parts.operator, timeoutSeconds }, context.after());
     const resource = registerOperated(owner, parts.resource, {
-      ...site.objectAfter(valkey, operator),
+      ...context.objectAfter(valkey, operator),
       phase: "Running",
       revision: pulumi
         .all(TIERS.map((tier) => revisions.ofPod(workloadName(section.name, tier))))
@@ -75,14 +75,14 @@ export class FrontierInstallation extends Installation<FrontierConfig, Values> {
     // Before the resource, an autoscaler would have no target.
     const options = Object.values(buildOptions(section))
       .flat()
-      .map((object) => register(owner, object, site.objectAfter(resource)));
-    site.record(...secrets, valkey, operator, resource, ...options);
+      .map((object) => register(owner, object, context.objectAfter(resource)));
+    context.record(...secrets, valkey, operator, resource, ...options);
 
     const { services, ports } = resolveCluster(parts.resource);
     const endpointOf = (service: ResolvedService, listener: Listener): string =>
       `${service.name}.${namespace}:${ports[listener]}`;
     return {
-      namespace: home.name,
+      namespace: systemNamespace.name,
       serviceboundEndpoint: endpointOf(services.servicebound, "servicebound"),
       edgeboundEndpoint: endpointOf(services.edgebound, "edgebound"),
       controlPlaneEndpoint: endpointOf(services.frontlas, "controlplane"),

@@ -11,7 +11,7 @@ import { Installation, type InstallationArgs } from "../core/installation.ts";
 import { refusal } from "../core/refusal.ts";
 import { register } from "../core/register.ts";
 import { generatePassword, registerSecret } from "../core/secret.ts";
-import type { Site } from "../core/site.ts";
+import type { InstallContext } from "../core/install-context.ts";
 import { adoptTenants } from "./adopt.ts";
 import type { TenantRuntimeSettings } from "./args.ts";
 import { RuntimeWorkload } from "./workload.ts";
@@ -37,35 +37,35 @@ export class TenantRuntime extends Installation<RuntimeConfig, Values> {
     super("face:index:TenantRuntime", tenantRuntime, name, args, opts);
   }
 
-  protected createParts(site: Site, config: RuntimeConfig): Outputs<Values> {
-    const { owner, cluster, annotations } = site;
+  protected createParts(context: InstallContext, config: RuntimeConfig): Outputs<Values> {
+    const { owner, cluster, annotations } = context;
     const { tenantRuntime: values, readyTimeoutSeconds: timeoutSeconds } = config;
     const { namespace, router } = values;
 
-    const home = site.createNamespace(podSecurityOf(values));
+    const systemNamespace = context.createNamespace(podSecurityOf(values));
     const token = generatesToken(values) ? { [TOKEN_KEY]: generatePassword(owner, NAMES.token) } : undefined;
-    const secretOptions = { ...site.objectAfter(), cluster, annotations };
+    const secretOptions = { ...context.objectAfter(), cluster, annotations };
     const secret = token && registerSecret(owner, { name: NAMES.token, namespace, values: token }, secretOptions);
-    const revisions = token && site.revisions({ [NAMES.token]: token });
+    const revisions = token && context.revisions({ [NAMES.token]: token });
     // The vendor's controller gives its tenants no owner, so some may outlive the stack. The policies must too.
     const policies = (values.networkPolicies ? buildNetworkPolicies(namespace) : []).map((policy) =>
-      register(owner, policy, { ...site.objectAfter(), retainOnDelete: values.vendorImages }),
+      register(owner, policy, { ...context.objectAfter(), retainOnDelete: values.vendorImages }),
     );
     // Deletion goes the other way: the workloads, then the anchor with the tenants, then the policies.
-    const anchor = register(owner, buildAnchor(namespace), site.objectAfter(...policies));
+    const anchor = register(owner, buildAnchor(namespace), context.objectAfter(...policies));
     anchor.id.apply(async () => {
-      const client = pulumi.runtime.isDryRun() ? undefined : await cluster.read((own) => Promise.resolve(own));
+      const client = pulumi.runtime.isDryRun() ? undefined : await cluster.read((client) => Promise.resolve(client));
       if (client)
         await adoptTenants(client, namespace).catch((error: unknown) => Promise.reject(refusal(messageOf(error))));
     });
     const workloads = enabledWorkloads(values).map((workload) => {
       const secretsHash = workload === "server" ? undefined : revisions?.ofSecrets(NAMES[workload]);
-      const own = { config, workload, timeoutSeconds, secretsHash };
-      return new RuntimeWorkload(owner.name, own, site.after(secret, anchor, ...policies));
+      const workloadArgs = { config, workload, timeoutSeconds, secretsHash };
+      return new RuntimeWorkload(owner.name, workloadArgs, context.after(secret, anchor, ...policies));
     });
-    site.record(secret, anchor, ...policies, ...workloads);
+    context.record(secret, anchor, ...policies, ...workloads);
 
     const endpoint = `${NAMES.router}.${namespace}.svc:${router.config.httpPort}`;
-    return { namespace: home.name, routerEndpoint: router.enabled ? endpoint : undefined };
+    return { namespace: systemNamespace.name, routerEndpoint: router.enabled ? endpoint : undefined };
   }
 }

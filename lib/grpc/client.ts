@@ -23,7 +23,8 @@ export class UnaryClient {
     timeoutMs: number,
     headers: Record<string, string> = {},
   ): Promise<Response> {
-    const [metadata, options] = [grpc.Metadata.fromHttp2Headers(headers), { deadline: Date.now() + timeoutMs }];
+    const metadata = grpc.Metadata.fromHttp2Headers(headers);
+    const options = { deadline: Date.now() + timeoutMs };
     return new Promise((resolve, reject) => {
       const settle = (error: Error | null, response?: object): void =>
         error ? reject(error) : resolve(response as Response);

@@ -11,7 +11,8 @@ export type Methods<Name extends string> = Record<Name, grpc.MethodDefinition<ob
 export function defineService<Name extends string>(proto: string, name: string): Methods<Name> {
   const { root } = protobuf.parse(proto);
   const methods = root.lookupService(name).methodsArray.map((method) => {
-    const [request, response] = [root.lookupType(method.requestType), root.lookupType(method.responseType)];
+    const request = root.lookupType(method.requestType);
+    const response = root.lookupType(method.responseType);
     const definition = {
       path: `/${name}/${method.name}`,
       requestStream: method.requestStream === true,

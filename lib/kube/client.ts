@@ -241,15 +241,15 @@ export class KubeClient {
     path: string,
     { method = "GET", body, contentType = "application/json", signal }: Call,
   ): Promise<IncomingMessage> {
-    const own = await this.connection.options();
+    const connectionOptions = await this.connection.options();
     const payload = Buffer.from(body === undefined ? "" : JSON.stringify(body));
     // Without a length, Node would send the body of a DELETE unframed.
     const framing = body === undefined ? {} : { "content-type": contentType, "content-length": payload.length };
-    const headers = { ...(own.headers as object), "user-agent": this.#options.userAgent, ...framing };
+    const headers = { ...(connectionOptions.headers as object), "user-agent": this.#options.userAgent, ...framing };
     const url = this.connection.server.replace(/\/$/, "") + path;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       this.#transport
-        .request(url, { agent: this.#agent, ...own, method, headers, signal }, resolve)
+        .request(url, { agent: this.#agent, ...connectionOptions, method, headers, signal }, resolve)
         .on("error", reject)
         .end(payload);
     }).catch((error: unknown) => {

@@ -38,7 +38,7 @@ export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly st
   const entries = metadata.managedFields ?? [];
   const isOurs = ({ manager = "" }: ManagedFields): boolean => isPulumi(manager) || ours.includes(manager);
   const isCluster = ({ manager }: ManagedFields): boolean => manager === "kube-controller-manager";
-  const others = entries.filter((own) => !isOurs(own) && !isCluster(own) && own.subresource !== "status");
+  const others = entries.filter((entry) => !isOurs(entry) && !isCluster(entry) && entry.subresource !== "status");
   const isRestart = (steps: readonly (string | number)[]): boolean =>
     /^spec template metadata annotations| env STAKATER_/.test(steps.join(" "));
   // A scale to zero takes the field from its owner, and gives it to nobody.
@@ -49,8 +49,8 @@ export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly st
     has: (steps) =>
       (isScaledAway && steps.join() === "spec,replicas") ||
       (!isRestart(steps) && others.some(({ fieldsV1 }) => fieldsV1 && reaches(fieldsV1, steps))),
-    areAdditions: entries.some((own) => isOurs(own) && own.subresource === undefined),
-    isAutoscaled: entries.some((own) => isCluster(own) && own.subresource === "scale"),
+    areAdditions: entries.some((entry) => isOurs(entry) && entry.subresource === undefined),
+    isAutoscaled: entries.some((entry) => isCluster(entry) && entry.subresource === "scale"),
   };
 }
 

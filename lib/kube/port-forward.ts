@@ -18,8 +18,10 @@ export interface PodPort {
 }
 
 export async function askPod(proxy: Connection, { namespace, pod, port }: PodPort, path: string): Promise<Answer> {
-  const [{ WebSocket }, { socketPath, port: own }] = await Promise.all([import("ws"), proxy.options()]);
-  const base = socketPath ? `ws+unix:${socketPath}:` : proxy.server.replace("localhost", `127.0.0.1:${own ?? ""}`);
+  const [{ WebSocket }, { socketPath, port: proxyPort }] = await Promise.all([import("ws"), proxy.options()]);
+  const base = socketPath
+    ? `ws+unix:${socketPath}:`
+    : proxy.server.replace("localhost", `127.0.0.1:${proxyPort ?? ""}`);
   const url = base + pathOf({ ...PODS, namespace }, `${pod}/portforward`, { ports: port });
   const socket = new WebSocket(url, "v4.channel.k8s.io", { headers: { host: "localhost" } });
 

@@ -36,7 +36,8 @@ export function proxyTo(login: Login, overTcp = process.platform === "win32"): C
 
 function start({ context, kubeconfig }: Login, prefix: string, onEnd: () => void): Promise<RequestOptions> {
   const folder = mkdtempSync(join(tmpdir(), "face-proxy-"));
-  const [socketPath, file] = [join(folder, "api"), join(folder, "kubeconfig")];
+  const socketPath = join(folder, "api");
+  const file = join(folder, "kubeconfig");
   const flags = [
     ...(context === undefined ? [] : [`--context=${context}`]),
     ...(kubeconfig === undefined ? [] : [`--kubeconfig=${file}`]),

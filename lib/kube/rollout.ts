@@ -34,7 +34,7 @@ const PULL_FAILURES = new Map([
 const START_FAILURES = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
 
 export function readySince({ status }: LivePod): number | undefined {
-  const ready = status?.conditions?.find((own) => own.type === "Ready" && own.status === "True");
+  const ready = status?.conditions?.find((condition) => condition.type === "Ready" && condition.status === "True");
   return ready && new Date(ready.lastTransitionTime ?? Date.now()).getTime();
 }
 
@@ -52,9 +52,11 @@ export function currentPodsOf(
   sets?: readonly KubeObject[],
 ): LivePod[] {
   const isOwnedBy = (object: KubeObject, uid?: string): boolean =>
-    object.metadata.ownerReferences?.some((own) => own.uid === uid) ?? false;
+    object.metadata.ownerReferences?.some((owner) => owner.uid === uid) ?? false;
   const set = sets?.find(
-    (own) => isOwnedBy(own, metadata.uid) && own.metadata.annotations?.[REVISION] === metadata.annotations?.[REVISION],
+    (candidate) =>
+      isOwnedBy(candidate, metadata.uid) &&
+      candidate.metadata.annotations?.[REVISION] === metadata.annotations?.[REVISION],
   );
   const template = spec.template.metadata?.annotations?.[TEMPLATE_ANNOTATION];
   const isOfTemplate = (pod: LivePod): boolean =>
@@ -119,7 +121,8 @@ export function statusesOf({ status }: LivePod): V1ContainerStatus[] {
 }
 
 export function findPullFailure(pod: LivePod): Cause | undefined {
-  const { image, state } = statusesOf(pod).find((own) => PULL_FAILURES.has(own.state?.waiting?.reason ?? "")) ?? {};
+  const { image, state } =
+    statusesOf(pod).find((status) => PULL_FAILURES.has(status.state?.waiting?.reason ?? "")) ?? {};
   if (image === undefined) return undefined;
   const { reason = "", message = "" } = state?.waiting ?? {};
   // The cause comes last, and is the same while the kubelet backs off. A URL's query may hold a token.

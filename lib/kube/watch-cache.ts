@@ -133,7 +133,8 @@ export class WatchCache<T extends KubeObject = KubeObject> {
         listed.add(item.metadata.name);
         this.#put(item);
       }
-      [version, next] = [BigInt(page.resourceVersion), page.next];
+      version = BigInt(page.resourceVersion);
+      next = page.next;
     } while (next);
     for (const name of this.#objects.keys()) if (!listed.has(name)) this.#remove(name, version);
     this.#version = version;
@@ -172,7 +173,8 @@ export class WatchCache<T extends KubeObject = KubeObject> {
   }
 
   #put(object: T, isOwn = false): void {
-    const [held, version] = [this.#objects.get(object.metadata.name), versionOf(object)];
+    const held = this.#objects.get(object.metadata.name);
+    const version = versionOf(object);
     if (held && held.version >= version) return;
     this.#objects.set(object.metadata.name, { version, object: this.#options.packed ? pack(object) : object });
     const before = typeof held?.object === "string" ? undefined : held?.object;

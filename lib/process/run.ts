@@ -19,5 +19,5 @@ export function runProgram(name: string, start: () => Promise<() => Promise<void
     drain().then(() => process.exit(0), fail);
   };
   process.on("uncaughtException", fail).once("SIGTERM", stop).once("SIGINT", stop);
-  start().then((own) => (drain = own), fail);
+  start().then((started) => (drain = started), fail);
 }

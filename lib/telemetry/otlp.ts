@@ -46,9 +46,11 @@ export function startExport({ url, service, environment, registry, log }: Export
 
   const spanProcessors = [new BatchSpanProcessor({ exporter: new OTLPTraceExporter(to("traces")) })];
   const provider = new TracerProvider({ resource, spanProcessors });
-  const [tracer, propagator] = [provider.getTracer(service), new W3CTraceContextPropagator()];
+  const tracer = provider.getTracer(service);
+  const propagator = new W3CTraceContextPropagator();
 
-  const [exporter, started] = [new OTLPMetricExporter(to("metrics")), hrTime()];
+  const exporter = new OTLPMetricExporter(to("metrics"));
+  const started = hrTime();
   const sendMetrics = async (): Promise<void> => {
     const scopeMetrics = [{ scope: { name: service }, metrics: await readMetrics(registry, started, hrTime()) }];
     await new Promise<void>((resolve, reject) =>

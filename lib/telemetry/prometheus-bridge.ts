@@ -31,7 +31,7 @@ export async function readMetrics(registry: Registry, startTime: HrTime, endTime
 
 function seriesOf(samples: Sample[]): [Attributes, Sample[]][] {
   const series = Map.groupBy(samples, ({ labels: { le, ...others } }) => JSON.stringify(others));
-  return [...series].map(([labels, own]) => [JSON.parse(labels) as Attributes, own]);
+  return [...series].map(([labels, points]) => [JSON.parse(labels) as Attributes, points]);
 }
 
 /** A Prometheus bucket includes those below it, and an OpenTelemetry bucket does not. */

@@ -35,7 +35,7 @@ export function readAsTyped(typed: unknown, outer: z.core.$ZodType, path: Path, 
 }
 
 function readValue(typed: unknown, schema: z.core.$ZodType, path: Path, report: Report): unknown {
-  if (typeof typed === "string" && BLANK.test(typed)) {
+  if (isBlank(typed)) {
     report({ path, what: BLANK_WHAT, fix: `Replace ${BLANK.exec(typed)?.[0] ?? ""} with a value.` });
     return typed;
   }
@@ -63,16 +63,16 @@ function readSection(section: Record<string, unknown>, schema: z.core.$ZodType, 
   const others = schema instanceof z.ZodObject ? schema.def.catchall : undefined;
   const fields = Object.entries(section).flatMap(([key, value]) => {
     const at = [...path, key];
-    const own = shape && Object.hasOwn(shape, key) ? shape[key] : others;
-    if (shape && !own) {
+    const fieldSchema = shape && Object.hasOwn(shape, key) ? shape[key] : others;
+    if (shape && !fieldSchema) {
       report({ path: at, what: "there is no such key", fix: suggest(key, Object.keys(shape)) });
       return [];
     }
     // A label or an annotation with nothing after its colon is empty, not absent.
     const valueType = schema instanceof z.ZodRecord ? schema.valueType : undefined;
-    const read = readAsTyped(value ?? (valueType ? "" : value), own ?? valueType ?? z.unknown(), at, report);
+    const read = readAsTyped(value ?? (valueType ? "" : value), fieldSchema ?? valueType ?? z.unknown(), at, report);
     // To Kubernetes, an empty choice is one that was not made.
-    const isUnset = read === "" && EMBEDDED.has(schema) && own && unwrap(own) instanceof z.ZodEnum;
+    const isUnset = read === "" && EMBEDDED.has(schema) && fieldSchema && unwrap(fieldSchema) instanceof z.ZodEnum;
     return read === undefined || isUnset ? [] : [[key, read]];
   });
   return Object.fromEntries(fields);
@@ -133,7 +133,7 @@ export function restoreSpellings(fromEngine: unknown, written: unknown): unknown
   if (Array.isArray(value)) return value.map((entry, index) => restoreSpellings(entry, valueAt(written, [index])));
   if (!isRecord(value)) return fromEngine;
   return Object.fromEntries(
-    Object.entries(value).map(([key, own]) => [key, restoreSpellings(own, valueAt(written, [key]))]),
+    Object.entries(value).map(([key, inner]) => [key, restoreSpellings(inner, valueAt(written, [key]))]),
   );
 }
 
@@ -143,4 +143,9 @@ export function parseIfJson(text: string): unknown {
   } catch {
     return text;
   }
+}
+
+/** A shipped stack file has a blank, such as `<fill in: the tenant>`, for each value that only its user knows. */
+export function isBlank(value: unknown): value is string {
+  return typeof value === "string" && BLANK.test(value);
 }

@@ -31,12 +31,12 @@ export const externalSecrets = z
 
 /** The Secret outlives this object, and keeps its values if the store loses them. */
 export function buildExternalSecrets(namespace: string, all: Record<string, ExternalSecret> = {}): Manifest[] {
-  return Object.entries(all).map(([name, own]) => ({
+  return Object.entries(all).map(([name, settings]) => ({
     apiVersion: "external-secrets.io/v1",
     kind: "ExternalSecret",
     metadata: { name, namespace },
     spec: compact({
-      ...own,
+      ...settings,
       target: { name, creationPolicy: "Orphan", deletionPolicy: "Retain" },
     } satisfies IExternalSecret["spec"]),
   }));

@@ -43,9 +43,12 @@ const amount = (isMeant: (thousandths: number) => boolean, fix: string) => (): z
   quantity
     .refine((value) => !(parseQuantity(value) > 0) || isMeant(parseQuantity(value)), fix)
     .meta({ "x-kubernetes-int-or-string": true });
-const cpu = amount((own) => own <= parseQuantity("10k"), "That is too many cores. Write 500m for half of one.");
+const cpu = amount(
+  (quantity) => quantity <= parseQuantity("10k"),
+  "That is too many cores. Write 500m for half of one.",
+);
 const bytes = amount(
-  (own) => own >= parseQuantity("1Mi"),
+  (quantity) => quantity >= parseQuantity("1Mi"),
   "That is under one mebibyte: a bare number is bytes, and m is thousandths of one. Write 512Mi or 10Gi.",
 );
 
@@ -58,11 +61,11 @@ function amounts(): z.ZodType {
     .object(known)
     .catchall(quantity)
     .check(({ value, issues }) => {
-      for (const [name, own] of Object.entries(value)) {
+      for (const [name, quantity] of Object.entries(value)) {
         const isKnown = name in known || /^hugepages-\d+[KMG]i$/.test(name) || isExtended(name);
-        const isWhole = !isExtended(name) || parseQuantity(own) % 1000 === 0;
+        const isWhole = !isExtended(name) || parseQuantity(quantity) % 1000 === 0;
         const message = isKnown ? "Ask for a whole number." : RESOURCE_FIX;
-        if (!isKnown || !isWhole) issues.push({ code: "custom", input: own, path: [name], message });
+        if (!isKnown || !isWhole) issues.push({ code: "custom", input: quantity, path: [name], message });
       }
     });
 }
@@ -78,7 +81,7 @@ export const VALUE_TYPES: Record<string, (() => z.ZodType) | undefined> = {
   Labels: labels,
   Annotations: () =>
     z
-      .record(text((own) => isKey(own.toLowerCase()), KEY_FIX)(), z.string())
+      .record(text((key) => isKey(key.toLowerCase()), KEY_FIX)(), z.string())
       .refine(
         (all) => Buffer.byteLength(Object.entries(all).flat().join("")) <= ANNOTATION_BYTES,
         "Keep them under 256 KiB.",
@@ -141,12 +144,12 @@ export const VALUE_TYPES: Record<string, (() => z.ZodType) | undefined> = {
 
 type Fault = [isWrong: unknown, fix: string, ...path: (string | number)[]];
 
-const countOf = (value: object, ...keys: string[]): number => keys.filter((own) => own in value).length;
+const countOf = (value: object, ...keys: string[]): number => keys.filter((key) => key in value).length;
 
 /** Frontier takes `{}` for none. */
-const oneHandler = (own: object): Fault[] => [
+const oneHandler = (handler: object): Fault[] => [
   [
-    Object.keys(own).length > 0 && countOf(own, "exec", "httpGet", "tcpSocket", "grpc", "sleep") !== 1,
+    Object.keys(handler).length > 0 && countOf(handler, "exec", "httpGet", "tcpSocket", "grpc", "sleep") !== 1,
     "Give exactly one action, such as httpGet.",
   ],
 ];
@@ -158,8 +161,10 @@ const valuesFit = ({ operator, values = [] }: k8s.V1NodeSelectorRequirement): Fa
 ];
 
 function isInside(inner: string, outer: string): boolean {
-  const [[address = "", bits], [network = "", outerBits]] = [inner.split("/"), outer.split("/")];
-  const [range, family] = [new BlockList(), isIP(network) === 4 ? "ipv4" : "ipv6"] as const;
+  const [address = "", bits] = inner.split("/");
+  const [network = "", outerBits] = outer.split("/");
+  const range = new BlockList();
+  const family = isIP(network) === 4 ? "ipv4" : "ipv6";
   range.addSubnet(network, Number(outerBits), family);
   return isIP(address) === isIP(network) && Number(bits) > Number(outerBits) && range.check(address, family);
 }
@@ -186,13 +191,15 @@ export const VALUE_RULES: Record<string, ((value: never) => Fault[]) | undefined
       "divisor",
     ],
   ],
-  NodeSelector: (own: k8s.V1NodeSelector) => [[own.nodeSelectorTerms.length === 0, "Give it at least one term."]],
+  NodeSelector: (selector: k8s.V1NodeSelector) => [
+    [selector.nodeSelectorTerms.length === 0, "Give it at least one term."],
+  ],
   TopologySpreadConstraint: ({ minDomains, whenUnsatisfiable }: k8s.V1TopologySpreadConstraint) => [
     [minDomains && whenUnsatisfiable !== "DoNotSchedule", "It needs DoNotSchedule.", "minDomains"],
   ],
-  NetworkPolicyPeer: (own: k8s.V1NetworkPolicyPeer) => [
-    [Object.keys(own).length === 0, "Give it podSelector, namespaceSelector or ipBlock."],
-    [own.ipBlock && Object.keys(own).length > 1, "Make it an entry of its own.", "ipBlock"],
+  NetworkPolicyPeer: (peer: k8s.V1NetworkPolicyPeer) => [
+    [Object.keys(peer).length === 0, "Give it podSelector, namespaceSelector or ipBlock."],
+    [peer.ipBlock && Object.keys(peer).length > 1, "Make it an entry of its own.", "ipBlock"],
   ],
   IPBlock: ({ cidr: outer, except = [] }: k8s.V1IPBlock) =>
     except.map((inner, index) => [!isInside(inner, outer), "Write a smaller range within cidr.", "except", index]),
@@ -209,8 +216,12 @@ export const VALUE_RULES: Record<string, ((value: never) => Fault[]) | undefined
   Probe: oneHandler,
   LifecycleHandler: oneHandler,
   ExecAction: ({ command = [] }: k8s.V1ExecAction) => [[command.length === 0, "Give it a command."]],
-  SecurityContext: (own: k8s.V1SecurityContext) => [
-    [own.privileged && own.allowPrivilegeEscalation === false, "It needs allowPrivilegeEscalation.", "privileged"],
+  SecurityContext: (context: k8s.V1SecurityContext) => [
+    [
+      context.privileged && context.allowPrivilegeEscalation === false,
+      "It needs allowPrivilegeEscalation.",
+      "privileged",
+    ],
   ],
   SeccompProfile: ({ type, localhostProfile }: k8s.V1SeccompProfile) => [
     [
@@ -219,7 +230,9 @@ export const VALUE_RULES: Record<string, ((value: never) => Fault[]) | undefined
     ],
   ],
   Container: ({ image }: k8s.V1Container) => [[!image, "Give it an image, or correct its name."]],
-  Volume: (own: k8s.V1Volume) => [[Object.keys(own).length !== 2, "Give it exactly one source, such as configMap."]],
+  Volume: (volume: k8s.V1Volume) => [
+    [Object.keys(volume).length !== 2, "Give it exactly one source, such as configMap."],
+  ],
   ConfigMapVolumeSource: ({ name }: k8s.V1ConfigMapVolumeSource) => [[!name, "Give it a name."]],
   SecretVolumeSource: ({ secretName }: k8s.V1SecretVolumeSource) => [[!secretName, "Give it a secretName."]],
   VolumeMount: ({ mountPath }: k8s.V1VolumeMount) => [[!mountPath, "Give it a value.", "mountPath"]],

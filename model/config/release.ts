@@ -5,7 +5,8 @@ export type Release = Readonly<Record<string, string>>;
 
 /** By digest where both have one, whatever their repositories: each environment may pull from its own mirror. */
 export function isSameImage(a: string, b: string): boolean {
-  const [first, second] = [parseImage(qualified(a)), parseImage(qualified(b))];
+  const first = parseImage(qualified(a));
+  const second = parseImage(qualified(b));
   if (first.digest && second.digest) return first.digest === second.digest;
   return first.repository === second.repository && first.tag === second.tag;
 }
@@ -15,9 +16,10 @@ export function isSameRelease(a: Release, b: Release): boolean {
 }
 
 /** `own` with the digests of `from`, each beside the tag that it has there. */
-export function withDigestsOf(own: Release, from: Release): Release {
-  const moved = Object.entries(own).map(([key, image]) => {
-    const [{ repository, digest: had }, { tag, digest }] = [parseImage(image), parseImage(from[key] ?? "")];
+export function withDigestsOf(release: Release, from: Release): Release {
+  const moved = Object.entries(release).map(([key, image]) => {
+    const { repository, digest: had } = parseImage(image);
+    const { tag, digest } = parseImage(from[key] ?? "");
     return [key, digest && digest !== had ? `${repository}${tag ? `:${tag}` : ""}@${digest}` : image];
   });
   return Object.fromEntries(moved) as Release;

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { buildDeployment } from "../kube/objects.ts";
 import type { Check } from "../plan/types.ts";
 import { literals, mergeEnv } from "../pod/env.ts";
-import { errandOf } from "../pod/errand.ts";
+import { oneOffPodOf } from "../pod/one-off.ts";
 import { confined, runAs, sized } from "../pod/hardening.ts";
 import { withHouseRules } from "../pod/house-rules.ts";
 import type { HouseRules } from "../pod/house-schema.ts";
@@ -39,13 +39,17 @@ export function buildChecks(options: CheckOptions): Check[] {
   const given = literals({ FACE_URL: `http://${NAMES.sleeve}:${PORTS.sleeveService}`, FACE_TENANT: tenant });
   return checks.map(({ name, image, command, args, env = [], resources, timeoutSeconds }) => {
     const container = {
-      ...{ name, ...imageFields(image, options), command, args, env: mergeEnv(given, env) },
+      name,
+      ...imageFields(image, options),
+      command,
+      args,
+      env: mergeEnv(given, env),
       resources: overrideResources(sized(["20m", "64Mi"], ["1", "512Mi"]), resources),
       securityContext: confined(),
     };
     const pod = { containers: [container], securityContext: runAs(1000), imagePullSecrets: pullSecretRefs(options) };
     const identity = { app: NAMES.check, name: NAMES.check, namespace };
     const { template } = withHouseRules(buildDeployment(identity, pod, {}), rules).spec;
-    return { name, seconds: timeoutSeconds, pod: errandOf(template, `${NAMES.check}-`, timeoutSeconds) };
+    return { name, seconds: timeoutSeconds, pod: oneOffPodOf(template, `${NAMES.check}-`, timeoutSeconds) };
   });
 }

@@ -202,8 +202,8 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   const lack = config.promotion?.rehearse && config.backup && describeLackOfReader(config);
   if (lack)
     problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal needs a reader of the backups", fix: lack });
-  const [vault, store] = [config.backup?.url.replace(/\/$/, "") ?? "", endpoint ?? DEFAULT_OBJECT_STORE].map((own) =>
-    qualifyEndpoint(own, config.namespace ?? ""),
+  const [vault, store] = [config.backup?.url.replace(/\/$/, "") ?? "", endpoint ?? DEFAULT_OBJECT_STORE].map(
+    (address) => qualifyEndpoint(address, config.namespace ?? ""),
   );
   if (config.backup && vault === store && isInCluster(config.backup.url.replace(/\/$/, ""))) {
     const what = "it is FACE's own store, so the backups would be lost with the data";
@@ -217,7 +217,7 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
       fix: "Remove it, and let the stack make the key.",
     });
   }
-  for (const setting of (config.sso && config.givenSecrets?.filter((own) => own.startsWith("oauth"))) ?? [])
+  for (const setting of (config.sso && config.givenSecrets?.filter((setting) => setting.startsWith("oauth"))) ?? [])
     problems.push({ path: [setting], what: "face:sso sets this too", fix: "Remove it." });
   if (config.pods?.assignedUser && !controlPlane.storage) {
     const what = "host paths need a step that runs as root";
@@ -231,7 +231,9 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
     });
   }
   // No custom resource carries this spec to the rules, and its pod no longer shows what was dropped.
-  for (const { name } of (config.staticRunner?.env ?? []).filter((own) => RESERVED_VARIABLES.includes(own.name))) {
+  for (const { name } of (config.staticRunner?.env ?? []).filter((variable) =>
+    RESERVED_VARIABLES.includes(variable.name),
+  )) {
     problems.push({
       path: ["staticRunner", "env", name],
       what: "it is reserved, and would have no effect",

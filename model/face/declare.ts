@@ -5,7 +5,7 @@ import { buildNamespace, buildSecretOutline } from "../kube/objects.ts";
 import type { Declared } from "../plan/types.ts";
 import type { Bundler } from "../pod/program.ts";
 import type { Path } from "../values/problem.ts";
-import { needsOwnAmbassador } from "./ambassador.ts";
+import { needsOwnAmbassador } from "./backend/ambassador.ts";
 import { buildBackups } from "./backup/objects.ts";
 import type { FaceConfig } from "./config.ts";
 import { APP, NAMES } from "./contract.ts";
@@ -15,12 +15,12 @@ import { buildNetworkPolicies } from "./network-policies.ts";
 import { buildObjectStore } from "./object-store.ts";
 import { buildOperator } from "./operator.ts";
 import { partsOf, type Parts } from "./parts.ts";
-import { chooseSecretSources } from "./secrets.ts";
-import { deliverSidecar } from "./sidecar-programs.ts";
+import { chooseSecretSources } from "./secrets/sources.ts";
+import { deliverSidecar } from "./backend/sidecar-programs.ts";
 import { buildSleeve } from "./sleeve.ts";
 import type { ClientInstanceSpec } from "./specs.ts";
-import { buildStaticRunner } from "./static-runner.ts";
-import type { Surroundings } from "./workload.ts";
+import { buildStaticRunner } from "./backend/static-runner.ts";
+import type { NamespaceFacts } from "./backend/workload.ts";
 import * as kinds from "./kinds.ts";
 
 export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
@@ -31,7 +31,7 @@ export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
     [objects ?? []].flat().map((object) => ({ object, source }));
 
   const controlPlane = buildControlPlane({ ...parts.controlPlane, namespace });
-  const surroundings = surroundingsOf(config, parts, bundle);
+  const namespaceFacts = namespaceFactsOf(config, parts, bundle);
   return [
     ...from(["crds"], config.crds ? kinds.FACE_KINDS.map(buildCrd) : []),
     { object: buildNamespace(namespace, parts.podSecurity, config.namespaceLabels), source: ["namespace"], protect },
@@ -43,12 +43,15 @@ export function declareFace(config: FaceConfig, bundle: Bundler): Declared[] {
     ...from(["objectStore"], parts.objectStore && buildObjectStore(parts.objectStore)),
     ...from(["operator"], parts.operator && buildOperator(parts.operator, bundle)),
     ...from(["backup"], parts.backup && buildBackups(parts.backup, bundle)),
-    ...from(["clientInstance"], [...surroundings.clientInstances]),
+    ...from(["clientInstance"], [...namespaceFacts.clientInstances]),
     ...from(["controlPlane"], controlPlane),
     ...Object.entries(parts.runners).flatMap(([name, spec]) =>
       from(["runners", name], buildResource(kinds.FACE_INSTANCE, { name, namespace }, spec)),
     ),
-    ...from(["staticRunner"], parts.staticRunner && buildStaticRunner(parts.staticRunner, controlPlane, surroundings)),
+    ...from(
+      ["staticRunner"],
+      parts.staticRunner && buildStaticRunner(parts.staticRunner, controlPlane, namespaceFacts),
+    ),
     ...from(["sleeve"], buildSleeve(parts.sleeve, bundle)),
     ...from(["edge"], parts.edge && buildEdge(parts.edge)),
     ...from(["monitoring"], config.monitoring && buildMonitoring({ ...config.monitoring, namespace })),
@@ -74,14 +77,14 @@ export function buildClientInstance(namespace: string, spec: ClientInstanceSpec)
 }
 
 /** The namespace as the config describes it, for the static runner. */
-export function surroundingsOf(config: FaceConfig, parts: Parts, bundle: Bundler): Surroundings {
+export function namespaceFactsOf(config: FaceConfig, parts: Parts, bundle: Bundler): NamespaceFacts {
   const hasSidecar = parts.staticRunner && needsOwnAmbassador(parts.staticRunner);
-  const home = { name: NAMES.staticRunner, namespace: config.namespace, nodeImage: config.nodeImage };
+  const identity = { name: NAMES.staticRunner, namespace: config.namespace, nodeImage: config.nodeImage };
   const secrets = new Set([...config.existingSecrets, ...Object.keys(chooseSecretSources(parts.secrets))]);
   return {
     settings: { inferenceUrl: config.inferenceUrl, imagePullPolicy: config.imagePullPolicy },
-    ambassador: hasSidecar ? deliverSidecar("ambassador", home, bundle) : undefined,
-    keeper: parts.staticRunner && deliverSidecar("keeper", home, bundle),
+    ambassador: hasSidecar ? deliverSidecar("ambassador", identity, bundle) : undefined,
+    keeper: parts.staticRunner && deliverSidecar("keeper", identity, bundle),
     hasSecret: (name) => secrets.has(name),
     clientInstances: parts.clientInstance ? [buildClientInstance(config.namespace, parts.clientInstance)] : [],
   };

@@ -51,12 +51,12 @@ export const edgeSection = z
     gateway: gateway.optional().describe("Makes a Gateway API route instead of an Ingress."),
     annotations: field.annotations.optional().describe("Annotations on the Ingress, or on the route and its Gateway."),
   })
-  .refine((own) => !own.certificate || own.tlsSecret, { path: ["certificate"], error: "Set tlsSecret too." })
-  .refine((own) => !own.gateway || !own.ingressClassName, {
+  .refine((edge) => !edge.certificate || edge.tlsSecret, { path: ["certificate"], error: "Set tlsSecret too." })
+  .refine((edge) => !edge.gateway || !edge.ingressClassName, {
     path: ["ingressClassName"],
     error: "Remove it, or gateway.",
   })
-  .refine((own) => !own.gateway?.name || !own.tlsSecret, {
+  .refine((edge) => !edge.gateway?.name || !edge.tlsSecret, {
     path: ["tlsSecret"],
     error: "Remove it: a Gateway that exists has its own certificate.",
   });
@@ -76,7 +76,9 @@ export function buildEdge(options: EdgeOptions): Manifest[] {
   const { namespace, host, tlsSecret, certificate, gateway, annotations } = options;
   const metadata = { name: NAMES.sleeve, namespace };
   const object = (apiVersion: string, kind: string, spec: object): Manifest => ({
-    ...{ apiVersion, kind, spec },
+    apiVersion,
+    kind,
+    spec,
     metadata: kind === "Certificate" ? metadata : compact({ ...metadata, annotations }),
   });
   const request =
@@ -115,7 +117,10 @@ function gatewayOf(gatewayClassName: string, { host: hostname, tlsSecret: name }
       name === undefined
         ? { ...common, name: "http", protocol: "HTTP", port: 80 }
         : {
-            ...{ ...common, name: "https", protocol: "HTTPS", port: 443 },
+            ...common,
+            name: "https",
+            protocol: "HTTPS",
+            port: 443,
             tls: { mode: "Terminate", certificateRefs: [{ group: "", kind: "Secret", name }] },
           },
     ],

@@ -5,15 +5,23 @@ import { readAll } from "../kube/read.ts";
 import { MANAGED_BY } from "../kube/status.ts";
 import { namespaceOf } from "../plan/plan.ts";
 import type { Built } from "../plan/types.ts";
-import { buildBackend, listBackend, type BackendObjects } from "./backend.ts";
+import { buildBackend, listBackend, type BackendObjects } from "./backend/objects.ts";
 import { adminSecretName, SECRETS } from "./contract.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, CREATE_SECRETS_ANNOTATION, FACE_INSTANCE } from "./kinds.ts";
 import { isOperator, settingsOfOperator } from "./operator.ts";
-import { programsFrom } from "./sidecar-programs.ts";
-import { resolveControlPlane, resolveRunner, tenantOf, type Surroundings, type Workload } from "./workload.ts";
+import { programsFrom } from "./backend/sidecar-programs.ts";
+import {
+  resolveControlPlane,
+  resolveRunner,
+  tenantOf,
+  type NamespaceFacts,
+  type Workload,
+} from "./backend/workload.ts";
 
 export function expandFace(objects: readonly Manifest[]): Built[] {
-  return [...Map.groupBy(objects, namespaceOf)].flatMap(([namespace, own]) => expandNamespace(namespace, own));
+  return [...Map.groupBy(objects, namespaceOf)].flatMap(([namespace, inNamespace]) =>
+    expandNamespace(namespace, inNamespace),
+  );
 }
 
 export function buildOperated(workload: Workload): BackendObjects {
@@ -37,7 +45,7 @@ export function operatorSecretsOf(controlPlane: Manifest): { name: string; keys:
 
 function expandNamespace(namespace: string, objects: readonly Manifest[]): Built[] {
   const secrets = new Set(objects.filter(({ kind }) => kind === "Secret").map(({ metadata }) => metadata.name));
-  const surroundings: Surroundings = {
+  const namespaceFacts: NamespaceFacts = {
     settings: settingsOfOperator(objects.find(isOperator)),
     hasSecret: (name) => secrets.has(name),
     clientInstances: readAll(objects, CLIENT_INSTANCE),
@@ -51,9 +59,9 @@ function expandNamespace(namespace: string, objects: readonly Manifest[]): Built
     ...operatorSecretsOf(controlPlane)
       .filter(({ name }) => !secrets.has(name))
       .map(({ name, keys }) => ({ object: buildSecretOutline(name, namespace, keys), from: controlPlane.read })),
-    ...build(resolveControlPlane(controlPlane, tenantOf(controlPlane, instances), surroundings), controlPlane.read),
+    ...build(resolveControlPlane(controlPlane, tenantOf(controlPlane, instances), namespaceFacts), controlPlane.read),
     ...instances
       .filter(({ spec }) => spec.controlPlaneRef.name === controlPlane.metadata.name)
-      .flatMap((instance) => build(resolveRunner(instance, controlPlane, surroundings), instance.read)),
+      .flatMap((instance) => build(resolveRunner(instance, controlPlane, namespaceFacts), instance.read)),
   ]);
 }

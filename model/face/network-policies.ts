@@ -6,7 +6,7 @@ import { APP_LABEL, INSTANCE_LABEL } from "../kube/objects.ts";
 import { literalOf } from "../pod/env.ts";
 import { OPERATOR_PORT } from "../pod/operator.ts";
 import { whereaboutsOf } from "../values/endpoint.ts";
-import { meshPortOf } from "./ambassador.ts";
+import { meshPortOf } from "./backend/ambassador.ts";
 import { credentialUrlsOf } from "./backup/identity.ts";
 import type { BackupSettings } from "./backup/settings.ts";
 import type { FaceConfig, NetworkPoliciesConfig } from "./config.ts";
@@ -52,7 +52,8 @@ const from = ([peers, ports]: Flow): k8s.V1NetworkPolicyIngressRule => compact({
 const [SLEEVE, OPERATOR, STORE, BACKUP] = [NAMES.sleeve, NAMES.operator, BUNDLED_STORE_APP, NAMES.backup].map((app) =>
   pods(APP_LABEL, app),
 ) as [Peer, Peer, Peer, Peer];
-const [CONTROL_PLANE, RUNNER] = [pods(ROLE_LABEL, "controlplane"), pods(ROLE_LABEL, "runner")];
+const CONTROL_PLANE = pods(ROLE_LABEL, "controlplane");
+const RUNNER = pods(ROLE_LABEL, "runner");
 
 /** By name, the specs of policies. */
 type Specs = Record<string, k8s.V1NetworkPolicySpec>;
@@ -89,7 +90,8 @@ export function toDns(config?: NetworkPoliciesConfig): Egress {
 }
 
 function checkFlows(config: NetworkPoliciesConfig): Specs {
-  const [checks, egress] = [pods(APP_LABEL, NAMES.check), [toDns(config), to([[SLEEVE], [PORTS.sleeve]])]];
+  const checks = pods(APP_LABEL, NAMES.check);
+  const egress = [toDns(config), to([[SLEEVE], [PORTS.sleeve]])];
   return {
     [NAMES.check]: { podSelector: checks.podSelector, policyTypes: ["Egress"], egress },
     [`${NAMES.sleeve}-checks`]: admit(SLEEVE, [[checks], [PORTS.sleeve]]),
@@ -153,7 +155,7 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
   const fromBackends = (specs: WorkloadSpec[]): Egress[] => [
     apiServer,
     ...(parts.objectStore ? [to([[STORE], [PORTS.store]])] : []),
-    ...new Map(serversOf(specs).map((own) => [JSON.stringify(own), to([own.peers, [own.port]])])).values(),
+    ...new Map(serversOf(specs).map((server) => [JSON.stringify(server), to([server.peers, [server.port]])])).values(),
   ];
   // The default deny covers the namespace's other pods too, such as a store of the user's own.
   const vault = serverAt(parts.backup?.url, namespace);
@@ -170,8 +172,8 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
   // Without isolation the control plane queries SQL sources itself when its runner is away.
   const isIsolated = literalOf(spec.env, "REQUIRE_RUNNER_ISOLATION") === "true";
 
-  const allow = (own: Peer, ingress: Flow[], egress: Egress[]): k8s.V1NetworkPolicySpec =>
-    compact({ ...admit(own, ...ingress), policyTypes: BOTH_WAYS, egress: [toDns(config), ...egress] });
+  const allow = (peer: Peer, ingress: Flow[], egress: Egress[]): k8s.V1NetworkPolicySpec =>
+    compact({ ...admit(peer, ...ingress), policyTypes: BOTH_WAYS, egress: [toDns(config), ...egress] });
   return {
     [NAMES.sleeve]: allow(
       SLEEVE,
@@ -202,7 +204,7 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
     ...(parts.backup && {
       [NAMES.backup]: allow(BACKUP, [], [...fromBackends([]), ...toVault(parts.backup, "roleArn", namespace)]),
     }),
-    ...Object.fromEntries(Object.entries(config.extra ?? {}).map(([name, own]) => [`extra-${name}`, own])),
+    ...Object.fromEntries(Object.entries(config.extra ?? {}).map(([name, policy]) => [`extra-${name}`, policy])),
     [DEFAULT_DENY]: { podSelector: {}, policyTypes: BOTH_WAYS },
   };
 }

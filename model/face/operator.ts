@@ -8,10 +8,10 @@ import { podOf } from "../pod/inspect.ts";
 import { buildOperatorObjects, type OperatorPodOptions } from "../pod/operator.ts";
 import { DEFAULT_NODE_IMAGE, type Bundler } from "../pod/program.ts";
 import { INFERENCE_URL_VARIABLE, NAMES, PULL_POLICY_VARIABLE } from "./contract.ts";
-import { buildLease, FENCE_RULE, KEEPER_RULE, LEDGERS_OWNER } from "./keeper.ts";
+import { buildLease, FENCE_RULE, KEEPER_RULE, LEDGERS_OWNER } from "./database/keeper.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE } from "./kinds.ts";
-import { buildSource } from "./sidecar-programs.ts";
-import type { OperatorSettings } from "./workload.ts";
+import { buildSource } from "./backend/sidecar-programs.ts";
+import type { OperatorSettings } from "./backend/workload.ts";
 
 export interface OperatorOptions extends OperatorPodOptions {
   /** The default for resources whose `env` names none. */

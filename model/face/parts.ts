@@ -3,14 +3,14 @@ import { compact } from "../kube/manifest.ts";
 import type { PodSecurity } from "../kube/objects.ts";
 import { literals } from "../pod/env.ts";
 import { pullSecretRefs, type Pulling } from "../pod/image.ts";
-import { meshPortOf, needsOwnAmbassador } from "./ambassador.ts";
+import { meshPortOf, needsOwnAmbassador } from "./backend/ambassador.ts";
 import type { BackupOptions } from "./backup/objects.ts";
 import type { FaceConfig, RunnerConfig } from "./config.ts";
 import { DEFAULT_OBJECT_STORE, INFERENCE_URL_VARIABLE, NAMES, PORTS, runnerName, SECRETS } from "./contract.ts";
 import type { EdgeOptions } from "./edge.ts";
 import type { ObjectStoreOptions } from "./object-store.ts";
 import type { OperatorOptions } from "./operator.ts";
-import type { SecretChoices } from "./secrets.ts";
+import type { SecretChoices } from "./secrets/sources.ts";
 import type { SleeveOptions } from "./sleeve.ts";
 import { ssoEnvOf } from "./sso.ts";
 import type { ClientInstanceSpec, ControlPlaneSpec, FaceInstanceSpec, WorkloadSpec } from "./specs.ts";
@@ -126,17 +126,20 @@ function usesBundledStore({
 }
 
 function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
-  const { name, ...own } = config.controlPlane;
+  const { name, ...settings } = config.controlPlane;
   const spec = {
-    ...own,
-    ...sharedFields({ ...own, env: [...(config.sso ? ssoEnvOf(config.sso) : []), ...(own.env ?? [])] }, config),
-    image: own.image ?? config.images.backend,
-    replicas: isStopped(config) ? 0 : own.replicas,
+    ...settings,
+    ...sharedFields(
+      { ...settings, env: [...(config.sso ? ssoEnvOf(config.sso) : []), ...(settings.env ?? [])] },
+      config,
+    ),
+    image: settings.image ?? config.images.backend,
+    replicas: isStopped(config) ? 0 : settings.replicas,
     // An empty tenant in a pasted spec means "not set here".
-    tenant: own.tenant === undefined || own.tenant === "" ? config.tenant : own.tenant,
-    objectStoreEndpoint: config.objectStore.endpoint ?? own.objectStoreEndpoint ?? DEFAULT_OBJECT_STORE,
-    objectStoreTls: config.objectStore.tls ?? own.objectStoreTls,
-    managedRunnerEndpoint: own.managedRunnerEndpoint ?? defaultRunnerEndpoint(config),
+    tenant: settings.tenant === undefined || settings.tenant === "" ? config.tenant : settings.tenant,
+    objectStoreEndpoint: config.objectStore.endpoint ?? settings.objectStoreEndpoint ?? DEFAULT_OBJECT_STORE,
+    objectStoreTls: config.objectStore.tls ?? settings.objectStoreTls,
+    managedRunnerEndpoint: settings.managedRunnerEndpoint ?? defaultRunnerEndpoint(config),
   };
   const { generation, escrowed } = config.envelopeKey;
   return { name, spec, escrowedKey: escrowed?.generation === generation ? escrowed.fingerprint : undefined };
@@ -152,26 +155,30 @@ function defaultRunnerEndpoint({ runners, staticRunner }: FaceConfig): string | 
   return only && others.length === 0 ? `${runnerName(only[0])}:${meshPortOf(only[1]) ?? PORTS.runner}` : undefined;
 }
 
-function resolveRunnerConfig(own: RunnerConfig, controlPlane: ControlPlaneSpec, config: FaceConfig): FaceInstanceSpec {
+function resolveRunnerConfig(
+  runner: RunnerConfig,
+  controlPlane: ControlPlaneSpec,
+  config: FaceConfig,
+): FaceInstanceSpec {
   return {
-    ...own,
-    ...sharedFields(own, config),
-    suspend: own.suspend || isStopped(config),
-    tenant: own.tenant ?? config.tenant,
-    image: own.image ?? controlPlane.image,
-    controlPlaneRef: own.controlPlaneRef ?? { name: config.controlPlane.name },
-    nodeSelector: own.nodeSelector ?? controlPlane.nodeSelector,
-    helperResources: own.helperResources ?? controlPlane.helperResources,
-    storage: own.storage ?? controlPlane.storage,
-    fence: own.fence ?? controlPlane.fence,
+    ...runner,
+    ...sharedFields(runner, config),
+    suspend: runner.suspend || isStopped(config),
+    tenant: runner.tenant ?? config.tenant,
+    image: runner.image ?? controlPlane.image,
+    controlPlaneRef: runner.controlPlaneRef ?? { name: config.controlPlane.name },
+    nodeSelector: runner.nodeSelector ?? controlPlane.nodeSelector,
+    helperResources: runner.helperResources ?? controlPlane.helperResources,
+    storage: runner.storage ?? controlPlane.storage,
+    fence: runner.fence ?? controlPlane.fence,
   };
 }
 
 /** The URL goes into each spec, so that a change reaches the control plane first, and with any operator. */
-function sharedFields(own: Partial<WorkloadSpec>, config: FaceConfig): Partial<WorkloadSpec> {
-  const secrets = new Set([...config.imagePullSecrets, ...(own.imagePullSecrets ?? []).map(({ name }) => name)]);
+function sharedFields(spec: Partial<WorkloadSpec>, config: FaceConfig): Partial<WorkloadSpec> {
+  const secrets = new Set([...config.imagePullSecrets, ...(spec.imagePullSecrets ?? []).map(({ name }) => name)]);
   return compact({
-    env: [...literals({ [INFERENCE_URL_VARIABLE]: config.inferenceUrl }), ...(own.env ?? [])],
+    env: [...literals({ [INFERENCE_URL_VARIABLE]: config.inferenceUrl }), ...(spec.env ?? [])],
     imagePullSecrets: pullSecretRefs({ imagePullSecrets: [...secrets] }),
   });
 }

@@ -6,9 +6,9 @@ import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
 import type { Bundler } from "../pod/program.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { Placement, Resources } from "../values/fields.ts";
-import { buildAmbassador, NO_SIDECAR } from "./ambassador.ts";
+import { buildAmbassador, NO_SIDECAR } from "./backend/ambassador.ts";
 import { NAMES, PORTS } from "./contract.ts";
-import { deliverSidecar } from "./sidecar-programs.ts";
+import { deliverSidecar } from "./backend/sidecar-programs.ts";
 
 /** The `nonroot` user of distroless images. */
 const SLEEVE_UID = 65532;
@@ -30,7 +30,7 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
   const { nodeSelector, tolerations, priorityClassName } = options;
   const identity = { app: NAMES.sleeve, name: NAMES.sleeve, namespace };
   const { ambassador } = options;
-  const own =
+  const bundled =
     ambassador && !ambassador.image
       ? deliverSidecar("ambassador", { ...identity, nodeImage: ambassador.nodeImage }, bundle)
       : undefined;
@@ -38,7 +38,7 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
   const sidecar = ambassador
     ? buildAmbassador(
         { ...route, upstreamPort: ambassador.port },
-        ambassador.image ?? own,
+        ambassador.image ?? bundled,
         options,
         ambassador.resources,
       )
@@ -71,7 +71,7 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
   };
   const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
   return [
-    ...(own ? [own.configMap] : []),
+    ...(bundled ? [bundled.configMap] : []),
     buildService(identity, [{ name: "http", port: PORTS.sleeveService, targetPort: PORTS.sleeve }]),
     ...budgetsFor(identity, replicas),
     buildDeployment(identity, pod, { replicas, strategy }, options.podAnnotations),

@@ -8,25 +8,26 @@ import { valueAt } from "../values/problem.ts";
 import { buildChecks } from "./checks.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
-import { backendEnvOf, dataLocationOf } from "./data-location.ts";
+import { backendEnvOf, dataLocationOf } from "./database/data-location.ts";
 import { declareFace } from "./declare.ts";
-import { exclusivesOf } from "./exclusives.ts";
+import { unsharedOf } from "./unshared.ts";
 import { expandFace } from "./expand.ts";
 import { FACE_KINDS } from "./kinds.ts";
-import { LASTING } from "./lasting.ts";
+import { ROLLBACK_KEEPS } from "./rollback-keeps.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
-import { describeDataChange, observer, withholds } from "./outlook.ts";
+import { describeDataChange, observer, withholds } from "./database/data-impact.ts";
 import { isStopped } from "./parts.ts";
 import { DATA_RULES } from "./rules/data.ts";
 import { ENV_RULES } from "./rules/env.ts";
 import { RELEASE_RULES } from "./rules/release.ts";
 import { WIRING_RULES } from "./rules/wiring.ts";
-import { judgeBackendSecrets } from "./secret-values.ts";
-import { crossCheckSecrets, FACE_SECRET_SETTINGS, settingsThatSupply, slotsOf } from "./secrets.ts";
-import { BOOT_ERRORS, serversOf } from "./symptoms.ts";
+import { judgeBackendSecrets } from "./secrets/values.ts";
+import { crossCheckSecrets, FACE_SECRET_SETTINGS, settingsThatSupply, slotsOf } from "./secrets/sources.ts";
+import { BOOT_ERRORS, serversOf } from "./backend/boot-errors.ts";
 
 function holdingsOf({ workload, owner }: Running): string[] {
-  const [pod, labels = {}] = [podOf(workload), workload.metadata.labels];
+  const pod = podOf(workload);
+  const labels = workload.metadata.labels ?? {};
   if (labels[APP_LABEL] === BUNDLED_STORE_APP) return claimsOf(pod).map((claim) => `the bundled store on ${claim}`);
   // Our operator records a location once a backend has started. Until then there is no data.
   const isOurs = owner && labels[MANAGED_BY.label] === MANAGED_BY.operator;
@@ -42,10 +43,12 @@ function holdingsOf({ workload, owner }: Running): string[] {
 function imageOverrides({ controlPlane, staticRunner, runners }: FaceConfig): Release {
   const named = Object.entries(runners).map(([name, runner]) => [`runners.${name}`, runner] as const);
   const sections = [["controlPlane", controlPlane] as const, ["staticRunner", staticRunner] as const, ...named];
-  return Object.fromEntries(sections.flatMap(([key, own]) => (own?.image ? [[`${key}.image`, own.image]] : [])));
+  return Object.fromEntries(
+    sections.flatMap(([key, section]) => (section?.image ? [[`${key}.image`, section.image]] : [])),
+  );
 }
 
-function supplies(secret: string): string | undefined {
+function waysToSupply(secret: string): string | undefined {
   if (secret === SECRETS.meshCa.name) return "run facectl mesh-ca";
   const settings = settingsThatSupply(secret).join(" and ");
   return settings ? `set ${settings} instead` : undefined;
@@ -60,7 +63,7 @@ export const face: System<FaceConfig> = {
   ],
   declare: declareFace,
   expand: expandFace,
-  exclusives: exclusivesOf,
+  unshared: unsharedOf,
   withholds,
   describeDataChange,
   observer,
@@ -75,7 +78,7 @@ export const face: System<FaceConfig> = {
       : undefined,
   checksOf: buildChecks,
   imageOverrides,
-  lasting: LASTING,
+  rollbackKeeps: ROLLBACK_KEEPS,
   downgrade: {
     images: /^(backend$|controlPlane\.|staticRunner\.|runners\.)/,
     hazard: "FACE migrates its data when a release first boots, so going back can lose what was written since.",
@@ -83,7 +86,7 @@ export const face: System<FaceConfig> = {
   images,
   section: [],
   kinds: FACE_KINDS,
-  supplies,
+  waysToSupply,
   devOnly: ({ metadata }) =>
     metadata.labels?.[APP_LABEL] === BUNDLED_STORE_APP
       ? {

@@ -42,10 +42,11 @@ export function* findServiceFaults({ services, ports }: Resolved): Iterable<Prob
     const ranges = [...field.slice(0, -1), "loadBalancerSourceRanges"];
     if (sourceRanges.length > 0 && type !== "LoadBalancer")
       yield { path: ranges, what: `limits nothing on a ${type} Service`, fix: "Set serviceType to LoadBalancer." };
-    for (const range of sourceRanges.filter((own) => !CIDR.safeParse(own).success))
+    for (const range of sourceRanges.filter((range) => !CIDR.safeParse(range).success))
       yield { path: ranges, what: `has ${range}`, fix: "Give each as a CIDR, such as 203.0.113.0/24." };
     for (const listener of listeners) {
-      const [path, port] = [PORT_FIELDS[listener], ports[listener]];
+      const path = PORT_FIELDS[listener];
+      const port = ports[listener];
       if (port < 1 || port > 65535) yield { path, what: `is ${port}`, fix: "Use a port from 1 to 65535." };
       if (opened.has(`${tier}:${port}`))
         yield { path, what: `is ${port}, on which ${tier} already listens`, fix: "Choose another port." };

@@ -32,7 +32,7 @@ export function shutdownOf({ spec }: Resolved, tier: Tier): { graceSeconds: numb
 }
 
 /** An override of `{}` replaces its default too, and `compact` then leaves the field out. */
-export function buildTierDeployment(cluster: Resolved, tier: Tier, own: TierPod): Deployment {
+export function buildTierDeployment(cluster: Resolved, tier: Tier, parts: TierPod): Deployment {
   const { image, pod = {} } = cluster.spec[tier];
   const { graceSeconds, lifecycle } = shutdownOf(cluster, tier);
   const selector = selectorOfTier(cluster.name, tier);
@@ -40,19 +40,19 @@ export function buildTierDeployment(cluster: Resolved, tier: Tier, own: TierPod)
     name: tier,
     image: orDefault<string>(image, DEFAULT_IMAGES[tier]),
     imagePullPolicy: orDefault(pod.imagePullPolicy, "IfNotPresent"),
-    env: own.env.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
-    volumeMounts: own.volumeMounts,
+    env: parts.env.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+    volumeMounts: parts.volumeMounts,
     resources: pod.resources,
     securityContext: pod.containerSecurityContext ?? confined({ runAsNonRoot: true }),
-    livenessProbe: pod.livenessProbe ?? own.livenessProbe,
-    readinessProbe: pod.readinessProbe ?? own.readinessProbe,
+    livenessProbe: pod.livenessProbe ?? parts.livenessProbe,
+    readinessProbe: pod.readinessProbe ?? parts.readinessProbe,
     lifecycle,
   });
   const template = {
     metadata: compact({ labels: { ...pod.labels, ...selector }, annotations: pod.annotations }),
     spec: compact({
       containers: [container],
-      volumes: own.volumes,
+      volumes: parts.volumes,
       securityContext: pod.podSecurityContext ?? defaultSecurityOf(cluster, tier),
       affinity: pod.affinity ?? defaultAffinityOf(cluster, tier),
       terminationGracePeriodSeconds: graceSeconds,

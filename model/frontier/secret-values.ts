@@ -19,7 +19,8 @@ export function judgeFrontierSecrets({ object, origin }: Plan["pods"][number], r
 
 /** Frontier skips a pair that does not load, and would pass its probes while it refuses every client. */
 export function judgeTlsSource(name: string, [cert, key]: TlsCopy["keys"], read: ReadSecret): SecretFault[] {
-  const [certText, keyText] = [read(name, cert), key && read(name, key)];
+  const certText = read(name, cert);
+  const keyText = key && read(name, key);
   if (certText === undefined) return [];
   const certificate = readCertificate(certText);
   if (!certificate) return [fault(name, cert, "is not a PEM certificate")];

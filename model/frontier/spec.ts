@@ -61,7 +61,7 @@ const tls = z
     certificateKeySecretRef: secretRef.optional().describe("Holds tls.crt and tls.key."),
     caCertificateSecretRef: secretRef.optional().describe("Holds ca.crt."),
   })
-  .refine((own) => !own.enabled || !own.mtls || Boolean(own.caCertificateSecretRef?.name), `${NEEDS_CA}.`)
+  .refine((tls) => !tls.enabled || !tls.mtls || Boolean(tls.caCertificateSecretRef?.name), `${NEEDS_CA}.`)
   .meta({
     "x-kubernetes-validations": [
       {

@@ -38,6 +38,6 @@ export const frontier: System<FrontierConfig> = {
     Object.fromEntries(
       TIERS.flatMap((tier) => (spec[tier].image ? [[`frontier.spec.${tier}.image`, spec[tier].image]] : [])),
     ),
-  lasting: { settings: [/^frontier\.(name|spec\.frontlas\.redis|valkey\.(persistence|size|storageClassName))$/] },
+  rollbackKeeps: { settings: [/^frontier\.(name|spec\.frontlas\.redis|valkey\.(persistence|size|storageClassName))$/] },
   smokeTest,
 };

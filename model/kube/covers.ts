@@ -7,7 +7,7 @@ export function covers(live: unknown, desired: unknown, isAmount = false): boole
   if (Array.isArray(desired)) {
     // Stakater's Reloader restarts a pod by giving it a variable.
     const entries = Array.isArray(live)
-      ? live.filter((own) => !String(valueAt(own, ["name"])).startsWith("STAKATER_"))
+      ? live.filter((entry) => !String(valueAt(entry, ["name"])).startsWith("STAKATER_"))
       : [];
     return entries.length === desired.length && desired.every((entry, index) => covers(entries[index], entry));
   }

@@ -26,11 +26,11 @@ export function isKind(object: Manifest, kind: CustomKind): boolean {
 }
 
 export function buildCrd(kind: CustomKind): Manifest {
-  const own = kind.columns.map((column) => ({ type: "string", ...column }));
+  const kindColumns = kind.columns.map((column) => ({ type: "string", ...column }));
   const columns = [
-    ...own.filter(({ priority }) => !priority),
+    ...kindColumns.filter(({ priority }) => !priority),
     { type: "date", name: "Age", jsonPath: ".metadata.creationTimestamp" },
-    ...own.filter(({ priority }) => priority),
+    ...kindColumns.filter(({ priority }) => priority),
   ];
   const nameRules = kind.name && [
     {

@@ -13,7 +13,9 @@ export interface Abandoned {
 }
 
 export function claimsOf(pod: V1PodSpec | undefined): string[] {
-  return (pod?.volumes ?? []).flatMap(({ persistentVolumeClaim: own }) => (own ? `the claim ${own.claimName}` : []));
+  return (pod?.volumes ?? []).flatMap(({ persistentVolumeClaim: claim }) =>
+    claim ? `the claim ${claim.claimName}` : [],
+  );
 }
 
 export function holdsData(system: System, plan: Plan): boolean {

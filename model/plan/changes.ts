@@ -59,7 +59,7 @@ function show(value: unknown, steps: Difference["steps"]): string | undefined {
 }
 
 export function withUnknownsNamed(text: string): string {
-  return [UNKNOWN, PULUMI_UNKNOWN].reduce((own, mark) => own.replaceAll(mark, "(known during the update)"), text);
+  return [UNKNOWN, PULUMI_UNKNOWN].reduce((named, mark) => named.replaceAll(mark, "(known during the update)"), text);
 }
 
 /** The record keeps its values as JSON texts, beside two that only say when it last changed. */

@@ -12,7 +12,7 @@ export interface DataChange {
 
 /** A workload that is scaled to zero counts too. What is only being made has no data yet, and does not. */
 export function dataChangesOf(before: Plan, after: Plan, secrets: SecretChanges): DataChange[] {
-  const workloads = new Map(after.pods.map((own) => [keyOf(own.object), own]));
+  const workloads = new Map(after.pods.map((workload) => [keyOf(workload.object), workload]));
   const objects = new Map(after.entries.map(({ object }) => [keyOf(object), object]));
   const ofWorkloads = before.pods.flatMap((old) => {
     const next = workloads.get(keyOf(old.object));

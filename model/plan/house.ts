@@ -13,7 +13,7 @@ export function podRulesOf({ serviceAccountAnnotations, assignedUser, ...rest }:
   return Object.keys(rules).length > 0 ? rules : undefined;
 }
 
-export function housed(object: Manifest, system: System, rules: HouseRules | undefined): Manifest {
+export function withHouseRulesOf(object: Manifest, system: System, rules: HouseRules | undefined): Manifest {
   if (!rules) return object;
   if (object.kind === "ServiceAccount") {
     const annotations = { ...rules.serviceAccountAnnotations, ...object.metadata.annotations };

@@ -25,12 +25,18 @@ const NEW_VERSION = "a new version of face-infra";
 
 export function impactOf(before: Plan, after: Plan, secrets: SecretChanges): Impact[] {
   const [was, will] = [before, after].map(
-    (plan) => new Map(plan.pods.flatMap((own) => (own.object.kind === "CronJob" ? [] : [[keyOf(own.object), own]]))),
+    (plan) =>
+      new Map(
+        plan.pods.flatMap((workload) =>
+          workload.object.kind === "CronJob" ? [] : [[keyOf(workload.object), workload]],
+        ),
+      ),
   );
   const services = before.entries.map(({ object }) => object).filter(({ kind }) => kind === "Service");
   const keys = new Set([...(will?.keys() ?? []), ...(was?.keys() ?? [])]);
   return [...keys].flatMap((key): Impact[] => {
-    const [old, next] = [was?.get(key), will?.get(key)];
+    const old = was?.get(key);
+    const next = will?.get(key);
     const change = changeOf(old, next, after, secrets);
     const object = (next ?? old)?.object;
     if (!change || !object) return [];

@@ -4,7 +4,7 @@ import { valueAt } from "../values/problem.ts";
 import type { ExistingSecret, System } from "./types.ts";
 
 /** Where a system lives, and the Secrets that someone else puts there. */
-export interface Home {
+export interface SystemNamespace {
   namespace: string;
   /** The external ones are among them. */
   existingSecrets: readonly string[];
@@ -12,18 +12,18 @@ export interface Home {
 }
 
 /** A Secret as the config promises it. */
-export function promisedSecret({ namespace, externalSecrets }: Home, name: string): ExistingSecret {
+export function promisedSecret({ namespace, externalSecrets }: SystemNamespace, name: string): ExistingSecret {
   const external = valueAt(externalSecrets, [name]) as ExternalSecret | undefined;
   return { namespace, name, keys: external && keysOfExternal(external) };
 }
 
 /** What is in the cluster now says nothing of such a Secret: the update may make it, or fill it anew. */
-export function isExternal({ externalSecrets = {} }: Home, name: string): boolean {
+export function isExternal({ externalSecrets = {} }: SystemNamespace, name: string): boolean {
   return Object.hasOwn(externalSecrets, name);
 }
 
-export function homeOf(system: System, config: BaseConfig): Home {
-  return valueAt(config, system.section) as Home;
+export function systemNamespaceOf(system: System, config: BaseConfig): SystemNamespace {
+  return valueAt(config, system.section) as SystemNamespace;
 }
 
 /** A system's part of a release. */

@@ -151,7 +151,7 @@ export interface BootError {
 }
 
 /** Something that only one stack may use. */
-export interface Exclusive {
+export interface Unshared {
   /** Equal for the same thing, and fit to show: `the namespace face-dev`. */
   name: string;
   scope: "cluster" | "everywhere";
@@ -186,7 +186,7 @@ export interface Observer {
   /** `hold` is why the workload's pod does not let its program start. */
   observe(workload: Entry, evidence: Evidence): { hold?: Cause; remarks: Remark[] };
   /** Like `withholds`, for the causes that only the cluster knows. */
-  foresee(after: Entry, plan: Plan, evidence: Evidence): string | undefined;
+  dryRun(after: Entry, plan: Plan, evidence: Evidence): string | undefined;
 }
 
 /** One thing that this program can deploy. Whatever reads Plans works for every system without naming it. */
@@ -216,11 +216,11 @@ export interface System<Config extends BaseConfig = BaseConfig> {
    * What a rollback leaves as it is, by keys with dots between them: the `settings` that say where data is, and the
    * sections of `workloads` that hold some, which it never removes.
    */
-  lasting?: { settings: RegExp[]; workloads?: RegExp };
+  rollbackKeeps?: { settings: RegExp[]; workloads?: RegExp };
   /** What going back on one of these images of the release can cost. */
   downgrade?: { images: RegExp; hazard: string };
   /** What no other stack may use as well, besides its namespaces and CRDs. */
-  exclusives?(config: Config, plan: Plan): Exclusive[];
+  unshared?(config: Config, plan: Plan): Unshared[];
   /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
   withholds?(before: Entry, after: Entry, plan: Plan): string | undefined;
   /** Says in whole sentences what happens to the data of the workload `before`, or to its keys, if anything does. */
@@ -235,7 +235,7 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   /** The values of Secrets that one of its workloads could not start with. */
   judgeSecrets?(workload: Plan["pods"][number], read: ReadSecret, now: Date): SecretFault[];
   /** Another way to get a Secret than to create it by hand, such as `run facectl mesh-ca`. */
-  supplies?(secret: string): string | undefined;
+  waysToSupply?(secret: string): string | undefined;
   /** Why a workload of this system is fit only for development, if it is. */
   devOnly?(workload: Manifest): Omit<Violation, "origin"> | undefined;
 }

@@ -45,7 +45,7 @@ export function withHouseRules(deployment: Deployment, rules: HouseRules | undef
       // In a preview it may be unknown.
       image: typeof container.image === "string" ? mirrored(container.image, rules.registryMirror) : container.image,
       env: [
-        ...env.filter(({ name }) => !container.env?.some((own) => isSameName(own.name, name))),
+        ...env.filter(({ name }) => !container.env?.some((existing) => isSameName(existing.name, name))),
         ...(container.env ?? []),
       ],
       volumeMounts: [...(container.volumeMounts ?? []), ...(caBundle ? [CA] : []), ...mounts],
@@ -64,7 +64,7 @@ export function withHouseRules(deployment: Deployment, rules: HouseRules | undef
       volumes: [...(pod.volumes ?? []), ...(caVolume ? [caVolume] : []), ...(rules.volumes ?? [])],
       securityContext: secure(pod.securityContext),
       nodeSelector: { ...rules.nodeSelector, ...pod.nodeSelector },
-      tolerations: [...new Map(tolerations.map((own) => [canonicalJson(own), own])).values()],
+      tolerations: [...new Map(tolerations.map((toleration) => [canonicalJson(toleration), toleration])).values()],
       priorityClassName: pod.priorityClassName ?? rules.priorityClassName,
     }),
   };
@@ -97,7 +97,7 @@ function proxyEnvOf(
   const direct = [...new Set([...inCluster, ...near, ...services, ...noProxy])].join();
   const variables = [...literals({ HTTP_PROXY: url, HTTPS_PROXY: url }), { name: "NO_PROXY", value: direct }];
   return [
-    ...variables.flatMap((own) => [own, { ...own, name: own.name.toLowerCase() }]),
+    ...variables.flatMap((variable) => [variable, { ...variable, name: variable.name.toLowerCase() }]),
     ...literals({ NODE_USE_ENV_PROXY: 1 }),
   ];
 }
@@ -107,7 +107,10 @@ function merge(base: unknown, patch: unknown): unknown {
   if (isRecord(base) && isRecord(patch)) {
     // A variable has one source.
     const kept = "value" in patch || "valueFrom" in patch ? { name: base.name } : base;
-    return { ...kept, ...Object.fromEntries(Object.entries(patch).map(([key, own]) => [key, merge(base[key], own)])) };
+    return {
+      ...kept,
+      ...Object.fromEntries(Object.entries(patch).map(([key, inner]) => [key, merge(base[key], inner)])),
+    };
   }
   if (!isNamedList(base) || !isNamedList(patch)) return patch;
   // One volume may be mounted several times.

@@ -25,7 +25,7 @@ export function describeSecretFault({ secret, key, what, fix }: SecretFault): st
 /** A container runtime refuses such a variable, whatever the program. */
 export function findBinaryVariables(pod: V1PodSpec, read: ReadSecret): SecretFault[] {
   const references = containersOf(pod).flatMap(({ env = [] }) =>
-    env.flatMap((own) => own.valueFrom?.secretKeyRef ?? []),
+    env.flatMap((variable) => variable.valueFrom?.secretKeyRef ?? []),
   );
   return references
     .filter(({ name = "", key }) => read(name, key)?.includes("\0"))

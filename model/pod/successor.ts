@@ -20,7 +20,8 @@ const LEAST_MEMORY = "6Mi";
 /** Kubernetes takes `512m`, which is half a byte, and the container then cannot start. */
 export function findTinyMemory(pod: V1PodSpec): { what: string; fix: string } | undefined {
   for (const { name, resources } of containersOf(pod)) {
-    const [request, limit] = [resources?.requests?.memory, resources?.limits?.memory];
+    const request = resources?.requests?.memory;
+    const limit = resources?.limits?.memory;
     const tiny = limit && parseQuantity(limit) < parseQuantity(LEAST_MEMORY) ? limit : request?.match(/.*\dm$/)?.[0];
     if (!tiny) continue;
     const what = `container ${name} has ${tiny} of memory, ${tiny.endsWith("m") ? "in thousandths of a byte" : "too little to start"}`;
@@ -46,7 +47,7 @@ export async function checkSuccessor(
   ];
   for (const [name, uses] of Map.groupBy(
     references.filter(({ optional }) => !optional),
-    (own) => own.name ?? "",
+    (reference) => reference.name ?? "",
   )) {
     const keys = await admission.keysOfConfigMap(name);
     const lacking = uses.find(({ key }) => !keys || (key !== undefined && !keys.includes(key)));
@@ -94,12 +95,11 @@ function fitsOnceFreed(refusal: string, predecessors: readonly V1PodSpec[]): boo
 /** A pod counts with its containers and sidecars, or with its most demanding step if that is more. In thousandths. */
 export function usageOf(pod: V1PodSpec, resource: string): number {
   if (resource === "pods" || resource === "count/pods") return parseQuantity("1");
-  const [side, name] = [
-    resource.startsWith("limits.") ? "limits" : "requests",
-    resource.replace(/^(limits|requests)\./, ""),
-  ] as const;
+  const side = resource.startsWith("limits.") ? "limits" : "requests";
+  const name = resource.replace(/^(limits|requests)\./, "");
   const amountOf = ({ resources }: V1Container): number => parseQuantity(resources?.[side]?.[name] ?? "0");
-  let [sidecars, peak] = [0, 0];
+  let sidecars = 0;
+  let peak = 0;
   for (const step of pod.initContainers ?? []) {
     peak = Math.max(peak, sidecars + amountOf(step));
     if (step.restartPolicy === "Always") sidecars += amountOf(step);

@@ -1,6 +1,6 @@
 /** Finds stacks that would fight over a namespace, the CRDs or anything else that only one may use. */
 import type { ClusterConfig } from "../config/base.ts";
-import type { Exclusive, Plan } from "../plan/types.ts";
+import type { Unshared, Plan } from "../plan/types.ts";
 import { valueAt, type Problem } from "../values/problem.ts";
 import type { StackConfig } from "./stack.ts";
 
@@ -12,13 +12,14 @@ export interface PlannedStack {
 
 /** Gives a function that says what one of `stacks` shares with the rest. */
 export function collisionsAmong(stacks: readonly PlannedStack[]): (stack: PlannedStack) => Problem[] {
-  const claims = stacks.flatMap((stack) => exclusivesOf(stack).map((exclusive) => ({ stack, ...exclusive })));
-  const [byName, byStack] = [Map.groupBy(claims, ({ name }) => name), Map.groupBy(claims, ({ stack }) => stack)];
-  return (own) =>
-    (byStack.get(own) ?? []).flatMap(({ name, scope, path, fix }) => {
+  const claims = stacks.flatMap((stack) => unsharedOf(stack).map((exclusive) => ({ stack, ...exclusive })));
+  const byName = Map.groupBy(claims, ({ name }) => name);
+  const byStack = Map.groupBy(claims, ({ stack }) => stack);
+  return (judged) =>
+    (byStack.get(judged) ?? []).flatMap(({ name, scope, path, fix }) => {
       const [first, ...more] = (byName.get(name) ?? []).filter(
         ({ stack }) =>
-          stack !== own && (scope === "everywhere" || isSameCluster(own.config.cluster, stack.config.cluster)),
+          stack !== judged && (scope === "everywhere" || isSameCluster(judged.config.cluster, stack.config.cluster)),
       );
       if (!first) return [];
       const who = `stack ${first.stack.name} ${more.length > 0 ? `and ${more.length} more also have` : "also has"}`;
@@ -31,8 +32,8 @@ function isSameCluster(a: ClusterConfig, b: ClusterConfig): boolean {
   return a.id && b.id ? a.id === b.id : a.context === b.context;
 }
 
-function exclusivesOf({ config, plan }: PlannedStack): Exclusive[] {
-  const declared = plan.declared.flatMap(({ object: { kind, metadata, spec }, source: path = [] }): Exclusive[] => {
+function unsharedOf({ config, plan }: PlannedStack): Unshared[] {
+  const declared = plan.declared.flatMap(({ object: { kind, metadata, spec }, source: path = [] }): Unshared[] => {
     if (kind === "Namespace") {
       return [{ name: `the namespace ${metadata.name}`, scope: "cluster", path, fix: "Give each its own namespace." }];
     }
@@ -40,6 +41,6 @@ function exclusivesOf({ config, plan }: PlannedStack): Exclusive[] {
     const name = `ownership of the CRDs of ${String(valueAt(spec, ["group"]))}`;
     return [{ name, scope: "cluster", path, fix: "Set face:crds to false in all but one." }];
   });
-  const all = [...declared, ...config.systems.flatMap((system) => system.exclusives?.(config, plan) ?? [])];
+  const all = [...declared, ...config.systems.flatMap((system) => system.unshared?.(config, plan) ?? [])];
   return [...new Map(all.map((exclusive) => [exclusive.name, exclusive])).values()];
 }

@@ -94,7 +94,7 @@ function changed(value: unknown, [key, ...rest]: Keys, edit: Edit): unknown {
   if ("remove" in edit && valueAt(value, [key]) === undefined) return value;
   const fields = isRecord(value) ? value : {};
   const entries = Object.entries({ ...fields, [key]: changed(fields[key], rest, edit) });
-  return Object.fromEntries(entries.filter(([, own]) => own !== undefined));
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
 /** The deepest node that is written out along `keys`, and the keys that are left. */
@@ -113,8 +113,8 @@ function splice(text: string, node: Node, missing: Keys, edit: Edit): string | u
 }
 
 const rangeOf = (node: unknown): [number, number, number] => (isNode(node) && node.range) || [0, 0, 0];
-const between = (text: string, start: number, end: number, own = ""): string =>
-  text.slice(0, start) + own + text.slice(end);
+const between = (text: string, start: number, end: number, inserted = ""): string =>
+  text.slice(0, start) + inserted + text.slice(end);
 
 export function lineBreakOf(text: string): string {
   return /\r\n?|\n/.exec(text)?.[0] ?? "\n";
@@ -129,7 +129,8 @@ function lineAround(text: string, offset: number): { start: number; end: number;
 
 /** The quoting stays. */
 function withScalar(text: string, node: Scalar, value: string): string | undefined {
-  const [[start, end], old] = [rangeOf(node), String(node.value)];
+  const [start, end] = rangeOf(node);
+  const old = String(node.value);
   const at = old === "" ? -1 : text.slice(start, end).lastIndexOf(old);
   return at < 0 ? undefined : between(text, start + at, start + at + old.length, value);
 }
@@ -144,7 +145,8 @@ function withField(text: string, map: YAMLMap, keys: Keys, value: unknown): stri
     );
     const last = map.items.at(-1);
     if (!last) return between(text, start + 1, start + 1, field);
-    const [before, [, at]] = [text.slice(0, rangeOf(last.key)[0]), rangeOf(last.value ?? last.key)];
+    const before = text.slice(0, rangeOf(last.key)[0]);
+    const [, at] = rangeOf(last.value ?? last.key);
     const gap = /(\r\n?|\n)[ \t]*$/.exec(before)?.[0] ?? " ";
     return between(text, at, at, `,${gap}${field}`);
   }

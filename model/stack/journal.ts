@@ -46,7 +46,7 @@ export function hasSucceeded({ outcome }: Pick<JournalEntry, "outcome">): boolea
 export function readJournal(annotation = "[]"): Journal {
   try {
     const entries = JSON.parse(annotation) as object[];
-    return entries.flatMap((own, index) => entry.safeParse({ number: index + 1, ...own }).data ?? []);
+    return entries.flatMap((stored, index) => entry.safeParse({ number: index + 1, ...stored }).data ?? []);
   } catch {
     return [];
   }
@@ -60,16 +60,17 @@ export function withEntry(journal: Journal, added: Omit<JournalEntry, "number">)
   const others = journal.filter(({ at }) => at !== added.at);
   const all = [...others, { ...added, number: (others.at(-1)?.number ?? 0) + 1 }];
   if (all.length <= MAX_ENTRIES) return all;
-  const isSuperseded = ({ release: own, left }: JournalEntry, index: number): boolean =>
-    !left && all.slice(index + 1).some((later) => later.outcome === "verified" && isSameRelease(later.release, own));
+  const isSuperseded = ({ release: entryRelease, left }: JournalEntry, index: number): boolean =>
+    !left &&
+    all.slice(index + 1).some((later) => later.outcome === "verified" && isSameRelease(later.release, entryRelease));
   return all.toSpliced(Math.max(0, all.findIndex(isSuperseded)), 1);
 }
 
 /** The rollback that left this release, unless the release has been verified again since. */
-export function findRollbackOf(journal: Journal, own: Release): JournalEntry | undefined {
-  const leaves = ({ left }: JournalEntry): boolean => left !== undefined && isSameRelease(left, own);
+export function findRollbackOf(journal: Journal, wanted: Release): JournalEntry | undefined {
+  const leaves = ({ left }: JournalEntry): boolean => left !== undefined && isSameRelease(left, wanted);
   const verifies = ({ outcome, release }: JournalEntry): boolean =>
-    outcome === "verified" && isSameRelease(release, own);
+    outcome === "verified" && isSameRelease(release, wanted);
   const last = journal.findLast((each) => leaves(each) || verifies(each));
   return last && leaves(last) ? last : undefined;
 }
@@ -80,14 +81,15 @@ export function findRollbackOf(journal: Journal, own: Release): JournalEntry | u
  */
 export function findLastGood(journal: Journal, differs: (entry: JournalEntry) => boolean): JournalEntry | undefined {
   const last = journal.at(-1);
-  const isGood = (own: JournalEntry): boolean => own.outcome === "verified" && !findRollbackOf(journal, own.release);
+  const isGood = (candidate: JournalEntry): boolean =>
+    candidate.outcome === "verified" && !findRollbackOf(journal, candidate.release);
   if (last && !hasSucceeded(last)) return journal.find(({ number }) => number === last.to) ?? journal.findLast(isGood);
 
   let before = Infinity;
-  for (const own of journal.toReversed()) {
-    if (own.number > before || !hasSucceeded(own)) continue;
-    if (isGood(own) && differs(own)) return own;
-    before = own.to ?? before;
+  for (const candidate of journal.toReversed()) {
+    if (candidate.number > before || !hasSucceeded(candidate)) continue;
+    if (isGood(candidate) && differs(candidate)) return candidate;
+    before = candidate.to ?? before;
   }
   return undefined;
 }

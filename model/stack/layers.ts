@@ -52,9 +52,9 @@ export function readLayer({ read, project }: Files, file: string, isShared = fal
     const isProject = file === project;
     if (!isShared && !isProject) return { ...readStackFile(text), file };
     const key = `${String(isProject)} ${text}`;
-    const own = parsed.get(key) ?? readStackFile(text, isProject);
-    parsed.set(key, own);
-    return { ...own, file };
+    const parsedFile = parsed.get(key) ?? readStackFile(text, isProject);
+    parsed.set(key, parsedFile);
+    return { ...parsedFile, file };
   } catch (error) {
     const position = error instanceof StackFileError ? error.position : undefined;
     throw new StackFileError(`The file cannot be read: ${(error as Error).message}`, position, file);
@@ -62,10 +62,15 @@ export function readLayer({ read, project }: Files, file: string, isShared = fal
 }
 
 /** It throws a `StackFileError` that names its file. */
-export async function readLayers(files: Files, own: Layer): Promise<Layers> {
+export async function readLayers(files: Files, stackLayer: Layer): Promise<Layers> {
   const project = files.project === undefined ? undefined : readLayer(files, files.project);
-  const shared = sharedBelow(EXTENDS in own.raw || !project ? own : project, files, [own.file], new Map());
-  const layers = [...shared, own];
+  const shared = sharedBelow(
+    EXTENDS in stackLayer.raw || !project ? stackLayer : project,
+    files,
+    [stackLayer.file],
+    new Map(),
+  );
+  const layers = [...shared, stackLayer];
   const unclear = shared.length > 0 ? layers.find(({ firstEmpty }) => firstEmpty) : undefined;
   if (unclear) {
     const message =
@@ -77,7 +82,7 @@ export async function readLayers(files: Files, own: Layer): Promise<Layers> {
   const defaults = Object.keys(project?.raw ?? {}).filter((key) => !layers.some(({ raw }) => key in raw));
   const { [EXTENDS]: named, ...raw } = {
     ...Object.fromEntries(defaults.map((key) => [key, project?.raw[key]])),
-    ...(below ? mergeConfig(below, own.raw) : own.raw),
+    ...(below ? mergeConfig(below, stackLayer.raw) : stackLayer.raw),
   };
   const all = [...(project ? [project] : []), ...layers];
   return {
@@ -93,7 +98,7 @@ export async function readLayers(files: Files, own: Layer): Promise<Layers> {
         const layer = holderOf(path, candidates);
         if (layer) return { file: layer.file, ...layer.locate([path]) };
       }
-      return { file: own.file, ...own.locate([]) };
+      return { file: stackLayer.file, ...stackLayer.locate([]) };
     },
   };
 }
@@ -106,7 +111,7 @@ export async function parseLayers(
   const result = await parseStack(raw, ownRules);
   return result.ok
     ? result
-    : { ok: false, problems: result.problems.map((own) => ({ ...own, origin: locate([own.path]) })) };
+    : { ok: false, problems: result.problems.map((problem) => ({ ...problem, origin: locate([problem.path]) })) };
 }
 
 /** In the order in which they apply. A file that is reached twice counts where it is first reached. */
@@ -153,7 +158,9 @@ async function findSecrets(shared: readonly Layer[], merged: RawConfig): Promise
         (key) => raw[key] === ENCRYPTED || (settings.has(key) && !settings.get(key)?.mayBePlain && raw[key] !== null),
       )
       .map((key) => ({
-        ...{ path: [key], what: "a shared file cannot hold a secret", origin: { file, ...locate([[key]]) } },
+        path: [key],
+        what: "a shared file cannot hold a secret",
+        origin: { file, ...locate([[key]]) },
         fix: `Remove it, and give each stack its own with: pulumi config set --secret ${formatPath([key])}`,
       })),
   );

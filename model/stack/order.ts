@@ -23,7 +23,7 @@ export function inWaves(stacks: readonly string[], configOf: ConfigOf): string[]
     wave: configOf(stack)?.promotion?.wave ?? Number.MAX_SAFE_INTEGER,
   }));
   ranked.sort((a, b) => a.depth - b.depth || a.wave - b.wave);
-  return [...Map.groupBy(ranked, ({ depth, wave }) => `${depth} ${wave}`).values()].map((own) =>
-    own.map(({ stack }) => stack),
+  return [...Map.groupBy(ranked, ({ depth, wave }) => `${depth} ${wave}`).values()].map((group) =>
+    group.map(({ stack }) => stack),
   );
 }

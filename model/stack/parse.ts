@@ -6,7 +6,7 @@ import { describeIssue, nearest, quote, suggest } from "../config/wording.ts";
 import { OWN_NAMESPACE_LABELS } from "../kube/objects.ts";
 import { patchKeysOf } from "../pod/house-rules.ts";
 import { rulesOf } from "../plan/rules/shared.ts";
-import type { Home } from "../plan/system.ts";
+import type { SystemNamespace } from "../plan/system.ts";
 import type { Rule, SecretSetting, System } from "../plan/types.ts";
 import { formatPath, formatProblem, valueAt, type Problem } from "../values/problem.ts";
 import { planStack, type StackConfig } from "./stack.ts";
@@ -83,7 +83,8 @@ function findStrayPatches(config: StackConfig): Problem[] {
 }
 
 export function parseConfig(raw: RawConfig, systems: readonly System[], ownRules: readonly Rule[] = []): Parsed {
-  const [settings, secretSettings] = [settingsOf(systems), secretSettingsOf(systems)];
+  const settings = settingsOf(systems);
+  const secretSettings = secretSettingsOf(systems);
   const problems: Problem[] = [];
   const givenSecrets = Object.keys(raw).filter((key) => secretSettings.has(key) && (raw[key] ?? "") !== "");
   const config: Record<string, unknown> = { givenSecrets, systems, ownRules };
@@ -111,7 +112,8 @@ export function parseConfig(raw: RawConfig, systems: readonly System[], ownRules
       });
     }
   }
-  for (const system of systems) addExternalSecrets(valueAt(config, system.section) as Partial<Home> | undefined);
+  for (const system of systems)
+    addExternalSecrets(valueAt(config, system.section) as Partial<SystemNamespace> | undefined);
   problems.push(
     ...crossCheckBase(config, rulesOf(systems, ownRules)),
     ...checkNamespacesDiffer(config, systems),
@@ -121,18 +123,20 @@ export function parseConfig(raw: RawConfig, systems: readonly System[], ownRules
 }
 
 /** To all but the one who declares them, they are Secrets that someone else supplies. */
-function addExternalSecrets(home: Partial<Home> | undefined): void {
-  if (home?.existingSecrets && home.externalSecrets)
-    home.existingSecrets = [...new Set([...home.existingSecrets, ...Object.keys(home.externalSecrets)])];
+function addExternalSecrets(systemNamespace: Partial<SystemNamespace> | undefined): void {
+  if (systemNamespace?.existingSecrets && systemNamespace.externalSecrets)
+    systemNamespace.existingSecrets = [
+      ...new Set([...systemNamespace.existingSecrets, ...Object.keys(systemNamespace.externalSecrets)]),
+    ];
 }
 
 function checkNamespacesDiffer(config: object, systems: readonly System[]): Problem[] {
-  const homes = systems.map(({ section }) => ({
+  const namespaces = systems.map(({ section }) => ({
     path: [...section, "namespace"],
-    name: (valueAt(config, section) as Partial<Home> | undefined)?.namespace,
+    name: (valueAt(config, section) as Partial<SystemNamespace> | undefined)?.namespace,
   }));
-  return homes.flatMap(({ path, name }, index) => {
-    const taken = homes.slice(0, index).find((earlier) => name !== undefined && earlier.name === name);
+  return namespaces.flatMap(({ path, name }, index) => {
+    const taken = namespaces.slice(0, index).find((earlier) => name !== undefined && earlier.name === name);
     return taken
       ? [{ path, what: `it is the same as ${formatPath(taken.path)}`, fix: "Give each system its own." }]
       : [];
@@ -197,7 +201,7 @@ function crossCheckBase(config: Partial<BaseConfig>, rules: readonly Rule[]): Pr
     const fix = `Set it to what this prints: ${READ_CLUSTER_ID}`;
     problems.push({ path: ["cluster", "id"], what: "a prod stack must identify its cluster", fix });
   }
-  for (const label of Object.keys(config.namespaceLabels ?? {}).filter((own) => OWN_NAMESPACE_LABELS.includes(own)))
+  for (const label of Object.keys(config.namespaceLabels ?? {}).filter((label) => OWN_NAMESPACE_LABELS.includes(label)))
     problems.push({ path: ["namespaceLabels", label], what: "the stack sets this label itself", fix: "Remove it." });
   for (const [index, { rule: id }] of (config.policyExceptions ?? []).entries()) {
     const path = ["policyExceptions", index, "rule"];

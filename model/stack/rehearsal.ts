@@ -41,7 +41,7 @@ export type Rehearsal = z.output<typeof rehearsal>;
 /** Oldest first. One that cannot be read is left out, and so opens no gate. */
 export function readRehearsals(text = "[]"): Rehearsal[] {
   try {
-    return (JSON.parse(text) as unknown[]).flatMap((own) => rehearsal.safeParse(own).data ?? []);
+    return (JSON.parse(text) as unknown[]).flatMap((stored) => rehearsal.safeParse(stored).data ?? []);
   } catch {
     return [];
   }

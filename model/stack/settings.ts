@@ -14,7 +14,8 @@ import { secretSettingsOf, settingsOf, typedSetting, type RawConfig } from "./pa
 export type Settings = Readonly<Record<string, unknown>>;
 
 /** Where a stack is, when it takes releases, and what it has agreed to give up, is never an earlier deploy's to say. */
-const LASTING = /^(cluster|crds|environment|abandon|promotion)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
+const ROLLBACK_KEEPS =
+  /^(cluster|crds|environment|abandon|promotion)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
 
 /** `raw` is what all the stack's files say, and `text` is its own, which alone has secrets. */
 export function settingsIn(raw: RawConfig, text: string, systems: readonly System[]): Settings {
@@ -35,24 +36,24 @@ export function changedSettings(before: Settings, after: Settings): string[] {
 /** `saved`, but with what `current` says of keys, secrets, the place of the data and the size of a claim. */
 export function settingsGoingBack(current: Settings, saved: Settings, systems: readonly System[]): Settings {
   const secrets = secretSettingsOf(systems);
-  const patterns = [LASTING, ...systems.flatMap(({ lasting }) => lasting?.settings ?? [])];
-  const isLasting = (path: string): boolean => secrets.has(path) || patterns.some((pattern) => pattern.test(path));
+  const patterns = [ROLLBACK_KEEPS, ...systems.flatMap(({ rollbackKeeps }) => rollbackKeeps?.settings ?? [])];
+  const isKept = (path: string): boolean => secrets.has(path) || patterns.some((pattern) => pattern.test(path));
   const holdsData = (path: string): boolean =>
-    systems.some(({ section, lasting }) => section.join(".") === path || lasting?.workloads?.test(path));
+    systems.some(({ section, rollbackKeeps }) => section.join(".") === path || rollbackKeeps?.workloads?.test(path));
 
   const merge = (now: unknown, then: unknown, path: string): unknown => {
-    if (isLasting(path)) return now;
+    if (isKept(path)) return now;
     if (holdsData(path) && (now === undefined || then === undefined)) return now ?? then;
     if (path.endsWith(".env") && (Array.isArray(now) || Array.isArray(then))) {
-      const those = (list: unknown, lasting: boolean): unknown[] =>
-        ((list ?? []) as { name: string }[]).filter(({ name }) => isLasting(`${path}.${name}`) === lasting);
+      const those = (list: unknown, rollbackKeeps: boolean): unknown[] =>
+        ((list ?? []) as { name: string }[]).filter(({ name }) => isKept(`${path}.${name}`) === rollbackKeeps);
       if (differences(those(now, true), those(then, true)).length === 0) return then;
       return [...those(then, false), ...those(now, true)];
     }
     if (!isRecord(now) && !isRecord(then)) return then;
-    const [own = {}, old = {}] = [now, then].map((value) => (isRecord(value) ? value : undefined));
-    const fields = Object.keys({ ...old, ...own })
-      .map((key) => [key, merge(own[key], old[key], `${path}.${key}`)] as const)
+    const [current = {}, old = {}] = [now, then].map((value) => (isRecord(value) ? value : undefined));
+    const fields = Object.keys({ ...old, ...current })
+      .map((key) => [key, merge(current[key], old[key], `${path}.${key}`)] as const)
       .filter(([, value]) => value !== undefined);
     return then === undefined && fields.length === 0 ? undefined : Object.fromEntries(fields);
   };

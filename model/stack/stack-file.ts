@@ -49,7 +49,8 @@ export class StackFileError extends Error {
   readonly file?: string;
   constructor(message: string, position: Position = { line: 1, column: 1 }, file?: string) {
     super(message);
-    [this.position, this.file] = [position, file];
+    this.position = position;
+    this.file = file;
   }
 }
 
@@ -113,12 +114,13 @@ export function readStackFile(text: string, isProject = false): StackFile {
 /** Pulumi takes a declaration's `value`, or else its `default`. A key with no prefix is that of the project's name. */
 function declaredIn(root: unknown, places: Place): Record<string, unknown> {
   const { name, config } = isRecord(root) ? root : {};
-  const values = Object.entries(isRecord(config) ? config : {}).flatMap(([key, own]): [string, unknown][] => {
+  const values = Object.entries(isRecord(config) ? config : {}).flatMap(([key, declaration]): [string, unknown][] => {
     if (!key.includes(":") && name !== PROJECT) return [];
-    if (!isRecord(own) || own instanceof Respelled) return [[key, own]];
-    const [field, place] = ["value" in own ? "value" : "default", places.inner?.get("config")?.inner?.get(key)];
+    if (!isRecord(declaration) || declaration instanceof Respelled) return [[key, declaration]];
+    const field = "value" in declaration ? "value" : "default";
+    const place = places.inner?.get("config")?.inner?.get(key);
     if (place) place.inner = place.inner?.get(field)?.inner;
-    return field in own ? [[key, own[field]]] : [];
+    return field in declaration ? [[key, declaration[field]]] : [];
   });
   return Object.fromEntries(values);
 }
@@ -167,10 +169,10 @@ export function ownName(key: string): string[] {
 /** Like `ownName`, but a key whose namespace is a slip away from the project's comes whole, so that it is reported. */
 export function rawName(key: string): string[] {
   const [namespace = ""] = key.split(":", 1);
-  const own = ownName(key);
+  const names = ownName(key);
   const lettersOf = (word: string): string => word.toLowerCase().split("").sort().join("");
   const isSlip = distance(namespace.toLowerCase(), PROJECT) <= 1 || lettersOf(namespace) === lettersOf(PROJECT);
-  return own.length === 0 && isSlip ? [key] : own;
+  return names.length === 0 && isSlip ? [key] : names;
 }
 
 function holdsSecret(value: unknown): boolean {
@@ -196,14 +198,14 @@ function toValue(document: Document, top: Place, positionAt: (offset: number) =>
     if (node.anchor !== undefined && aliasOffset === undefined) anchors.set(node.anchor, node);
     const mark = (step: string | number, marker: unknown): Place => {
       if (aliasOffset !== undefined || !isNode(marker)) return place;
-      const own = { offset: marker.range?.[0] ?? offset };
-      (place.inner ??= new Map()).set(step, own);
-      return own;
+      const marked = { offset: marker.range?.[0] ?? offset };
+      (place.inner ??= new Map()).set(step, marked);
+      return marked;
     };
     const child = (step: string | number, marker: unknown, value: unknown): unknown => {
-      const own = mark(step, marker);
-      own.isEmpty ||= !isNode(value) || (isScalar(value) && value.type === "PLAIN" && !value.source);
-      return convert(value, own, depth + 1, aliasOffset);
+      const marked = mark(step, marker);
+      marked.isEmpty ||= !isNode(value) || (isScalar(value) && value.type === "PLAIN" && !value.source);
+      return convert(value, marked, depth + 1, aliasOffset);
     };
     if (isSeq(node)) {
       return node.items.map((item, index) => {

@@ -4,10 +4,10 @@ import type { PolicyException } from "../config/exceptions.ts";
 import { buildExternalSecrets } from "../config/external-secrets.ts";
 import type { Release } from "../config/release.ts";
 import { idOf } from "../kube/manifest.ts";
-import { housed } from "../plan/house.ts";
+import { withHouseRulesOf } from "../plan/house.ts";
 import { buildPlan } from "../plan/plan.ts";
 import { buildRecord, recordDataOf } from "../plan/record.ts";
-import { homeOf, imagesOf, promisedSecret } from "../plan/system.ts";
+import { systemNamespaceOf, imagesOf, promisedSecret } from "../plan/system.ts";
 import type { Declared, ExistingSecret, Plan, Rule, System } from "../plan/types.ts";
 import type { Bundler } from "../pod/program.ts";
 import { canonicalJson } from "../values/digest.ts";
@@ -30,9 +30,11 @@ export interface StackPlanOptions {
 const NO_BUNDLE: Bundler = () => "";
 
 function declareSystem(system: System, config: StackConfig, bundle: Bundler): Declared[] {
-  const { namespace, externalSecrets } = homeOf(system, config);
+  const { namespace, externalSecrets } = systemNamespaceOf(system, config);
   return [
-    ...system.declare(config, bundle).map((own) => ({ ...own, object: housed(own.object, system, config.pods) })),
+    ...system
+      .declare(config, bundle)
+      .map((declared) => ({ ...declared, object: withHouseRulesOf(declared.object, system, config.pods) })),
     ...buildExternalSecrets(namespace, externalSecrets).map((object) => ({
       object,
       source: [...system.section, "externalSecrets", object.metadata.name],
@@ -43,18 +45,21 @@ function declareSystem(system: System, config: StackConfig, bundle: Bundler): De
 /** The Plan of a stack. Its last declared objects are the records, one for each system. */
 export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSecrets }: StackPlanOptions = {}): Plan {
   const { environment, systems } = config;
-  const homes = systems.map((system) => ({ system, ...homeOf(system, config) }));
+  const namespaces = systems.map((system) => ({ system, ...systemNamespaceOf(system, config) }));
   const plan = buildPlan({
     environment,
     systems,
-    sections: Object.fromEntries(homes.map(({ namespace, system }) => [namespace, system.section])),
+    sections: Object.fromEntries(namespaces.map(({ namespace, system }) => [namespace, system.section])),
     exceptions: config.policyExceptions,
     declared: systems.flatMap((system) => declareSystem(system, config, bundle)),
     existingSecrets:
-      existingSecrets ?? homes.flatMap((home) => home.existingSecrets.map((name) => promisedSecret(home, name))),
+      existingSecrets ??
+      namespaces.flatMap((systemNamespace) =>
+        systemNamespace.existingSecrets.map((name) => promisedSecret(systemNamespace, name)),
+      ),
   });
   const exceptions = shareOutExceptions(config);
-  const records = homes.map(({ system, namespace }): Declared => {
+  const records = namespaces.map(({ system, namespace }): Declared => {
     const data = recordDataOf({ ...plan, exceptions: exceptions.get(system) ?? [] }, namespace);
     const release = canonicalJson(releaseOf({ ...config, systems: [system] }));
     return { object: buildRecord(namespace, { ...data, release }), protect: environment !== "dev" };
@@ -80,6 +85,8 @@ export function shareOutExceptions(config: StackConfig): Map<System | undefined,
     [
       systems.filter(({ rules }) => rules.some(({ id }) => id === rule)),
       systems.filter((system) => ids.get(system)?.some((id) => matchesPattern(id, resource))),
-    ].find((own) => own.length > 0) ?? [systems[0]];
-  return new Map(systems.map((system) => [system, policyExceptions.filter((own) => takersOf(own).includes(system))]));
+    ].find((takers) => takers.length > 0) ?? [systems[0]];
+  return new Map(
+    systems.map((system) => [system, policyExceptions.filter((exception) => takersOf(exception).includes(system))]),
+  );
 }

@@ -2,6 +2,7 @@
  * The ConfigMap that owns every tenant's Deployment. Pulumi deletes in the foreground, so it goes only when the last
  * tenant's pod has, and the network policies go after it. That takes no controller of ours.
  */
+import type { V1OwnerReference } from "@kubernetes/client-node";
 import type { Manifest } from "../kube/manifest.ts";
 import { NAMES } from "./contract.ts";
 
@@ -15,13 +16,13 @@ export function buildAnchor(namespace: string): Manifest {
 }
 
 /** It throws unless the anchor can hold a tenant. */
-export function referenceTo(anchor: Live | undefined): { uid: string } {
+export function referenceTo(anchor: Live | undefined): V1OwnerReference {
   if (!anchor || anchor.metadata.deletionTimestamp) {
     const fix = "Once it is gone, run the update with --refresh.";
     throw new Error(`ConfigMap ${NAMES.anchor}, which owns the tenants, is missing or being deleted. ${fix}`);
   }
   const { uid } = anchor.metadata;
-  return { uid, ...{ apiVersion: "v1", kind: "ConfigMap", name: NAMES.anchor, blockOwnerDeletion: true } };
+  return { uid, apiVersion: "v1", kind: "ConfigMap", name: NAMES.anchor, blockOwnerDeletion: true };
 }
 
 /** The fields, by JSON pointer, that give a Deployment to the anchor; undefined if it has it. No pod restarts. */

@@ -157,18 +157,18 @@ export type ImageKey = keyof typeof runtimeImages;
 
 export type RuntimeConfig = BaseConfig & { [SECTION]: Values };
 
-export function crossCheckRuntime({ tenantRuntime: own, images }: Partial<RuntimeConfig>): Problem[] {
-  if (!own) return [];
+export function crossCheckRuntime({ tenantRuntime: runtime, images }: Partial<RuntimeConfig>): Problem[] {
+  if (!runtime) return [];
   const problems: Problem[] = [];
   const check = (isWrong: unknown, path: Path, what: string, fix: string): void => {
     if (isWrong) problems.push({ path, what, fix });
   };
   const at = (path: string): Path => [SECTION, ...path.split(".")];
-  const { namespace, vendorImages, lifecycle: times } = own;
-  const { k8sDNSSuffix, httpPort } = own.router.config;
-  const idle = own.tenantPod.idleTimeoutSeconds;
+  const { namespace, vendorImages, lifecycle: times } = runtime;
+  const { k8sDNSSuffix, httpPort } = runtime.router.config;
+  const idle = runtime.tenantPod.idleTimeoutSeconds;
 
-  check(own.migrator.enabled, at("migrator.enabled"), "the runtime has no schema to migrate", "Set it to false.");
+  check(runtime.migrator.enabled, at("migrator.enabled"), "the runtime has no schema to migrate", "Set it to false.");
   check(
     k8sDNSSuffix !== undefined && !`${k8sDNSSuffix}.`.startsWith(`${namespace}.`),
     at("router.config.k8sDNSSuffix"),

@@ -21,8 +21,8 @@ export function variablesOf(workload: Manifest, objects: readonly Manifest[]): V
   const data = envFrom.map(
     ({ configMapRef }) => maps.find(({ metadata }) => metadata.name === configMapRef?.name)?.data,
   );
-  const own = Object.fromEntries(env.map(({ name }) => [name, literalOf(env, name)]));
-  return Object.assign({}, ...data, own) as Variables;
+  const variables = Object.fromEntries(env.map(({ name }) => [name, literalOf(env, name)]));
+  return Object.assign({}, ...data, variables) as Variables;
 }
 
 export function expandRuntime(objects: readonly Manifest[]): Built[] {

@@ -28,9 +28,9 @@ function overrideOf(config: RuntimeConfig, part: Part): string | undefined {
 
 export function imageOfPart(config: RuntimeConfig, part: Part): PartImage {
   const { key, name } = PARTS[part];
-  const own = runsOwnProgram(config, part) ? config.nodeImage : overrideOf(config, part);
+  const override = runsOwnProgram(config, part) ? config.nodeImage : overrideOf(config, part);
   return {
-    image: own ?? config.images[key] ?? vendorImage(name),
+    image: override ?? config.images[key] ?? vendorImage(name),
     imagePullPolicy: config.imagePullPolicy ?? config.tenantRuntime[part].image.pullPolicy,
   };
 }

@@ -12,14 +12,14 @@ import { NO_DOWNTIME } from "./tenant.ts";
 export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] {
   const { tenantRuntime: values } = config;
   const { namespace, vendorImages, lifecycle } = values;
-  const { replicas, config: own } = values.router;
+  const { replicas, config: routerConfig } = values.router;
   const identity = { app: NAMES.router, name: NAMES.router, namespace };
   const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "router", {
-    ROUTER_HTTP_PORT: own.httpPort,
-    IDENTITY_GRPC_ADDR: own.identityGRPCAddr,
-    TENANT_GRPC_PORT: own.tenantGRPCPort,
+    ROUTER_HTTP_PORT: routerConfig.httpPort,
+    IDENTITY_GRPC_ADDR: routerConfig.identityGRPCAddr,
+    TENANT_GRPC_PORT: routerConfig.tenantGRPCPort,
     K8S_NAMESPACE: namespace,
-    K8S_DNS_SUFFIX: own.k8sDNSSuffix ?? dnsSuffixOf(namespace),
+    K8S_DNS_SUFFIX: routerConfig.k8sDNSSuffix ?? dnsSuffixOf(namespace),
     ...(!vendorImages && {
       WAKE_TIMEOUT_SECONDS: lifecycle.wakeTimeoutSeconds,
       LAST_SEEN_SECONDS: lifecycle.lastSeenSeconds,
@@ -27,14 +27,14 @@ export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] 
   });
   const { pod, bundles } = buildProgramPod(config, "router", bundle, {
     envFrom,
-    ports: [{ name: "http", containerPort: own.httpPort, protocol: "TCP" }],
+    ports: [{ name: "http", containerPort: routerConfig.httpPort, protocol: "TCP" }],
     lifecycle: LINGER,
     // The vendor names no probe path.
-    ...(vendorImages && { readinessProbe: { tcpSocket: { port: own.httpPort }, periodSeconds: 3 } }),
+    ...(vendorImages && { readinessProbe: { tcpSocket: { port: routerConfig.httpPort }, periodSeconds: 3 } }),
   });
   const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
   const topologySpreadConstraints = [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }];
-  const http = { name: "http", port: own.httpPort, targetPort: "http" };
+  const http = { name: "http", port: routerConfig.httpPort, targetPort: "http" };
   const metrics = { name: "metrics", port: PORTS.health, targetPort: "metrics" };
   return [
     ...buildRouterAccess(values),

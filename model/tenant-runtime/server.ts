@@ -12,11 +12,13 @@ import { NO_DOWNTIME } from "./tenant.ts";
 /** The base Deployment of the user's application. No router sends to it. */
 export function buildServer(config: RuntimeConfig): Manifest[] {
   const { tenantRuntime: values, imagePullSecrets } = config;
-  const { replicas, service, config: own } = values.server;
+  const { replicas, service, config: serverConfig } = values.server;
   const identity = { app: NAMES.server, name: NAMES.server, namespace: values.namespace };
-  const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "server", { GRPC_PORT: own.grpcPort });
+  const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "server", {
+    GRPC_PORT: serverConfig.grpcPort,
+  });
   const resources = overrideResources(sized(["100m", "128Mi"], ["500m", "256Mi"]), values.server.resources);
-  const options = { ...imageOfPart(config, "server"), imagePullSecrets, port: own.grpcPort, resources };
+  const options = { ...imageOfPart(config, "server"), imagePullSecrets, port: serverConfig.grpcPort, resources };
   const internal = buildService(identity, [{ name: "grpc", port: service.port, targetPort: "grpc" }]);
   return [
     configMap,

@@ -17,7 +17,7 @@ export function buildSettingsMap(
   identity: Identity,
   values: Values,
   part: "server" | "controller" | "router",
-  own: Record<string, string | number | undefined>,
+  settings: Record<string, string | number | undefined>,
 ): SettingsMap {
   const { otlpEndpoint, otlpInsecure } = values.server.config;
   const variables = Object.entries<string | number | undefined>({
@@ -25,7 +25,7 @@ export function buildSettingsMap(
     ENV: values[part].config.env,
     OTEL_EXPORTER_OTLP_ENDPOINT: otlpEndpoint,
     OTEL_EXPORTER_OTLP_INSECURE: otlpInsecure ? "true" : undefined,
-    ...own,
+    ...settings,
   });
   const data = Object.fromEntries(
     variables.filter(([, value]) => value !== undefined).map(([name, value]) => [name, String(value)]),

@@ -1,4 +1,4 @@
-import type { Exclusive, System } from "../plan/types.ts";
+import type { Unshared, System } from "../plan/types.ts";
 import { SECRET_INVALID } from "../pod/secret-faults.ts";
 import { crossCheckRuntime, runtimeImages, runtimeSettings, SECTION, type RuntimeConfig } from "./config.ts";
 import { DEPENDENCIES_PATH, NAMES, PORTS, TOKEN_KEY } from "./contract.ts";
@@ -8,7 +8,7 @@ import { imageOverrides } from "./images.ts";
 import { RUNTIME_RULES } from "./rules.ts";
 import { TOKEN_FORM } from "./variables.ts";
 
-const CLUSTER_ROLE: Exclusive = {
+const CLUSTER_ROLE: Unshared = {
   name: `the ClusterRole ${NAMES.controller}`,
   scope: "cluster",
   path: [SECTION, "vendorImages"],
@@ -31,7 +31,7 @@ export const tenantRuntime: System<RuntimeConfig> = {
     const what = `is not ${TOKEN_FORM.description}`;
     return [{ reason: SECRET_INVALID, secret: NAMES.token, key: TOKEN_KEY, what, fix: "Replace it." }];
   },
-  exclusives: ({ tenantRuntime: { vendorImages, controller } }) =>
+  unshared: ({ tenantRuntime: { vendorImages, controller } }) =>
     vendorImages && controller.enabled ? [CLUSTER_ROLE] : [],
   smokeTest: ({ tenantRuntime: { vendorImages, controller, router } }) =>
     !vendorImages && [controller, router].every(({ enabled, replicas }) => enabled && replicas > 0)

@@ -17,13 +17,13 @@ export function differences(before: unknown, after: unknown): string[][] {
 export function compare(before: unknown, after: unknown, byIndex = true): Difference[] {
   if (canonicalJson(before) === canonicalJson(after)) return [];
   const whole = [{ steps: [], before, after }];
-  const lists = [before, after].filter((own): own is unknown[] => Array.isArray(own) && !own.some(isNamed));
+  const lists = [before, after].filter((list): list is unknown[] => Array.isArray(list) && !list.some(isNamed));
   const isPaired = byIndex && lists.length === 2 && lists[0]?.length === lists[1]?.length;
-  const [was, will] = isPaired ? lists.map((own): Fields => new Map(own.entries())) : [before, after].map(fieldsOf);
+  const [was, will] = isPaired ? lists.map((list): Fields => new Map(list.entries())) : [before, after].map(fieldsOf);
   // A named thing that comes or goes is one difference, however many fields it has.
   if (!was || !will || isNamed(before) !== isNamed(after)) return whole;
   const inner = [...new Set([...was.keys(), ...will.keys()])].flatMap((key) =>
-    compare(was.get(key), will.get(key), byIndex).map((own) => ({ ...own, steps: [key, ...own.steps] })),
+    compare(was.get(key), will.get(key), byIndex).map((inner) => ({ ...inner, steps: [key, ...inner.steps] })),
   );
   // With none, only the order has changed, which is a change too.
   return inner.length > 0 ? inner : whole;

@@ -59,9 +59,9 @@ export const quantity = z
 export const KUBE_TYPES = z.registry<{ type: string }>();
 
 function kube<Schema extends z.ZodType>(type: string, schema: Schema): Schema {
-  const own = schema.clone(schema.def, { parent: true });
-  KUBE_TYPES.add(own, { type });
-  return own;
+  const copy = schema.clone(schema.def, { parent: true });
+  KUBE_TYPES.add(copy, { type });
+  return copy;
 }
 
 export function embedded<T>(type: string): z.ZodType<T, T> {

@@ -25,16 +25,18 @@ export function masked(value: unknown, steps: readonly (string | number)[] = [])
   if (isPulumiSecret(value)) return HIDDEN;
   if (typeof value === "string") return isSecretAt(steps) ? HIDDEN : maskText(value);
   if (Array.isArray(value))
-    return value.map((own: unknown) => masked(own, isRecord(own) ? [...steps, String(own.name)] : steps));
+    return value.map((item: unknown) => masked(item, isRecord(item) ? [...steps, String(item.name)] : steps));
   if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, own]) => [key, masked(own, [...steps, key])]));
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, masked(inner, [...steps, key])]));
 }
 
 /** The texts within `value` that `masked` hides as a whole. */
 export function secretsIn(value: unknown, shown = masked(value)): string[] {
   if (typeof value === "string") return shown === HIDDEN ? [value] : [];
   if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([key, own]) => secretsIn(own, (shown as Record<string, unknown>)[key] ?? null));
+  return Object.entries(value).flatMap(([key, inner]) =>
+    secretsIn(inner, (shown as Record<string, unknown>)[key] ?? null),
+  );
 }
 
 /** A variable or a header has its name one step before its `value`. */
@@ -45,12 +47,14 @@ function isSecretAt(steps: readonly (string | number)[]): boolean {
 }
 
 function maskText(text: string): string {
-  return IN_TEXT.reduce((own, pattern) => own.replace(pattern, HIDDEN), text);
+  return IN_TEXT.reduce((hidden, pattern) => hidden.replace(pattern, HIDDEN), text);
 }
 
 /** `value` with `redact` applied to each text in it. */
 export function redacted(value: unknown, redact: (text: string) => string = maskText): unknown {
-  return JSON.parse(JSON.stringify(value), (_key, own: unknown) => (typeof own === "string" ? redact(own) : own));
+  return JSON.parse(JSON.stringify(value), (_key, value: unknown) =>
+    typeof value === "string" ? redact(value) : value,
+  );
 }
 
 /** Hides `secrets` in any text, also encoded or line by line, and then whatever else looks like a secret. */

@@ -4,10 +4,10 @@ import { findEnding, podsOfJob } from "../../lib/kube/run-pod.ts";
 import { currentPodsOf, findPodFailure, isAlive, isReady, type LiveDeployment } from "../../lib/kube/rollout.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
 import { buildJob, CHECKPOINT_JOB, CRON_JOBS, JOBS } from "../../model/face/backup/objects.ts";
-import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/standing.ts";
+import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/freshness.ts";
 import { BACKUP_LEASE, fieldsWithState, holdOn, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { ledgerOn } from "../../model/face/ledger.ts";
+import { ledgerOn } from "../../model/face/database/ledger.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import { ownerReferenceTo } from "../runtime/ownership.ts";
 import { degraded, type Report } from "./report.ts";
@@ -43,8 +43,10 @@ export async function awaitCheckpoint(
   const lease = view.leases.get(BACKUP_LEASE);
   if (!lease) return awaitSuccessor();
   const { client, namespace } = view.manager;
-  const [jobs, { name }] = [{ ...JOBS, namespace }, desired.metadata];
-  const [live, image] = [view.deployments.get(name), imageIn(desired.spec.template.spec)];
+  const jobs = { ...JOBS, namespace };
+  const { name } = desired.metadata;
+  const live = view.deployments.get(name);
+  const image = imageIn(desired.spec.template.spec);
   // The status outlives a ledger that someone has deleted.
   const hasData = ledgerOn(view.leases.get(name)).current !== undefined || resource.status?.dataLocation !== undefined;
   const isDue =

@@ -3,9 +3,9 @@ import type { KubeObject } from "../../lib/kube/client.ts";
 import type { Listener } from "../../lib/kube/watch-cache.ts";
 import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
 import { runnerName } from "../../model/face/contract.ts";
-import { standingOf } from "../../model/face/standing.ts";
-import { TRIAL_LABEL } from "../../model/face/trial.ts";
-import type { OperatorSettings } from "../../model/face/workload.ts";
+import { databaseStatusOf } from "../../model/face/database/status.ts";
+import { TRIAL_LABEL } from "../../model/face/database/trial.ts";
+import type { OperatorSettings } from "../../model/face/backend/workload.ts";
 import { INSTANCE_LABEL } from "../../model/kube/objects.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -57,7 +57,7 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
       for (const { metadata } of view.controlPlanes.values()) controlPlanes.add(metadata.name);
     // Most changes say only that a keeper has checked again.
     const [was, is] = [before, after].map((lease) => ({
-      ...standingOf(lease, podsOf(name, view), now()),
+      ...databaseStatusOf(lease, podsOf(name, view), now()),
       silentAt: 0,
     }));
     if (!after || canonicalJson(was) !== canonicalJson(is)) wakeWorkload(name);

@@ -1,18 +1,18 @@
 /** Brings one workload's objects to what its resource asks for, unless that would endanger its data or stop it for nothing. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { readRollout, type Rollout } from "../../lib/kube/rollout.ts";
-import { buildEvictionBlock, type BackendObjects } from "../../model/face/backend.ts";
-import { claimNameOf } from "../../model/face/backend-volumes.ts";
-import { judgeClaim } from "../../model/face/claim.ts";
+import { buildEvictionBlock, type BackendObjects } from "../../model/face/backend/objects.ts";
+import { claimNameOf } from "../../model/face/backend/volumes.ts";
+import { judgeClaim } from "../../model/face/database/claim.ts";
 import { MESH_CA_HASH_ANNOTATION, SECRETS } from "../../model/face/contract.ts";
-import { dataLocationOf } from "../../model/face/data-location.ts";
-import { keysIn } from "../../model/face/envelope-key.ts";
+import { dataLocationOf } from "../../model/face/database/data-location.ts";
+import { keysIn } from "../../model/face/secrets/envelope-key.ts";
 import { buildOperated } from "../../model/face/expand.ts";
-import { KEYS_ANNOTATION } from "../../model/face/keeper.ts";
+import { KEYS_ANNOTATION } from "../../model/face/database/keeper.ts";
 import type { WorkloadStatus } from "../../model/face/kinds.ts";
-import { asAnnotations, type Memory } from "../../model/face/memory.ts";
-import { CLAIM_AT_RISK, CLAIM_UNCHANGED, standingOf } from "../../model/face/standing.ts";
-import type { Workload } from "../../model/face/workload.ts";
+import { asAnnotations, type DataBinding } from "../../model/face/database/binding.ts";
+import { CLAIM_AT_RISK, CLAIM_UNCHANGED, databaseStatusOf } from "../../model/face/database/status.ts";
+import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { SECRETS_ANNOTATION, secretValuesUsedBy } from "../../model/pod/inspect.ts";
@@ -33,7 +33,7 @@ import {
   resolveVariable,
   type SecretLookup,
 } from "./guards.ts";
-import { asStatus, recall, remember } from "./memory.ts";
+import { asStatus, readBinding, saveBinding } from "./binding.ts";
 import { degraded, warningsOf, type Report } from "./report.ts";
 import { awaitSuccessor, endSuccession, templateIdOf } from "./successor.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
@@ -43,27 +43,29 @@ export const APPLY_REFUSED = "ApplyRefused";
 export async function converge(workload: Workload, resource: Resource, view: View): Promise<Report> {
   const { name, spec, replicas } = workload;
   const objects = buildOperated(workload);
-  const [live, lease, pods] = [view.deployments.get(name), view.leases.get(name), podsOf(name, view)];
+  const live = view.deployments.get(name);
+  const lease = view.leases.get(name);
+  const pods = podsOf(name, view);
   const obstacle =
     checkPrograms(workload) ??
     findConflict(live, objects.deployment, resource) ??
     findNameConflict(objects, resource, view);
   if (obstacle) return degraded(obstacle);
 
-  const remembered = recall(resource.status, live, lease, pods);
-  const verdict = inspect(workload, objects.deployment.spec.template.spec, remembered, view);
-  const standing = standingOf(lease, pods, view.now());
+  const binding = readBinding(resource.status, live, lease, pods);
+  const verdict = inspect(workload, objects.deployment.spec.template.spec, binding, view);
+  const database = databaseStatusOf(lease, pods, view.now());
   const claimName = claimNameOf(workload);
   const claim = objects.claim
-    ? judgeClaim(claimName, view.claims.get(claimName), remembered.volume, spec.acknowledge?.lostVolume)
+    ? judgeClaim(claimName, view.claims.get(claimName), binding.volume, spec.acknowledge?.lostVolume)
     : {};
-  const report = (outcome: Report, memory: Memory): Report => ({
-    againMs: standing.silentAt && standing.silentAt - view.now().getTime(),
+  const report = (outcome: Report, saved: DataBinding): Report => ({
+    againMs: database.silentAt && database.silentAt - view.now().getTime(),
     ...outcome,
-    facts: { ...verdict.facts, ...asStatus(memory) },
+    facts: { ...verdict.facts, ...asStatus(saved) },
     warnings: {
       ...warningsOf(workload),
-      ...standing.warnings,
+      ...database.warnings,
       [CLAIM_AT_RISK]: claim.deleting ?? claim.lost,
       ...outcome.warnings,
     },
@@ -71,7 +73,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 
   const deployment = stamp(objects.deployment, verdict.next, view);
   const doomed = claim.isGivenUp ? undefined : claim.deleting;
-  const onlyCopy = standing.onlyCopy?.token === spec.acknowledge?.lostRows ? undefined : standing.onlyCopy;
+  const onlyCopy = database.onlyCopy?.token === spec.acknowledge?.lostRows ? undefined : database.onlyCopy;
   const stopsPod = replicas === 0 || templateIdOf(deployment) !== templateIdOf(live);
   const hold =
     verdict.danger ??
@@ -81,7 +83,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     (live && (verdict.lack ?? (stopsPod ? onlyCopy : undefined)));
 
   try {
-    await remember(workload, remembered, view);
+    await saveBinding(workload, binding, view);
     await blockEvictions((doomed ?? onlyCopy) !== undefined, objects.deployment, resource, view);
     if (hold) await endSuccession(name, view);
     const successor = (): Promise<Report | undefined> => awaitSuccessor(workload, deployment, resource, view);
@@ -89,7 +91,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     const wait = hold
       ? degraded(hold)
       : await (isServer ? awaitCheckpoint(deployment, resource, view, successor) : successor());
-    if (wait) return report(wait, remembered);
+    if (wait) return report(wait, binding);
 
     const { client } = view.manager;
     const unchanged = objects.claim && !claim.lost ? await ensureClaim(objects.claim, resource, view) : undefined;
@@ -97,17 +99,17 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     const applied = await ensure(client, { cache: view.deployments, desired: deployment }, resource);
     const next = {
       keys: verdict.next.keys,
-      location: remembered.location && verdict.next.location,
+      location: binding.location && verdict.next.location,
       volume: claim.volume,
     };
-    await remember(workload, next, view);
+    await saveBinding(workload, next, view);
 
-    const cause = verdict.lack ?? (stopsPod ? undefined : standing.hold);
+    const cause = verdict.lack ?? (stopsPod ? undefined : database.hold);
     const outcome = cause ? degraded(cause) : describeRollout(readRollout(applied, pods, view.now()), workload);
     return report({ ...outcome, warnings: { [CLAIM_UNCHANGED]: unchanged } }, next);
   } catch (error) {
     if (!isRejection(error)) throw error;
-    return report(degraded({ reason: APPLY_REFUSED, message: describeRefusal(error) }), remembered);
+    return report(degraded({ reason: APPLY_REFUSED, message: describeRefusal(error) }), binding);
   }
 }
 
@@ -117,22 +119,22 @@ interface Verdict {
   /** A new pod could not start. */
   lack?: Cause;
   /** What the data depends on once the pod is rolled. */
-  next: Memory;
+  next: DataBinding;
   facts: WorkloadStatus;
 }
 
-function inspect(workload: Workload, pod: V1PodSpec, remembered: Memory, view: View): Verdict {
+function inspect(workload: Workload, pod: V1PodSpec, binding: DataBinding, view: View): Verdict {
   const { cpu, memory } = workload.resources.requests;
   const facts = { allocatedCpu: cpu, allocatedMemory: memory };
   // No pod starts. The guards run when one does.
-  if (workload.replicas === 0) return { next: remembered, facts };
+  if (workload.replicas === 0) return { next: binding, facts };
 
   const secrets: SecretLookup = (name) => view.secrets.get(name);
-  const knownKeys = remembered.keys.length > 0 ? remembered.keys : keysIn(workload.controlPlane.status);
+  const knownKeys = binding.keys.length > 0 ? binding.keys : keysIn(workload.controlPlane.status);
   const envelope = checkEnvelopeKey(workload, pod, knownKeys, secrets);
   const values = checkSecretValues(pod, secrets, view.now());
   return {
-    danger: envelope.problem ?? checkDataLocation(workload, pod, remembered) ?? checkPod(pod),
+    danger: envelope.problem ?? checkDataLocation(workload, pod, binding) ?? checkPod(pod),
     lack: checkSecrets(pod, secrets) ?? values.problem,
     next: { keys: envelope.keys, location: dataLocationOf(pod) },
     facts: { ...facts, meshCaExpiresAt: values.meshCaExpiresAt?.toISOString() },
@@ -147,7 +149,7 @@ function findNameConflict({ claim, service }: BackendObjects, owner: Resource, v
 }
 
 /** Adds what the builder cannot know: the hashes of the Secrets, and what the data will depend on. */
-function stamp(built: Deployment, { keys, location }: Memory, view: View): Deployment {
+function stamp(built: Deployment, { keys, location }: DataBinding, view: View): Deployment {
   const pod = built.spec.template.spec;
   const secrets: SecretLookup = (name) => view.secrets.get(name);
   const deployment = annotatePods(built, {

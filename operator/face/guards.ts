@@ -1,15 +1,15 @@
 /** The reasons not to touch a workload's pods. Each is a pure check that says what is wrong and how to go on. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { secretValue, type Secret } from "../../lib/kube/types.ts";
-import { needsOwnAmbassador } from "../../model/face/ambassador.ts";
+import { needsOwnAmbassador } from "../../model/face/backend/ambassador.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { dataLocationOf, describeUnacknowledged } from "../../model/face/data-location.ts";
-import { findDatabaseFault } from "../../model/face/database-faults.ts";
-import { fingerprintOf, retiredFingerprintsOf } from "../../model/face/envelope-key.ts";
-import type { Memory } from "../../model/face/memory.ts";
-import { judgeBackendSecrets, readVariable } from "../../model/face/secret-values.ts";
-import { sourceNameOf } from "../../model/face/sidecar-programs.ts";
-import type { Workload } from "../../model/face/workload.ts";
+import { dataLocationOf, describeUnacknowledged } from "../../model/face/database/data-location.ts";
+import { findDatabaseFault } from "../../model/face/database/faults.ts";
+import { fingerprintOf, retiredFingerprintsOf } from "../../model/face/secrets/envelope-key.ts";
+import type { DataBinding } from "../../model/face/database/binding.ts";
+import { judgeBackendSecrets, readVariable } from "../../model/face/secrets/values.ts";
+import { sourceNameOf } from "../../model/face/backend/sidecar-programs.ts";
+import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { describeGap, secretGaps, secretReferencesOf } from "../../model/pod/inspect.ts";
 import { describeSecretFault, findBinaryVariables, type ReadSecret } from "../../model/pod/secret-faults.ts";
@@ -23,12 +23,12 @@ export function resolveVariable(pod: V1PodSpec, name: string, secrets: SecretLoo
   return readVariable(pod, name, readerOf(secrets))?.text;
 }
 
-export function checkPrograms({ spec, surroundings }: Workload): Cause | undefined {
-  if (!surroundings.keeper) {
+export function checkPrograms({ spec, namespaceFacts }: Workload): Cause | undefined {
+  if (!namespaceFacts.keeper) {
     const message = `ConfigMap ${sourceNameOf("keeper")} is not in this namespace. Put it back with pulumi up --refresh.`;
     return { reason: "KeeperMissing", message };
   }
-  if (!needsOwnAmbassador(spec) || surroundings.ambassador) return undefined;
+  if (!needsOwnAmbassador(spec) || namespaceFacts.ambassador) return undefined;
   const fix = "Set face:operator.ambassador to true in the stack, or set ambassador.image.";
   return {
     reason: "AmbassadorMissing",
@@ -64,12 +64,12 @@ export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
 export function checkEnvelopeKey(
   { spec, controlPlane }: Workload,
   pod: V1PodSpec,
-  remembered: readonly string[],
+  binding: readonly string[],
   secrets: SecretLookup,
 ): { keys: string[]; problem?: Cause } {
   const { name, key, retired } = SECRETS.envelope;
   const givenUp = [spec, controlPlane.spec].flatMap(({ acknowledge }) => acknowledge?.lostKeys ?? []);
-  const needed = remembered.filter((fingerprint) => !givenUp.includes(fingerprint));
+  const needed = binding.filter((fingerprint) => !givenUp.includes(fingerprint));
   const refuse = (reason: string, message: string): { keys: string[]; problem: Cause } => ({
     keys: needed,
     problem: { reason, message },
@@ -97,7 +97,7 @@ export function checkEnvelopeKey(
 }
 
 /** A runner also takes its control plane's acknowledgement, since it follows that to a new store or tenant. */
-export function checkDataLocation(workload: Workload, pod: V1PodSpec, { location }: Memory): Cause | undefined {
+export function checkDataLocation(workload: Workload, pod: V1PodSpec, { location }: DataBinding): Cause | undefined {
   const acknowledgements = [workload.spec.acknowledge, workload.controlPlane.spec.acknowledge];
   const message = location && describeUnacknowledged(location, dataLocationOf(pod), acknowledgements);
   return message ? { reason: "DataChangeUnacknowledged", message } : undefined;
@@ -110,7 +110,7 @@ export function checkSecretValues(
 ): { meshCaExpiresAt?: Date; problem?: Cause } {
   const read = readerOf(secrets);
   const { faults, meshCaExpiresAt } = judgeBackendSecrets(pod, read, now);
-  const [fault] = [...findBinaryVariables(pod, read), ...faults];
+  const fault = findBinaryVariables(pod, read)[0] ?? faults[0];
   return {
     meshCaExpiresAt,
     problem: fault && { reason: fault.reason, message: describeSecretFault(fault) },

@@ -1,11 +1,11 @@
 /** What the alerts read. All of it comes from the caches, so no other exporter is needed. */
 import type { KubeObject } from "../../lib/kube/client.ts";
-import { isBackupLate } from "../../model/face/backup/standing.ts";
+import { isBackupLate } from "../../model/face/backup/freshness.ts";
 import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import { PHASES } from "../../model/face/kinds.ts";
 import { METRICS } from "../../model/face/monitoring.ts";
-import { REPLICA_BEHIND, standingOf } from "../../model/face/standing.ts";
+import { REPLICA_BEHIND, databaseStatusOf } from "../../model/face/database/status.ts";
 import { INSTANCE_LABEL } from "../../model/kube/objects.ts";
 import { isPaused } from "../runtime/status.ts";
 import type { View, Resource } from "./view.ts";
@@ -25,7 +25,10 @@ export function exposeMetrics(view: View): void {
   const eachResource = (name: string, help: string, labels: string[], read: (resource: Resource) => Sample[]): void =>
     metrics.gauge(name, help, ["kind", "name", ...labels], () =>
       [...controlPlanes.values(), ...faceInstances.values()].flatMap((resource) =>
-        read(resource).map(([own, value]): Sample => [[resource.kind, resource.metadata.name, ...own], value]),
+        read(resource).map(([labelValues, value]): Sample => [
+          [resource.kind, resource.metadata.name, ...labelValues],
+          value,
+        ]),
       ),
     );
   eachResource(METRICS.phase, "1 for the phase that a resource is in.", ["phase"], ({ status }) =>
@@ -41,7 +44,7 @@ export function exposeMetrics(view: View): void {
     return leases.values().flatMap((lease): Sample[] => {
       const { name } = lease.metadata;
       return deployments.get(name)
-        ? [[[name], standingOf(lease, running, now()).warnings[REPLICA_BEHIND] ? 1 : 0]]
+        ? [[[name], databaseStatusOf(lease, running, now()).warnings[REPLICA_BEHIND] ? 1 : 0]]
         : [];
     });
   });

@@ -1,5 +1,5 @@
 /** Keeps a copy of each current sidecar for pods to mount, and each older one for as long as any pod does. */
-import { programsFrom, SIDECARS } from "../../model/face/sidecar-programs.ts";
+import { programsFrom, SIDECARS } from "../../model/face/backend/sidecar-programs.ts";
 import { MANAGED_BY } from "../../model/kube/status.ts";
 import { done, type Outcome } from "../runtime/work-queue.ts";
 import type { View } from "./view.ts";

@@ -8,7 +8,7 @@ import {
   tenantOf,
   tenantServedBy,
   tenantsNamedBy,
-} from "../../model/face/workload.ts";
+} from "../../model/face/backend/workload.ts";
 import type { CustomKind } from "../../model/kube/crd.ts";
 import { readAll } from "../../model/kube/read.ts";
 import { begin } from "../runtime/begin.ts";
@@ -16,7 +16,7 @@ import { againAfter, done, retry, type Outcome } from "../runtime/work-queue.ts"
 import { APPLY_REFUSED, converge } from "./converge.ts";
 import { degraded, publish, type Report } from "./report.ts";
 import { createAbsentSecrets } from "./secrets.ts";
-import { surroundingsOf, type Resource, type View } from "./view.ts";
+import { namespaceFactsOf, type Resource, type View } from "./view.ts";
 
 /** Time alone can change the answer: a user's access ends, a pod outlives its grace period, a CA becomes valid. */
 const RESYNC_MS = 60_000;
@@ -62,7 +62,7 @@ async function driveControlPlane(controlPlane: Resource & { spec: ControlPlaneSp
     return { phase: "Pending", reason: "TenantUnknown", message };
   }
 
-  const report = await converge(resolveControlPlane(controlPlane, tenant, surroundingsOf(view)), controlPlane, view);
+  const report = await converge(resolveControlPlane(controlPlane, tenant, namespaceFactsOf(view)), controlPlane, view);
   if (tenant !== undefined) return report;
   const message = `Its runners name several tenants (${named.join(", ")}), so FACE_TENANT is unset. Set spec.tenant.`;
   return { ...report, warnings: { ...report.warnings, TenantAmbiguous: { reason: "SeveralTenants", message } } };
@@ -81,7 +81,7 @@ async function driveRunner(instance: Resource & { spec: FaceInstanceSpec }, view
     const message = `Its tenant is ${tenant}, but ControlPlane ${controlPlaneRef.name} serves ${served}. Give both the same tenant.`;
     return degraded({ reason: "TenantMismatch", message });
   }
-  return converge(resolveRunner(instance, controlPlane, surroundingsOf(view)), instance, view);
+  return converge(resolveRunner(instance, controlPlane, namespaceFactsOf(view)), instance, view);
 }
 
 /** Only a control plane that names no tenant needs to know its runners. */

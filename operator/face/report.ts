@@ -2,7 +2,7 @@
 import { isHandEdited } from "../../lib/kube/hand-edits.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import type { Phase, WorkloadStatus } from "../../model/face/kinds.ts";
-import type { Workload } from "../../model/face/workload.ts";
+import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Cause, Condition } from "../../model/kube/status.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { announce, buildCondition, writeStatus } from "../runtime/status.ts";
@@ -52,8 +52,8 @@ export async function publish(
     ...Object.entries(warnings).flatMap(([type, cause]) => (cause ? [build(type, true, cause)] : [])),
   ];
   const { generation } = resource.metadata;
-  const own = { phase, observedGeneration: generation, conditions, handEdited: isHandEdited(resource) };
-  await writeStatus(view.manager, cache, resource, { ...resource.status, ...facts, ...own });
+  const reported = { phase, observedGeneration: generation, conditions, handEdited: isHandEdited(resource) };
+  await writeStatus(view.manager, cache, resource, { ...resource.status, ...facts, ...reported });
 
   const isNew = (type: string, reason: string): boolean =>
     !resource.status?.conditions?.some((condition) => condition.type === type && condition.reason === reason);

@@ -2,10 +2,10 @@
 import { randomBytes } from "node:crypto";
 import { hasStatus } from "../../lib/kube/client.ts";
 import { adminSecretName, DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, SECRETS } from "../../model/face/contract.ts";
-import { keysIn } from "../../model/face/envelope-key.ts";
+import { keysIn } from "../../model/face/secrets/envelope-key.ts";
 import { createsSecrets, operatorSecretsOf } from "../../model/face/expand.ts";
 import { CONTROL_PLANE } from "../../model/face/kinds.ts";
-import { copyOn } from "../../model/face/memory.ts";
+import { bindingOn } from "../../model/face/database/binding.ts";
 import { parseSpec } from "../../model/kube/read.ts";
 import { announce } from "../runtime/status.ts";
 import type { View, Resource } from "./view.ts";
@@ -37,7 +37,7 @@ function mayCreate(name: string, controlPlane: Resource, view: View): boolean {
 function keysInUse({ controlPlanes, faceInstances, deployments, leases }: View): string[] {
   return [
     ...[...controlPlanes.values(), ...faceInstances.values()].flatMap(({ status }) => keysIn(status)),
-    ...[...deployments.values(), ...leases.values()].flatMap((object) => copyOn(object)?.keys ?? []),
+    ...[...deployments.values(), ...leases.values()].flatMap((object) => bindingOn(object)?.keys ?? []),
   ];
 }
 

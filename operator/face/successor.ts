@@ -10,9 +10,9 @@ import {
 } from "../../lib/kube/rollout.ts";
 import { CONFIG_MAPS } from "../../lib/kube/types.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { COPY_STEP } from "../../model/face/keeper.ts";
-import { buildTrial, TRIAL_LABEL } from "../../model/face/trial.ts";
-import type { Workload } from "../../model/face/workload.ts";
+import { COPY_STEP } from "../../model/face/database/keeper.ts";
+import { buildTrial, TRIAL_LABEL } from "../../model/face/database/trial.ts";
+import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { checkSuccessor, isOverQuota } from "../../model/pod/successor.ts";
@@ -46,23 +46,25 @@ export async function awaitSuccessor(
 
   const known = view.successions.get(name);
   const settled = now + SETTLE_MS[spec.revision ? "byPulumi" : "byHand"];
-  const own: Succession = known && known.template === template ? known : { template, notBefore: settled };
-  view.successions.set(name, own);
-  if (resource.metadata.generation !== resource.status?.observedGeneration) own.notBefore = 0;
+  const succession: Succession = known && known.template === template ? known : { template, notBefore: settled };
+  view.successions.set(name, succession);
+  if (resource.metadata.generation !== resource.status?.observedGeneration) succession.notBefore = 0;
   // A runner's revision comes only once its control plane is ready.
   const isControlPlaneRolling = workload.role === "runner" && workload.controlPlane.status?.phase === "Provisioning";
-  if (spec.revision && isControlPlaneRolling && own.notBefore > 0) own.notBefore = settled;
-  if (now < own.notBefore) {
+  if (spec.revision && isControlPlaneRolling && succession.notBefore > 0) succession.notBefore = settled;
+  if (now < succession.notBefore) {
     const message = "The pod has to restart. It waits for the rest of the update, so that it restarts only once.";
-    return { ...provisioning("WaitingForUpdate", message), againMs: Math.min(own.notBefore - now, 5000) };
+    return { ...provisioning("WaitingForUpdate", message), againMs: Math.min(succession.notBefore - now, 5000) };
   }
 
-  const isDue = !own.result || now - own.result.at >= RESULT_HOLDS_MS[own.result.failure ? "failed" : "passed"];
-  const result = isDue ? await examine(own, desired, serving, resource, view) : own.result;
-  if (isDue && result) own.result = { ...result, at: now };
-  await deleteTrials(name, view, own.trial);
+  const isDue =
+    !succession.result ||
+    now - succession.result.at >= RESULT_HOLDS_MS[succession.result.failure ? "failed" : "passed"];
+  const result = isDue ? await examine(succession, desired, serving, resource, view) : succession.result;
+  if (isDue && result) succession.result = { ...result, at: now };
+  await deleteTrials(name, view, succession.trial);
 
-  const failure = own.result?.failure;
+  const failure = succession.result?.failure;
   if (result && !failure) return undefined;
   const report = failure
     ? degraded({ reason: failure.reason, message: `The running pod is kept. ${failure.message}` })
@@ -135,7 +137,8 @@ async function examine(
 }
 
 function readTrial(pod: LivePod): { failure?: Cause } | undefined {
-  const [{ status = {}, spec }, statuses] = [pod, statusesOf(pod)];
+  const { status = {}, spec } = pod;
+  const statuses = statusesOf(pod);
   const endOf = (container: string): { exitCode: number; message?: string } | undefined =>
     statuses.find(({ name }) => name === container)?.state?.terminated;
   const failed = (message: string): { failure: Cause } => ({ failure: { reason: "TrialFailed", message } });

@@ -13,9 +13,9 @@ import {
 } from "../../lib/kube/types.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { CLIENT_INSTANCE, CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../../model/face/kinds.ts";
-import { LEASES } from "../../model/face/ledger.ts";
-import { programsFrom, SIDECARS, sourceNameOf } from "../../model/face/sidecar-programs.ts";
-import type { OperatorSettings, Surroundings } from "../../model/face/workload.ts";
+import { LEASES } from "../../model/face/database/ledger.ts";
+import { programsFrom, SIDECARS, sourceNameOf } from "../../model/face/backend/sidecar-programs.ts";
+import type { OperatorSettings, NamespaceFacts } from "../../model/face/backend/workload.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../../model/kube/objects.ts";
 import { readAll } from "../../model/kube/read.ts";
 import { MANAGED_BY, type Cause } from "../../model/kube/status.ts";
@@ -80,7 +80,7 @@ export function podsOf(workload: string, view: View): LivePod[] {
   return view.pods.values().filter((pod) => pod.metadata.labels?.[INSTANCE_LABEL] === workload);
 }
 
-export function surroundingsOf(view: View): Surroundings {
+export function namespaceFactsOf(view: View): NamespaceFacts {
   const now = view.now().getTime();
   const isCurrent = ({ expiresAt }: { expiresAt?: string }): boolean => !expiresAt || Date.parse(expiresAt) > now;
   return {

@@ -13,7 +13,7 @@ import { podsOf, type Resource, type View } from "./view.ts";
 export async function removeLeftovers(cluster: Resolved, owner: Resource, view: View): Promise<void> {
   const workload = workloadName(cluster.name, "frontier");
   const pods = [view.deployments.get(workload)?.spec.template, ...podsOf(workload, view)].flatMap(
-    (own) => own?.spec ?? [],
+    (holder) => holder?.spec ?? [],
   );
   const volumes = pods.flatMap((pod) => pod.volumes ?? []);
   const dialled = pods.flatMap(({ containers }) =>

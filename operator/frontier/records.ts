@@ -40,7 +40,7 @@ export class Records {
 
     for (const pod of this.#due.keys()) if (!recorded.includes(pod)) this.#due.delete(pod);
     for (const pod of here) this.#due.set(pod, 0);
-    for (const pod of recorded.filter((own) => !here.has(own))) {
+    for (const pod of recorded.filter((recordedId) => !here.has(recordedId))) {
       // One that this process never saw may belong to a resource of the same name in another namespace.
       if (this.#due.get(pod) !== 0 && (await redis.exists(REDIS_KEYS.alive + pod))) this.#due.delete(pod);
       else if (!this.#due.has(pod)) this.#due.set(pod, now + UNCLAIMED_MS);

@@ -28,7 +28,8 @@ async function ensureService(service: Service, owner: Resource, view: View): Pro
   const live = view.services.get(name);
   // One that once had to take another node port keeps it, since its clients have learnt that one.
   const hasAnother = (port: number): boolean =>
-    live?.spec.type === "NodePort" && live.spec.ports.some((own) => own.port === port && own.nodePort !== port);
+    live?.spec.type === "NodePort" &&
+    live.spec.ports.some((livePort) => livePort.port === port && livePort.nodePort !== port);
   try {
     await keep(view.services, unpin(service, hasAnother), owner, view);
   } catch (error) {
@@ -46,6 +47,8 @@ function nodePortsOf({ spec }: Service | LiveService): number[] {
 
 /** Leaves the choice of the node port to Kubernetes, for the ports that `applies` to. */
 function unpin(service: Service, applies: (port: number) => boolean): Service {
-  const ports = service.spec.ports.map((own) => (applies(own.port) ? { ...own, nodePort: undefined } : own));
+  const ports = service.spec.ports.map((wantedPort) =>
+    applies(wantedPort.port) ? { ...wantedPort, nodePort: undefined } : wantedPort,
+  );
   return { ...service, spec: { ...service.spec, ports } };
 }

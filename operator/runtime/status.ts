@@ -22,7 +22,9 @@ export function buildCondition(
   now: Date,
 ): Condition {
   const status = holds ? "True" : "False";
-  const before = resource.status?.conditions?.find((own) => own.type === type && own.status === status);
+  const before = resource.status?.conditions?.find(
+    (condition) => condition.type === type && condition.status === status,
+  );
   const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+Z$/, "Z");
   return { type, status, reason, message, observedGeneration: resource.metadata.generation, lastTransitionTime };
 }

@@ -47,8 +47,8 @@ function union(a: FieldSet, b: FieldSet): FieldSet {
   const merged = { ...a };
   for (const [key, value] of Object.entries(b)) {
     if (!isRecord(value) || (key === "f:metadata" && !Object.values(value).some(Boolean))) continue;
-    const own = merged[key];
-    merged[key] = union(isRecord(own) ? own : {}, value);
+    const existing = merged[key];
+    merged[key] = union(isRecord(existing) ? existing : {}, value);
   }
   return merged;
 }

@@ -46,7 +46,8 @@ export class Admin {
         .on("error", reject)
         .end(body && JSON.stringify(body));
     });
-    const [status, reply] = [response.statusCode ?? 0, await text(response)];
+    const status = response.statusCode ?? 0;
+    const reply = await text(response);
     if (status >= 300 && status !== tolerated) throw new Error(`${method} ${path} answered ${status}: ${reply}`);
     return reply;
   }

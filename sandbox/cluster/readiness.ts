@@ -49,7 +49,8 @@ export async function createStorage(admin: Admin): Promise<void> {
 
   const onThisNode = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [NODE_NAME] }] };
   for (let index = 1; index <= VOLUMES; index++) {
-    const [name, path] = [`local-${index}`, `/var/lib/volumes/${index}`];
+    const name = `local-${index}`;
+    const path = `/var/lib/volumes/${index}`;
     mkdirSync(path, { recursive: true });
     const spec = {
       storageClassName: storageClass.metadata.name,

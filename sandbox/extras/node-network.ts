@@ -34,7 +34,8 @@ export async function startOnNode(sandbox: Sandbox, command: string[]): Promise<
 
 /** Has each new connection of a pod judged, also those to the node, where the API server and DNS are. */
 export async function enforcePolicies(sandbox: Sandbox): Promise<Extra> {
-  const [program, { network, kubeconfig }] = [await ensureEnforcer(), await sandbox.inside()];
+  const program = await ensureEnforcer();
+  const { network, kubeconfig } = await sandbox.inside();
   await ensureDebianPackages({ iptables: "iptables-nft" });
   const enforcer = await startOnNode(sandbox, [program, kubeconfig, NODE_NAME]);
   const onNode = (...command: string[]): Promise<string> =>

@@ -13,7 +13,8 @@ const HTPASSWD = "puller:$2b$04$QzsyS92BROOjwxumZkH//uX2PIcIMMOobGLzLIPrHqSjnKfP
 
 /** Keeps its images in `folder`. `address` is where the host reaches it. */
 export async function startRegistry(sandbox: Sandbox, folder: string): Promise<Extra & { address: string }> {
-  const [config, path] = [join(folder, "registry.json"), join(folder, "htpasswd")];
+  const config = join(folder, "registry.json");
+  const path = join(folder, "htpasswd");
   const storage = { filesystem: { rootdirectory: join(folder, "images") } };
   const auth = { htpasswd: { realm: "sandbox", path } };
   await writeFile(path, `${HTPASSWD}\n`);

@@ -17,9 +17,9 @@ export interface BaseLayers {
 export async function programFiles(program: string): Promise<Files> {
   const copy = await realpath(program);
   const ldd = (file: string): Promise<string> => run("ldd", [file], { env: { PATH: process.env.PATH } });
-  const own = await ldd(copy).catch(() => ""); // it fails on a truly static program
+  const linked = await ldd(copy).catch(() => ""); // it fails on a truly static program
   // ldd says this of a program that needs the loader alone, and then does not name the loader.
-  const listing = own.includes("statically linked") ? await ldd("/bin/sh") : own;
+  const listing = linked.includes("statically linked") ? await ldd("/bin/sh") : linked;
   const libraries = [...listing.matchAll(/^\s*(?:\S+ => )?(\/.*) \(0x/gm)].map(([, file = ""]) => {
     const isOwn = file.startsWith(`${dirname(copy)}/`);
     return [isOwn ? `/usr/local/lib/${basename(file)}` : file, { copy: file }] as const;

@@ -42,7 +42,8 @@ export async function ensureClusterTools(): Promise<ClusterTools> {
   const bin = await ensureCondaPackages("cluster-tools", CONDA_PACKAGES);
   await ensureDebianPackages(DEBIAN_PACKAGES);
 
-  const [ptp, busybox] = [findSystemProgram("ptp"), findSystemProgram("busybox")];
+  const ptp = findSystemProgram("ptp");
+  const busybox = findSystemProgram("busybox");
   if (!ptp || !busybox) throw new Error("containernetworking-plugins or busybox-static is damaged: reinstall them.");
   return { bin, cni: dirname(ptp), busybox };
 }

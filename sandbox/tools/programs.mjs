@@ -24,7 +24,8 @@ function isExecutable(file) {
 export function run(command, args, { input, ...options } = {}) {
   return new Promise((resolve, reject) => {
     const child = spawn(command, args, { ...options, stdio: [input ? "pipe" : "ignore", "pipe", "pipe"] });
-    let [stdout, both] = ["", ""];
+    let stdout = "";
+    let both = "";
     child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (both += text));
     // A program that stops reading says why with its exit code.

@@ -48,7 +48,8 @@ function installRelease(): Promise<string> {
  */
 export async function pulumiEnvironment(stateDir: string, found?: Pulumi): Promise<Record<string, string>> {
   const pulumi = found ?? (await ensurePulumi());
-  const [home, backend] = [resolve(stateDir, "pulumi-home"), resolve(stateDir, "pulumi-state")];
+  const home = resolve(stateDir, "pulumi-home");
+  const backend = resolve(stateDir, "pulumi-state");
   for (const folder of [home, backend]) await mkdir(folder, { recursive: true, mode: 0o700 });
   for (const name of PROVIDERS) await linkProvider(name, pulumi, home);
 
@@ -89,7 +90,7 @@ async function draftOf(path: string, make: (draft: string) => Promise<void>): Pr
 /** The state's secrets are sealed with this passphrase, so it is written once and never replaced. */
 async function ensurePassphrase(file: string): Promise<string> {
   if (!existsSync(file)) {
-    const draft = await draftOf(file, (own) => writeFile(own, randomBytes(24).toString("hex"), { mode: 0o600 }));
+    const draft = await draftOf(file, (draft) => writeFile(draft, randomBytes(24).toString("hex"), { mode: 0o600 }));
     await link(draft, file).catch((error: unknown) => {
       if (!existsSync(file)) throw error; // otherwise another process was quicker
     });

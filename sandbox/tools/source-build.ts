@@ -66,8 +66,9 @@ async function readSources(folder: string): Promise<string[][]> {
 
 /** The user's Go, if it accepts the modules' Go version. Otherwise conda-forge's, which may lag, fetches that version. */
 export async function ensureGo(): Promise<string> {
-  const [own, cwd] = [findProgram("go"), join(SOURCES, "engine")];
-  if (own && (await run(own, ["list", "-m"], { cwd }).catch(() => undefined))) return own;
+  const foundGo = findProgram("go");
+  const cwd = join(SOURCES, "engine");
+  if (foundGo && (await run(foundGo, ["list", "-m"], { cwd }).catch(() => undefined))) return foundGo;
   const go = join(await ensureCondaPackages("go", ["go-nocgo>=1.26"]), "go");
   const root = await run(go, ["env", "GOROOT"], { cwd, env: { ...process.env, GOTOOLCHAIN: "auto" } });
   return join(root.trim(), "bin", "go");

@@ -37,7 +37,8 @@ const RETRY_MS = 200;
 /** A failure has `isGap` set if nobody was there, so that another try may succeed. A bad certificate is no gap. */
 function established(target: Socket): Promise<Socket> {
   return new Promise((resolve, reject) => {
-    let [isConnected, timer] = [false, undefined as NodeJS.Timeout | undefined];
+    let isConnected = false;
+    let timer = undefined as NodeJS.Timeout | undefined;
     const giveUp = (): void => {
       if (!isConnected) target.destroy(new Error("the connection timed out"));
     };

@@ -7,10 +7,10 @@ import { bucketsOf, encryptedByFace, isControlPlane, type Saved, type Task } fro
 import { installationOf } from "../../model/face/backup/installation.ts";
 import { BACKUP_FORMAT, idAt, type BackupManifest, type Kind } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { dataLocationOf } from "../../model/face/data-location.ts";
-import { ledgerOn } from "../../model/face/ledger.ts";
-import { copyOn } from "../../model/face/memory.ts";
-import { REPLICA_BEHIND } from "../../model/face/standing.ts";
+import { dataLocationOf } from "../../model/face/database/data-location.ts";
+import { ledgerOn } from "../../model/face/database/ledger.ts";
+import { bindingOn } from "../../model/face/database/binding.ts";
+import { REPLICA_BEHIND } from "../../model/face/database/status.ts";
 import { readRecord, RECORD_NAME } from "../../model/plan/record.ts";
 import { JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -125,7 +125,7 @@ function refuseGaps(
   isStrict: boolean,
 ): void {
   const hasRun = (lease: KubeObject | undefined): boolean =>
-    ledgerOn(lease).current !== undefined || copyOn(lease) !== undefined;
+    ledgerOn(lease).current !== undefined || bindingOn(lease) !== undefined;
   const gone = leases.find((lease) => {
     const { name } = lease.metadata;
     return planned.includes(name) && hasRun(lease) && !writers.some((writer) => writer.name === name);
@@ -153,8 +153,8 @@ function readsVolume(writer: Writer, kind: Kind): boolean {
 }
 
 /** The database of a pod that runs is taken from its replica, so a backup would lack the rows that the replica does. */
-function refuseStaleReplica({ name, standing }: Writer): void {
-  const lag = standing.warnings[REPLICA_BEHIND];
+function refuseStaleReplica({ name, database }: Writer): void {
+  const lag = database.warnings[REPLICA_BEHIND];
   if (lag) throw new Error(`The replica of ${name} is not current. ${lag.message}`);
 }
 

@@ -5,7 +5,7 @@
 import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, type Hash } from "node:crypto";
 import { appendFileSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fingerprintOf } from "../../model/face/envelope-key.ts";
+import { fingerprintOf } from "../../model/face/secrets/envelope-key.ts";
 import { readChunks } from "./chunks.ts";
 
 const CIPHER = "aes-256-gcm";

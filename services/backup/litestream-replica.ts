@@ -3,7 +3,7 @@ import { mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { requireEnv } from "../../lib/process/env.ts";
-import { KEEPER_FILES } from "../../model/face/ledger.ts";
+import { KEEPER_FILES } from "../../model/face/database/ledger.ts";
 import { chainOf, type Chain } from "../keeper/chain.ts";
 import { Litestream } from "../keeper/litestream.ts";
 import { Replica } from "../keeper/replica.ts";

@@ -6,7 +6,7 @@ import { findEnding, podsOfJob } from "../../lib/kube/run-pod.ts";
 import { RestoreRefusal } from "../../model/face/backup/restore-record.ts";
 import { BACKUP_LEASE, fieldsWithState, stateOn, type BackupState } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { LEASES, leaseTimeOf } from "../../model/face/ledger.ts";
+import { LEASES, leaseTimeOf } from "../../model/face/database/ledger.ts";
 
 const RENEW_MS = 10_000;
 /** A run gives up sooner than another takes its place. */

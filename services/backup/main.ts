@@ -9,7 +9,7 @@ import { VOLUME_ROOT, type Task } from "../../model/face/backup/helper.ts";
 import { NOT_WHOLE, type Request } from "../../model/face/backup/manifest.ts";
 import { BACKUP_FILES, JOBS, type BackupPlan } from "../../model/face/backup/objects.ts";
 import { NAMES, SECRETS } from "../../model/face/contract.ts";
-import { splitKeys } from "../../model/face/envelope-key.ts";
+import { splitKeys } from "../../model/face/secrets/envelope-key.ts";
 import { awaitTask, helperPods } from "./helper-pods.ts";
 import { runTask } from "./helper.ts";
 import { Keyring } from "./keyring.ts";

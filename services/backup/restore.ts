@@ -12,8 +12,8 @@ import {
   type RestoreRecord,
 } from "../../model/face/backup/restore-record.ts";
 import type { BackupState } from "../../model/face/backup/state.ts";
-import { restoreFromOf } from "../../model/face/keeper-env.ts";
-import { restoreIdOf, type Place } from "../../model/face/ledger.ts";
+import { restoreFromOf } from "../../model/face/database/keeper-env.ts";
+import { restoreIdOf, type Place } from "../../model/face/database/ledger.ts";
 import { ledgerLease } from "../keeper/ledger-lease.ts";
 import { Catalog } from "./catalog.ts";
 import { create } from "./create.ts";

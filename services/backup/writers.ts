@@ -6,10 +6,10 @@ import { isAlive, type LiveDeployment, type LivePod } from "../../lib/kube/rollo
 import { DEPLOYMENTS, PODS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { backendEnvOf, placeIdOf, replicaLocationOf } from "../../model/face/data-location.ts";
-import { LEASES, ledgerOn, type Place } from "../../model/face/ledger.ts";
-import { copyOn } from "../../model/face/memory.ts";
-import { standingOf, type Standing } from "../../model/face/standing.ts";
+import { backendEnvOf, placeIdOf, replicaLocationOf } from "../../model/face/database/data-location.ts";
+import { LEASES, ledgerOn, type Place } from "../../model/face/database/ledger.ts";
+import { bindingOn } from "../../model/face/database/binding.ts";
+import { databaseStatusOf, type DatabaseStatus } from "../../model/face/database/status.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../../model/kube/objects.ts";
 
 export interface Writer {
@@ -25,7 +25,7 @@ export interface Writer {
   place?: Place;
   /** The fingerprints of the keys that its data is sealed with. */
   keys: string[];
-  standing: Standing;
+  database: DatabaseStatus;
 }
 
 interface Cluster {
@@ -51,8 +51,18 @@ export async function readWriters(cluster: Cluster, known?: readonly KubeObject[
     const lease = leases.find(({ metadata }) => metadata.name === name);
     const placeId = placeIdOf(replicaLocationOf(backendEnvOf(pod) ?? []));
     const place = ledgerOn(lease).places[placeId];
-    const keys = (copyOn(lease) ?? copyOn(deployment))?.keys ?? [];
-    return { name, pod, replicas, pods, lease, placeId, place, keys, standing: standingOf(lease, pods, new Date()) };
+    const keys = (bindingOn(lease) ?? bindingOn(deployment))?.keys ?? [];
+    return {
+      name,
+      pod,
+      replicas,
+      pods,
+      lease,
+      placeId,
+      place,
+      keys,
+      database: databaseStatusOf(lease, pods, new Date()),
+    };
   });
 }
 

@@ -5,7 +5,7 @@ import {
   lossTokenOf,
   restoreIdOf,
   type Ledger,
-} from "../../model/face/ledger.ts";
+} from "../../model/face/database/ledger.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { isWhole, type Chain } from "./chain.ts";
 import type { Mark } from "./local.ts";
@@ -38,8 +38,8 @@ export function decide(facts: Facts): Decision {
   // A file is stale once another has taken its place. A fresh one was made by a start that did not finish.
   const isStale =
     local?.id !== undefined && local.id !== place?.file && (place !== undefined || local.state === "fresh");
-  const own = isStale ? undefined : local;
-  const hadData = (place?.hasData ?? facts.hasServed) || replica.newest > 0 || own !== undefined;
+  const usable = isStale ? undefined : local;
+  const hadData = (place?.hasData ?? facts.hasServed) || replica.newest > 0 || usable !== undefined;
 
   const wanted = settings.restoreFrom && restoreIdOf(settings.restoreFrom);
   if (wanted && settings.store && wanted !== place?.restore) {
@@ -50,16 +50,16 @@ export function decide(facts: Facts): Decision {
   }
 
   if (!hadData) return { start: "begin", notice: isUnreadable ? SET_ASIDE : undefined };
-  if (own && own.txid >= Math.max(replica.newest, place?.txid ?? 0)) return { start: "keep" };
+  if (usable && usable.txid >= Math.max(replica.newest, place?.txid ?? 0)) return { start: "keep" };
 
-  const loss = findLoss(facts, own);
+  const loss = findLoss(facts, usable);
   if (!loss) return { start: "restore", notice: place && !place.closed && place.hasData ? ABRUPT_STOP : undefined };
   const token = lossTokenOf(settings.placeId, place);
   if (settings.lostRows !== token)
     return { hold: { reason: loss.reason, message: `${loss.what} ${loss.fix} ${describeGivingUp(token)}` } };
 
   const notice = { reason: "LossAcknowledged", message: `${loss.what} It started all the same, as the spec allows.` };
-  const isReplicaBest = local ? isWhole(replica) && replica.newest > (own?.txid ?? 0) : replica.reach > 0;
+  const isReplicaBest = local ? isWhole(replica) && replica.newest > (usable?.txid ?? 0) : replica.reach > 0;
   return { start: isReplicaBest ? "restore" : local ? "adopt" : "begin", notice };
 }
 
@@ -78,7 +78,7 @@ const ABRUPT_STOP: Cause = {
 /** Why starting on the replica might lose rows that were acknowledged. */
 function findLoss(
   { settings: { placeId, store }, ledger, replica }: Facts,
-  own: Facts["local"],
+  usable: Facts["local"],
 ): { reason: string; what: string; fix: string } | undefined {
   const place = ledger.places[placeId];
   const bucket = `bucket ${store?.bucket ?? ""}`;
@@ -87,7 +87,7 @@ function findLoss(
   const ways = (...all: (string | undefined)[]): string =>
     `${all.filter(Boolean).join(", or ")}.`.replace(/^./, (first) => first.toUpperCase());
 
-  if (own && own.state !== "closed" && replica.newest > Math.max(own.txid, place?.txid ?? 0)) {
+  if (usable && usable.state !== "closed" && replica.newest > Math.max(usable.txid, place?.txid ?? 0)) {
     return {
       reason: "DatabaseDiverged",
       what: `Something else has written to the replica in ${bucket}, and the file on the volume may have rows that the replica lacks.`,

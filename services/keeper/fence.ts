@@ -4,7 +4,7 @@ import { isAlive, type LivePod } from "../../lib/kube/rollout.ts";
 import { PODS } from "../../lib/kube/types.ts";
 import { describeRestore, holdsWriters } from "../../model/face/backup/restore-record.ts";
 import { BACKUP_LEASE, holdOn, stateOn } from "../../model/face/backup/state.ts";
-import { LEASES } from "../../model/face/ledger.ts";
+import { LEASES } from "../../model/face/database/ledger.ts";
 import type { Settings } from "./settings.ts";
 import { Held } from "./start.ts";
 

@@ -8,7 +8,7 @@ import {
   ledgerOn,
   SERVED_ANNOTATION,
   type Ledger,
-} from "../../model/face/ledger.ts";
+} from "../../model/face/database/ledger.ts";
 import type { Settings } from "./settings.ts";
 
 export interface LedgerStore {

@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { isMap, parseDocument, type Document } from "yaml";
-import { KEEPER_FILES } from "../../model/face/ledger.ts";
+import { KEEPER_FILES } from "../../model/face/database/ledger.ts";
 import { parseReplicaUrl } from "./replica-url.ts";
 import type { ReplicaAddress } from "./replica.ts";
 
@@ -121,7 +121,8 @@ export class Litestream {
   /** Its config has no socket, since a second process would remove the daemon's. */
   async #run(command: string, args: string[], env: NodeJS.ProcessEnv, timeout = 0): Promise<void> {
     const { directory } = this.#options;
-    const [file, config] = [join(directory, "keeper.yml"), this.#config.clone()];
+    const file = join(directory, "keeper.yml");
+    const config = this.#config.clone();
     for (const listener of ["socket", "addr", "mcp-addr", "exec"]) config.delete(listener);
     writeFileSync(file, config.toString({ lineWidth: 0 }));
     const options = {

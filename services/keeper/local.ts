@@ -92,7 +92,8 @@ export class LocalDatabase {
 
   /** Moves the database into a folder of its own, and deletes no row. Gives that folder, if there was a database. */
   setAside(name: string): string | undefined {
-    const [folder, existed] = [join(dirname(this.path), "set-aside", name), this.exists];
+    const folder = join(dirname(this.path), "set-aside", name);
+    const existed = this.exists;
     // The database goes first: without its write-ahead log it would still open, on an older state.
     for (const piece of ["", "-wal", "-shm", "-journal"].map((suffix) => this.path + suffix).filter(existsSync)) {
       mkdirSync(folder, { recursive: true });

@@ -8,7 +8,7 @@ import { KubeClient } from "../../lib/kube/client.ts";
 import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
 import { serveHealth } from "../../lib/process/health-server.ts";
 import { runProgram } from "../../lib/process/run.ts";
-import { KEEPER_FILES, KEEPER_PORT, type Place } from "../../model/face/ledger.ts";
+import { KEEPER_FILES, KEEPER_PORT, type Place } from "../../model/face/database/ledger.ts";
 import { isHeldForBackup, isPreceded } from "./fence.ts";
 import { ledgerLease } from "./ledger-lease.ts";
 import { Litestream } from "./litestream.ts";

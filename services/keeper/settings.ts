@@ -1,6 +1,6 @@
 /** What the pod tells its keeper. */
 import { requireEnv } from "../../lib/process/env.ts";
-import type { DatabaseVolume } from "../../model/face/ledger.ts";
+import type { DatabaseVolume } from "../../model/face/database/ledger.ts";
 
 export interface Settings {
   workload: string;

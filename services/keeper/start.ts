@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { renameSync } from "node:fs";
 import { log } from "../../lib/process/log.ts";
-import { restoreIdOf, spansAfterStart, type Ledger, type Place } from "../../model/face/ledger.ts";
+import { restoreIdOf, spansAfterStart, type Ledger, type Place } from "../../model/face/database/ledger.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, newestOf, type LtxFile } from "./chain.ts";
 import { decide } from "./decide.ts";
@@ -40,12 +40,14 @@ export async function start(keeper: Keeper): Promise<Place> {
     throw new Held({ reason: "DatabaseInUse", message });
   }
   const { ledger, hasServed } = await keeper.ledger.read();
-  const [files, found] = [(await copy?.replica.list()) ?? [], local.read()];
+  const files = (await copy?.replica.list()) ?? [];
+  const found = local.read();
   const replica = chainOf(files);
   const decision = decide({ settings, ledger, hasServed, local: found, replica });
   if (decision.hold) throw new Held(decision.hold);
 
-  const [{ start: how }, { keys }] = [decision, settings];
+  const { start: how } = decision;
+  const { keys } = settings;
   const file = how === "keep" ? (found?.id ?? randomUUID()) : randomUUID();
   const txid = how === "keep" ? (found?.txid ?? 0) : replica.newest;
   let { notice } = decision;

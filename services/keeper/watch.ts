@@ -27,15 +27,16 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
   if (sync.status === 409) sync = await litestream.ask("start").then(() => litestream.ask("sync"));
   const inventory = await replica.inventory();
   const { files } = inventory;
-  const [chain, own] = [chainOf(files), local.transactions()];
+  const chain = chainOf(files);
+  const localFiles = local.transactions();
 
-  if (own.length > 0 && chain.newest > newestOf(own)) {
+  if (localFiles.length > 0 && chain.newest > newestOf(localFiles)) {
     const message = `Bucket ${bucket} has transactions that this database has not written. Stop whatever else writes to it, and move its objects away.`;
     return { reason: "ReplicaForeign", message };
   }
   // Litestream sends only what follows the replica's level 0, and never finds out if it has that file no more.
   const sent = newestOf(files.filter(({ level }) => level === 0));
-  const isStuck = sent < newestOf(own) && !own.some(({ min }) => min === sent + 1);
+  const isStuck = sent < newestOf(localFiles) && !localFiles.some(({ min }) => min === sent + 1);
   if (sync.txid === undefined && !isStuck) {
     const logs = `kubectl logs -n ${keeper.settings.namespace} ${keeper.settings.pod} -c litestream`;
     return {
@@ -43,7 +44,7 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
       message: `Litestream does not sync: ${litestream.redact(sync.error ?? "")}. See ${logs}`,
     };
   }
-  const txid = sync.txid ?? newestOf(own);
+  const txid = sync.txid ?? newestOf(localFiles);
   if (isWhole(chain) && chain.reach >= txid && sent >= txid) {
     await keepHistory(keeper, inventory);
     return undefined;
@@ -85,8 +86,8 @@ async function putBack(
   files: readonly LtxFile[],
 ): Promise<void> {
   const there = new Set(files.filter(({ level }) => level === 0).map(({ max }) => max));
-  for (const own of local.transactions().filter(({ max }) => !there.has(max)))
-    await replica.upload(own, local.pathOf(own));
+  for (const transaction of local.transactions().filter(({ max }) => !there.has(max)))
+    await replica.upload(transaction, local.pathOf(transaction));
 }
 
 /** The last sync, once FACE and Litestream have stopped. It throws unless the replica then has every row. */

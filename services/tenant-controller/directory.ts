@@ -38,7 +38,9 @@ export class Directory {
   readonly #listeners = new Set<(id: string) => void>();
 
   constructor(client: Writer, deployments: Deployments, now: () => number = Date.now) {
-    [this.#client, this.#deployments, this.now] = [client, deployments, now];
+    this.#client = client;
+    this.#deployments = deployments;
+    this.now = now;
     deployments.onChange((_object, before, after) => {
       const ids = new Set([before, after].flatMap((object) => (object && tenantOf(object.metadata)?.id) ?? []));
       for (const id of ids) this.#relist(id, after);

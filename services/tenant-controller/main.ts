@@ -4,7 +4,7 @@ import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
 import { runProgram } from "../../lib/process/run.ts";
 import { NAMES } from "../../model/tenant-runtime/contract.ts";
 import { readControllerSettings } from "../../model/tenant-runtime/variables.ts";
-import { buildFooting } from "./footing.ts";
+import { buildServiceContext } from "./context.ts";
 import { Lifecycle } from "./lifecycle.ts";
 import { addControllerMetrics } from "./metrics.ts";
 import { createLifecycleServer } from "./server.ts";
@@ -13,13 +13,13 @@ import { runSweeps, type Sweep } from "./sweeps.ts";
 
 runProgram("the controller", async () => {
   const settings = readControllerSettings(process.env);
-  const footing = buildFooting(NAMES.controller, settings, inClusterConnection());
-  const { client, directory, log, registry, telemetry } = footing;
+  const serviceContext = buildServiceContext(NAMES.controller, settings, inClusterConnection());
+  const { client, directory, log, registry, telemetry } = serviceContext;
   const metrics = addControllerMetrics(registry, directory, settings.maxTenants);
   const store = new Store(client, directory, settings);
   const lifecycle = new Lifecycle({ directory, store, settings, log, count: metrics.countEvent });
   const server = createLifecycleServer({ lifecycle, settings, log, telemetry, observe: metrics.observeCall });
-  await footing.open(() => listen(server, settings.port, settings.host));
+  await serviceContext.open(() => listen(server, settings.port, settings.host));
 
   const sweeps: Sweep[] = [
     { name: "idle", everyMs: settings.idleSweepMs, visit: (id) => lifecycle.sleepIfIdle(id) },
@@ -36,6 +36,6 @@ runProgram("the controller", async () => {
     await sweeping;
     // A wake can take minutes and goes on without this process, so its callers are not waited for.
     server.forceShutdown();
-    await footing.close();
+    await serviceContext.close();
   };
 });

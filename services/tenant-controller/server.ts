@@ -51,7 +51,8 @@ export function createLifecycleServer({ lifecycle, settings, log, observe, telem
   const server = new grpc.Server();
   server.addService(LIFECYCLE, {
     EnsureReady(call: Call, answer: grpc.sendUnaryData<EnsureReadyResponse>) {
-      const [started, trace] = [performance.now(), telemetry?.trace("EnsureReady", call.metadata.getMap())];
+      const started = performance.now();
+      const trace = telemetry?.trace("EnsureReady", call.metadata.getMap());
       const end = (code: grpc.status): void => {
         observe(code, (performance.now() - started) / 1000);
         trace?.end({ "rpc.system": "grpc", "rpc.grpc.status_code": code }, code !== grpc.status.OK);

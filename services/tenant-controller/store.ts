@@ -23,7 +23,9 @@ export class Store {
   readonly #turns = new Turns();
 
   constructor(client: KubeClient, directory: Directory, settings: ControllerSettings) {
-    [this.#client, this.#directory, this.#settings] = [client, directory, settings];
+    this.#client = client;
+    this.#directory = directory;
+    this.#settings = settings;
     this.#deployments = { ...DEPLOYMENTS, namespace: settings.namespace };
     this.#services = { ...SERVICES, namespace: settings.namespace };
   }
@@ -37,7 +39,8 @@ export class Store {
         const message = `There are ${listings.length} tenants, and the cap is ${maxTenants}. Raise lifecycle.maxTenants.`;
         throw new StatusError(status.RESOURCE_EXHAUSTED, message);
       }
-      const [taken, shortIds] = [new Set(listings.map(({ short }) => short)), model.shortIdsFor(id)];
+      const taken = new Set(listings.map(({ short }) => short));
+      const shortIds = model.shortIdsFor(id);
       for (;;) {
         const short = shortIds.next().value;
         const listing = taken.has(short) ? undefined : await this.#claim({ id, short });

@@ -20,7 +20,9 @@ export class Activity {
   readonly #timer: NodeJS.Timeout;
 
   constructor(directory: Directory, intervalMs: number, log: Log) {
-    [this.#directory, this.#intervalMs, this.#log] = [directory, intervalMs, log];
+    this.#directory = directory;
+    this.#intervalMs = intervalMs;
+    this.#log = log;
     this.#timer = setInterval(() => {
       for (const id of this.#open.keys()) void this.record(id);
     }, intervalMs / 4);

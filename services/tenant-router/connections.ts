@@ -59,7 +59,8 @@ export class Connections {
    */
   async #dial({ id, name }: Listing): Promise<Session> {
     const { client, settings, lookup } = this.#parts;
-    const [host, port] = [`${name}.${settings.dnsSuffix}`, settings.tenantPort];
+    const host = `${name}.${settings.dnsSuffix}`;
+    const port = settings.tenantPort;
     const socket = connect({ host, port, lookup, ...SOCKET_OPTIONS });
     const options = { createConnection: () => socket, maxSessionMemory: SESSION_MEMORY };
     // Each stream is told of its session's failure, and answers its own caller.

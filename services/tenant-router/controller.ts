@@ -15,7 +15,8 @@ export class Controller {
   readonly #waking = new SharedWork<unknown>();
 
   constructor(client: UnaryClient, settings: Pick<RouterSettings, "token" | "wakeTimeoutMs">) {
-    [this.#client, this.#settings] = [client, settings];
+    this.#client = client;
+    this.#settings = settings;
   }
 
   /** The controller's own words name images and pods, so they go to the log as the cause, and not to the caller. */

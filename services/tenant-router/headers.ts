@@ -14,13 +14,13 @@ const MAX_AMOUNT = 99_999_999;
 type Raw = readonly string[];
 
 /** `own` are the router's headers, which take the place of the caller's. */
-export function headersForTenant(raw: Raw, own: Readonly<Record<string, string>>): Raw {
+export function headersForTenant(raw: Raw, added: Readonly<Record<string, string>>): Raw {
   const headers: string[] = [];
   for (let index = 0; index < raw.length; index += 2) {
     const name = raw[index] ?? "";
-    if (!DROPPED.has(name) && !Object.hasOwn(own, name)) headers.push(name, raw[index + 1] ?? "");
+    if (!DROPPED.has(name) && !Object.hasOwn(added, name)) headers.push(name, raw[index + 1] ?? "");
   }
-  for (const name in own) headers.push(name, own[name] ?? "");
+  for (const name in added) headers.push(name, added[name] ?? "");
   return headers;
 }
 

@@ -52,11 +52,12 @@ export class Identity {
   readonly #asking = new SharedWork<Claims>();
 
   constructor(client: Pick<UnaryClient, "call">, now: () => number) {
-    [this.#client, this.#now] = [client, now];
+    this.#client = client;
+    this.#now = now;
   }
 
   /** The claims of a token that was verified a moment ago. */
-  recall(authorization: string): Claims | undefined {
+  readBinding(authorization: string): Claims | undefined {
     const claims = this.#remembered.get(authorization);
     return claims && claims.until > this.#now() ? claims : undefined;
   }

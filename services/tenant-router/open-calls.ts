@@ -23,7 +23,9 @@ export class OpenCalls {
   readonly #timer: NodeJS.Timeout;
 
   constructor(identity: Identity, now: () => number, log: Log) {
-    [this.#identity, this.#now, this.#log] = [identity, now, log];
+    this.#identity = identity;
+    this.#now = now;
+    this.#log = log;
     this.#timer = setInterval(() => {
       const due = now() - REMEMBER_MS;
       for (const [call, pass] of this.#passes) if (pass.claims.askedAt <= due) void this.#check(call, pass);
@@ -45,7 +47,8 @@ export class OpenCalls {
   /** The calls of one token share one question. */
   async #check(call: Call, pass: Pass): Promise<void> {
     try {
-      const claims = this.#identity.recall(pass.authorization) ?? (await this.#identity.verify(pass.authorization));
+      const claims =
+        this.#identity.readBinding(pass.authorization) ?? (await this.#identity.verify(pass.authorization));
       // The pod goes on believing what it was told when the call began.
       if (!isDeepStrictEqual(claims.headers, pass.claims.headers))
         throw new StatusError(status.UNAUTHENTICATED, "The token's claims have changed. Call again.");

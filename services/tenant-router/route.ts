@@ -45,7 +45,8 @@ export function route(
   }
 
   const { ":path": method = "", authorization = "" } = headers;
-  const [call, trace] = [new Call(stream), telemetry?.trace(method.slice(1), headers)];
+  const call = new Call(stream);
+  const trace = telemetry?.trace(method.slice(1), headers);
   let tenant: string | undefined;
   metrics.started();
   stream.on("close", () => {
@@ -59,9 +60,9 @@ export function route(
 
   const send = ({ claims, session }: Way, timeout?: object): void => {
     activity.opened((tenant = claims.tenant));
-    const own = (trace ?? timeout) ? { ...claims.headers, ...trace?.headers, ...timeout } : claims.headers;
+    const headers = (trace ?? timeout) ? { ...claims.headers, ...trace?.headers, ...timeout } : claims.headers;
     try {
-      call.forward(session, headersForTenant(raw, own));
+      call.forward(session, headersForTenant(raw, headers));
     } catch {
       // The error is not logged, since it may quote a header.
       const isClosed = session.closed || session.destroyed;
@@ -71,7 +72,7 @@ export function route(
   };
 
   // A known token and a connected tenant: nothing is awaited.
-  const claims = identity.recall(authorization);
+  const claims = identity.readBinding(authorization);
   const session = claims && tenants.warm(claims.tenant);
   if (claims && session) {
     openCalls.add(call, authorization, claims);
@@ -79,7 +80,9 @@ export function route(
     return;
   }
 
-  const [started, timeoutMs, over] = [performance.now(), parseTimeout(headers["grpc-timeout"]), new AbortController()];
+  const started = performance.now();
+  const timeoutMs = parseTimeout(headers["grpc-timeout"]);
+  const over = new AbortController();
   const giveUp = (): void => {
     call.refuse(status.DEADLINE_EXCEEDED, "The deadline passed before the tenant's pod was ready.");
     over.abort();
@@ -110,7 +113,7 @@ async function findWay(
   signal: AbortSignal,
   traceHeaders?: Record<string, string>,
 ): Promise<Way> {
-  const recalled = identity.recall(authorization);
+  const recalled = identity.readBinding(authorization);
   const claims = recalled ?? (await identity.verify(authorization));
   // A wake can take longer than a verdict stands.
   openCalls.add(call, authorization, claims);

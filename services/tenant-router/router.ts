@@ -4,7 +4,7 @@ import * as http2 from "node:http2";
 import type { AddressInfo } from "node:net";
 import { UnaryClient } from "../../lib/grpc/client.ts";
 import type { RouterSettings } from "../../model/tenant-runtime/variables.ts";
-import type { Footing } from "../tenant-controller/footing.ts";
+import type { ServiceContext } from "../tenant-controller/context.ts";
 import { Activity } from "./activity.ts";
 import { Connections, SESSION_MEMORY, SOCKET_OPTIONS, type ConnectionParts } from "./connections.ts";
 import { Controller } from "./controller.ts";
@@ -14,7 +14,7 @@ import { OpenCalls } from "./open-calls.ts";
 import { route } from "./route.ts";
 import { Tenants } from "./tenants.ts";
 
-export type RouterParts = Pick<Footing, "directory" | "log" | "registry" | "telemetry"> &
+export type RouterParts = Pick<ServiceContext, "directory" | "log" | "registry" | "telemetry"> &
   Omit<ConnectionParts, "settings">;
 
 export interface Router {
@@ -28,18 +28,23 @@ export interface Router {
 /** For each connection. A client with more calls queues them. */
 const MAX_STREAMS = 1000;
 
-export function createRouter(settings: RouterSettings, own: RouterParts): Router {
-  const { directory, log, registry, telemetry } = own;
-  const [identityClient, controllerClient] = [new UnaryClient(settings.identity), new UnaryClient(settings.controller)];
+export function createRouter(settings: RouterSettings, dependencies: RouterParts): Router {
+  const { directory, log, registry, telemetry } = dependencies;
+  const identityClient = new UnaryClient(settings.identity);
+  const controllerClient = new UnaryClient(settings.controller);
   const activity = new Activity(directory, settings.lastSeenMs, log);
-  const connections = new Connections({ ...own, settings });
+  const connections = new Connections({ ...dependencies, settings });
   const identity = new Identity(identityClient, directory.now);
   const openCalls = new OpenCalls(identity, directory.now, log);
   const parts = {
     controller: new Controller(controllerClient, settings),
     tenants: new Tenants({ directory, activity, connections }),
     metrics: new RouterMetrics(registry),
-    ...{ identity, openCalls, activity, log, telemetry },
+    identity,
+    openCalls,
+    activity,
+    log,
+    telemetry,
   };
 
   const callers = new Set<http2.ServerHttp2Session>();

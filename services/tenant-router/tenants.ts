@@ -31,7 +31,8 @@ export class Tenants {
   /** The session to use at once, if there is nothing to wait for. */
   warm(id: string): ClientHttp2Session | undefined {
     const { directory, activity, connections } = this.#parts;
-    const [listing, session] = [directory.get(id), connections.get(id)];
+    const listing = directory.get(id);
+    const session = connections.get(id);
     return session && listing?.isAwake && activity.admits(listing) ? session : undefined;
   }
 

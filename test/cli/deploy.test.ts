@@ -6,7 +6,7 @@ import { parseDocument } from "yaml";
 import { promoteOne } from "../../cli/deploy/promote.ts";
 import { runRollback } from "../../cli/deploy/rollback.ts";
 import { runUp } from "../../cli/deploy/up.ts";
-import { Failure } from "../../cli/failure.ts";
+import { Failure } from "../../cli/output/failure.ts";
 import { covers } from "../../model/kube/covers.ts";
 import { JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
 import { planStack } from "../../model/stack/stack.ts";
@@ -83,7 +83,8 @@ describe("facectl's deploys, over a cluster in memory", function () {
         "a hand edit",
         () => {
           const { metadata, spec } = world.get("faceinstances", "dev", "etl");
-          [metadata.managedFields, spec.computeUnits] = [edited, 7];
+          metadata.managedFields = edited;
+          spec.computeUnits = 7;
         },
         "deployed",
         /edited by hand/,
@@ -123,7 +124,10 @@ describe("facectl's deploys, over a cluster in memory", function () {
 
     it("waits for the tenants that are awake, and needs a pod on the server's image", async () => {
       const off = {
-        ...{ tenant: undefined, namespace: undefined, inferenceUrl: undefined, existingSecrets: undefined },
+        tenant: undefined,
+        namespace: undefined,
+        inferenceUrl: undefined,
+        existingSecrets: undefined,
         runners: undefined,
       };
       const tenantRuntime = { namespace: "own", server: { replicas: 0 } };
@@ -304,7 +308,8 @@ describe("facectl's deploys, over a cluster in memory", function () {
       it(`names a pending edit of ${name}, and stops`, async () => {
         await deploy("dev", BAD_SETTING);
         set("dev", edit);
-        const [text, entries] = [world.read("dev"), historyOf("dev").length];
+        const text = world.read("dev");
+        const entries = historyOf("dev").length;
         await assert.rejects(rollback("dev"), RegExp(`never deployed: face:${name}\\.`));
         assert.deepEqual([world.read("dev"), historyOf("dev").length], [text, entries]);
       });
@@ -380,7 +385,8 @@ describe("facectl's deploys, over a cluster in memory", function () {
         commits[name].push(world.read(name));
         seen.add(`${verb} ${outcome}`);
 
-        const [config, last] = [world.configOf(name), historyOf(name).at(-1)!];
+        const config = world.configOf(name);
+        const last = historyOf(name).at(-1)!;
         if (verb === "rollback" && outcome) {
           assert.equal(historyOf(name).find(({ number }) => number === last.to)?.outcome, "verified");
           assert.deepEqual([outcome, config], ["verified", configs.get(`${name} ${last.to}`)]);
@@ -397,7 +403,7 @@ describe("facectl's deploys, over a cluster in memory", function () {
       }
     });
     await fc.assert(property, { ...SEEDED, numRuns: 20 });
-    for (const own of ["deploy failed", "revert verified", "promote verified", "rollback verified"])
-      assert.ok(seen.has(own), own);
+    for (const expected of ["deploy failed", "revert verified", "promote verified", "rollback verified"])
+      assert.ok(seen.has(expected), expected);
   });
 });

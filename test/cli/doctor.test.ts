@@ -2,11 +2,11 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { isOlder } from "../../cli/doctor/check.ts";
 import { checkCapacity, checkQuota } from "../../cli/doctor/room.ts";
-import { BOOT_ERRORS } from "../../model/face/symptoms.ts";
+import { BOOT_ERRORS } from "../../model/face/backend/boot-errors.ts";
 import { planOf } from "../support/plans.ts";
 
 /** A stack with nothing deployed, on a stand-in for a cluster that has only `lists`. */
-function patientWith(settings: Record<string, unknown>, lists: Record<string, object[]>) {
+function contextWith(settings: Record<string, unknown>, lists: Record<string, object[]>) {
   const plan = planOf("dev", settings);
   return {
     plan,
@@ -24,7 +24,7 @@ const said = async (results) => (await results).map(({ what }) => what).join("\n
 describe("facectl doctor", () => {
   it("compares versions as clusters spell them", () =>
     assert.deepEqual(
-      ["v1.29.14-eks-1", "v1.9.0", "v1.30.0+k3s1", "v1.100.2", "unknown"].map((own) => isOlder(own, "1.30")),
+      ["v1.29.14-eks-1", "v1.9.0", "v1.30.0+k3s1", "v1.100.2", "unknown"].map((version) => isOlder(version, "1.30")),
       [true, true, false, false, false],
     ));
 
@@ -50,8 +50,8 @@ describe("facectl doctor", () => {
     ["only a taint that it does not", [node("b", "9", taint("other"))], [], /^No node takes face-objectd/],
   ] as const) {
     it(`judges the capacity of ${what}`, async () => {
-      const patient = patientWith({ controlPlane: big, runners: { etl: big } }, { nodes: [...nodes], pods: [...pods] });
-      assert.match(await said(checkCapacity(patient)), expected);
+      const context = contextWith({ controlPlane: big, runners: { etl: big } }, { nodes: [...nodes], pods: [...pods] });
+      assert.match(await said(checkCapacity(context)), expected);
     });
   }
 
@@ -59,7 +59,7 @@ describe("facectl doctor", () => {
     const hard = { pods: "6", "count/deployments.apps": "4", services: "9", "requests.storage": "1Gi" };
     const resourcequotas = [{ metadata: { name: "q" }, spec: { hard }, status: { used: { pods: "2" } } }];
     assert.deepEqual(
-      (await said(checkQuota(patientWith({ objectStore: { size: "2Gi" } }, { resourcequotas })))).split("\n"),
+      (await said(checkQuota(contextWith({ objectStore: { size: "2Gi" } }, { resourcequotas })))).split("\n"),
       [
         "ResourceQuota q has 4 of pods left, and the stack needs 5 more.",
         "ResourceQuota q has 4 of count/deployments.apps left, and the stack needs 5 more.",

@@ -6,9 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseDocument } from "yaml";
 import { promoteOne } from "../../cli/deploy/promote.ts";
 import { runRollback } from "../../cli/deploy/rollback.ts";
-import { Target } from "../../cli/deploy/target.ts";
+import { Target } from "../../cli/project/target.ts";
 import { runUp } from "../../cli/deploy/up.ts";
-import { formatDrift, readDrift } from "../../cli/fleet/drift.ts";
+import { formatDrift, readDrift } from "../../cli/status/drift.ts";
 import { formatBody } from "../../cli/fleet/wave-command.ts";
 import { runWaves } from "../../cli/fleet/waves.ts";
 import { buildReport } from "../../cli/preview/report.ts";
@@ -55,7 +55,7 @@ async function waves(options = {}) {
 /** Gives what mends it. */
 function breakUpdatesOf(stack: string) {
   const update = world.update;
-  world.update = (own) => (own === stack ? { ok: false, events: [] } : update.call(world, own));
+  world.update = (stackName) => (stackName === stack ? { ok: false, events: [] } : update.call(world, stackName));
   return () => (world.update = update);
 }
 
@@ -74,7 +74,9 @@ describe("a fleet, over a cluster in memory", function () {
 
   describe("in waves", () => {
     it("stops at a failure, goes on from there, and writes only to each stack's own file", async () => {
-      const [mend, before, untouched] = [breakUpdatesOf("c"), shared(), world.read("d")];
+      const mend = breakUpdatesOf("c");
+      const before = shared();
+      const untouched = world.read("d");
       assert.deepEqual(await waves(), { a: "promoted", c: "failed", b: "not begun", d: "not begun" });
       assert.deepEqual(await waves({ parallel: 4 }), { a: "current", c: "failed", b: "not begun", d: "not begun" });
       assert.equal(world.read("d"), untouched);
@@ -85,16 +87,18 @@ describe("a fleet, over a cluster in memory", function () {
     });
 
     it("takes several stacks of a wave at once, and no more than it is told", async () => {
-      const [engine, busy, most] = [world.session.engine, new Set(), new Array<string>()];
+      const engine = world.session.engine;
+      const busy = new Set();
+      const most = new Array<string>();
       world.session.engine = (stack) => {
-        const own = engine(stack);
+        const realEngine = engine(stack);
         const slowly = async (options) => (
           most.push([...busy.add(stack)].sort().join()),
           await sleep(300),
           busy.delete(stack),
-          own.up(options)
+          realEngine.up(options)
         );
-        return { ...own, up: slowly } as never;
+        return { ...realEngine, up: slowly } as never;
       };
       await waves({ parallel: 2 });
       assert.deepEqual([most[0], most[2], most[3]], ["a", "b,c", "d"]);
@@ -103,10 +107,10 @@ describe("a fleet, over a cluster in memory", function () {
     it("deploys no stack whose gates have passed only after another has failed", async () => {
       const engine = world.session.engine;
       world.session.engine = (stack) => {
-        const own = engine(stack);
+        const realEngine = engine(stack);
         return {
-          ...own,
-          preview: (options) => sleep(stack === "b" ? 500 : 0).then(() => own.preview(options)),
+          ...realEngine,
+          preview: (options) => sleep(stack === "b" ? 500 : 0).then(() => realEngine.preview(options)),
         } as never;
       };
       breakUpdatesOf("c");
@@ -126,7 +130,8 @@ describe("a fleet, over a cluster in memory", function () {
     });
 
     it("begins no stack after Ctrl-C", async () => {
-      const [stop, update] = [new AbortController(), world.update];
+      const stop = new AbortController();
+      const update = world.update;
       world.session.interrupted = stop.signal;
       world.update = (stack) => (stop.abort(), update.call(world, stack));
       assert.deepEqual(await waves(), { a: "promoted", b: "not begun", c: "not begun", d: "not begun" });
@@ -208,14 +213,16 @@ describe("a fleet, over a cluster in memory", function () {
   describe("held to a review", () => {
     async function review(stack = "a") {
       const run = await (await Target.open(world.directory, stack)).preview(world.session.engine(stack), {});
-      const [report, file] = [await buildReport(stack, run), join(world.directory, "report.json")];
+      const report = await buildReport(stack, run);
+      const file = join(world.directory, "report.json");
       writeFileSync(file, JSON.stringify(report));
       return { digest: report.digest!, file };
     }
 
     it("deploys those changes, and refuses others with the difference", async () => {
       set("a", { "sleeve.replicas": 2, "runners.etl.gpu": true });
-      const [{ digest, file }, reviewed] = [await review(), world.read("a")];
+      const { digest, file } = await review();
+      const reviewed = world.read("a");
       set("a", { "runners.etl.gpu": undefined, "runners.etl.computeUnits": 4 });
       await assert.rejects(up("a", { expect: file }), ({ message }) => {
         assert.match(
@@ -251,7 +258,9 @@ describe("a fleet, over a cluster in memory", function () {
     });
     await up("a");
     const rehearsal = ({ version = 2, passed = true, hours = 47 }) => ({
-      ...{ format: "1" as const, at: "", restoreSeconds: 1 },
+      format: "1" as const,
+      at: "",
+      restoreSeconds: 1,
       backup: { id: "the-id", startedAt: new Date(Date.now() - hours * 3_600_000).toISOString(), bytes: 1 },
       candidate: {
         release: { backend: imageOf("backend", version), frontend: imageOf("frontend", 1) },

@@ -2,7 +2,7 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { buildStarterProject } from "../../cli/starter.ts";
+import { buildStarterProject } from "../../cli/offline/starter.ts";
 import { FACECTL } from "../../sandbox/project.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
 import { command, fails, succeeds } from "../support/command.ts";

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { checkStacks } from "../../cli/check.ts";
+import { checkStacks } from "../../cli/offline/check.ts";
 import { CHECKOUT, FACECTL } from "../../sandbox/project.ts";
 import { command, fails, succeeds } from "../support/command.ts";
 import { findingsOf, NOW, planOf } from "../support/plans.ts";

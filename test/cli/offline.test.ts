@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { checkStacks } from "../../cli/check.ts";
+import { checkStacks } from "../../cli/offline/check.ts";
 import { CHECKOUT, FACECTL } from "../../sandbox/project.ts";
 import { command } from "../support/command.ts";
 import { NOW } from "../support/plans.ts";
@@ -78,9 +78,9 @@ describe("facectl, offline", () => {
       const text = fillBlanks(shipped("prod"), { backend: "backend:1" });
       put("prod", text);
       put("staging", shipped("staging"));
-      const line = text.split("\n").findIndex((own) => own.includes("face:images")) + 1;
+      const line = text.split("\n").findIndex((candidate) => candidate.includes("face:images")) + 1;
       assert.deepEqual(
-        (await said()).map((own) => own.split(" ", 3).join(" ")),
+        (await said()).map((diagnostic) => diagnostic.split(" ", 3).join(" ")),
         Array(2).fill(`${line}:3 error images-pinned`),
       );
     });
@@ -110,7 +110,7 @@ describe("facectl, offline", () => {
     });
 
     it("finds stacks that would collide", async () => {
-      const prod = (own: Record<string, string>) => fillBlanks(shipped("prod"), own);
+      const prod = (blanks: Record<string, string>) => fillBlanks(shipped("prod"), blanks);
       put("staging", shipped("staging"));
       const collisions = async (a: string, b: string) => (
         put("a", a),
@@ -127,8 +127,8 @@ describe("facectl, offline", () => {
         "the host face.example.com",
       ]);
       assert.deepEqual(await collisions(prod({}), prod(elsewhere)), []);
-      const beside = (own: Record<string, string>) =>
-        prod({ ...own, host: "other.example.com" })
+      const beside = (blanks: Record<string, string>) =>
+        prod({ ...blanks, host: "other.example.com" })
           .replace("namespace: face-prod", "namespace: other")
           .replace("crds: true", "crds: false");
       assert.deepEqual(await collisions(prod({}), beside({})), []);
@@ -184,8 +184,8 @@ describe("facectl, offline", () => {
         assert.match(stdout, /^# +core-envelope-kek: CORE_ENVELOPE_KEK$/m);
         return new Map(
           parseAllDocuments(stdout, { version: "1.1" })
-            .map((own) => own.toJS())
-            .map((own) => [`${own.kind}/${own.metadata.name}`, own]),
+            .map((document) => document.toJS())
+            .map((object) => [`${object.kind}/${object.metadata.name}`, object]),
         );
       };
       const [declared, all] = await Promise.all([objectsOf(), objectsOf("--pods")]);

@@ -27,7 +27,7 @@ const EMPTY: Report = {
 /** The report on events such as the engine gives between two Plans. */
 async function previewOf(was: object, will: object, format: ReportFormat = "text") {
   const [before, after] = [was, will].map(
-    (own) => new Map(planOf("dev", { ...own }).declared.map(({ object }) => [keyOf(object), object])),
+    (written) => new Map(planOf("dev", { ...written }).declared.map(({ object }) => [keyOf(object), object])),
   );
   const events = [...new Set([...before!.keys(), ...after!.keys()])].map((urn) => {
     const [old, next] = [before!.get(urn), after!.get(urn)].map(
@@ -45,8 +45,8 @@ async function previewOf(was: object, will: object, format: ReportFormat = "text
 
 describe("the comment on many previews", () => {
   async function reportOf(index: number, change: object) {
-    const own = { namespace: `face-${index}`, tenant: `tenant-${index}` };
-    return { ...JSON.parse(await previewOf(own, { ...own, ...change }, "json")), podDiffs: undefined };
+    const settings = { namespace: `face-${index}`, tenant: `tenant-${index}` };
+    return { ...JSON.parse(await previewOf(settings, { ...settings, ...change }, "json")), podDiffs: undefined };
   }
   const hundred = (make: (index: number) => object) =>
     Array.from({ length: 100 }, (_own, index) => ({ ...make(index), stack: `prod-${index}` }) as Report);
@@ -58,7 +58,9 @@ describe("the comment on many previews", () => {
     const comment = formatSummary(reports.with(50, { ...EMPTY, stack: "broken", verdict: "failed" }), 60_000);
     assert.deepEqual(
       comment.match(/^### .*(?=: )/gm),
-      ["`broken`", "`prod-0`, `prod-1`, `prod-2` and 95 more", "`prod-7`"].map((own) => `### Preview of ${own}`),
+      ["`broken`", "`prod-0`, `prod-1`, `prod-2` and 95 more", "`prod-7`"].map(
+        (stackName) => `### Preview of ${stackName}`,
+      ),
     );
     assert.ok(comment.includes(`\`prod-99\`: \`${real[1].digest}\``) && comment.length < 8000, comment);
   });
@@ -82,7 +84,8 @@ describe("the preview report", () => {
       planOf("dev", {
         runners: Object.fromEntries(names.map((name) => [name, { env: [{ name: name.toUpperCase(), value }] }])),
       });
-    const [before, after] = [planWith("1"), planWith("2")];
+    const before = planWith("1");
+    const after = planWith("2");
     const changes = names.map((name) => ({
       operation: "update" as const,
       resource: `FaceInstance/${name}`,
@@ -113,8 +116,8 @@ describe("the preview report", () => {
       .array(fc.constantFrom("`", "``", "\n", "\r", " ", "@all", "<img>", "](x)", "\\", "# ", "|"))
       .map((parts) => parts.join(""));
     await fc.assert(
-      fc.property(text, (own) => {
-        const [, line, ...more] = formatReport({ ...EMPTY, exceptions: [own] }, "markdown").split(/\r?\n- |\r/);
+      fc.property(text, (text) => {
+        const [, line, ...more] = formatReport({ ...EMPTY, exceptions: [text] }, "markdown").split(/\r?\n- |\r/);
         const [, fence, inside] = /^(`+)([^`].*)(?<!`)\1$/.exec(line!) ?? assert.fail(line);
         assert.ok(!inside!.includes(fence!) && more.length === 0);
       }),
@@ -169,7 +172,8 @@ describe("the preview report", () => {
       };
     };
     for (const isRepeated of [false, true]) {
-      const [before, after] = [settings("hunter2", isRepeated), settings("hunter3", isRepeated)];
+      const before = settings("hunter2", isRepeated);
+      const after = settings("hunter3", isRepeated);
       for (const text of [
         await previewOf(before, after, "json"),
         await previewOf({}, after, "json"),
@@ -183,7 +187,8 @@ describe("the preview report", () => {
 
   it("leaves out providers and the holders of random values, but not a provider that is pointed elsewhere", async () => {
     const step = (op: string, types: string, name: string) => {
-      const [urn, type] = [`urn:pulumi:dev::face::${types}::${name}`, types.split("$").at(-1)];
+      const urn = `urn:pulumi:dev::face::${types}::${name}`;
+      const type = types.split("$").at(-1);
       return {
         resourcePreEvent: { metadata: { op, urn, type, new: { urn, type, custom: true }, diffs: ["context"] } },
       };

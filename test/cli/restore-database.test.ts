@@ -1,10 +1,10 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { restoreDatabase } from "../../cli/backup/restore-database.ts";
+import { restoreDatabase } from "../../cli/deploy/restore-database.ts";
 import { runUp } from "../../cli/deploy/up.ts";
-import { defaultLitestreamBucket } from "../../model/face/backend-env.ts";
-import { LEDGER_ANNOTATION, type ReplicaSpan } from "../../model/face/ledger.ts";
+import { defaultLitestreamBucket } from "../../model/face/backend/env.ts";
+import { LEDGER_ANNOTATION, type ReplicaSpan } from "../../model/face/database/ledger.ts";
 import { MemoryStacks } from "../support/memory-stacks.ts";
 
 const NAME = "face-control-plane";

@@ -5,9 +5,9 @@ import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
-import { checkStacks } from "../../cli/check.ts";
-import { formatLine } from "../../cli/diagnostics.ts";
-import { requireConfig } from "../../cli/stacks.ts";
+import { checkStacks } from "../../cli/offline/check.ts";
+import { formatLine } from "../../cli/output/diagnostics.ts";
+import { requireConfig } from "../../cli/project/stacks.ts";
 import { merge, overlay } from "../../model/stack/layers.ts";
 import { FACECTL } from "../../sandbox/project.ts";
 import { command, fails, succeeds } from "../support/command.ts";
@@ -135,13 +135,13 @@ describe("stacks that share files", function () {
   }
 
   it("can always override a shared file to get any settings", async () => {
-    const { section } = fc.letrec((own) => ({
-      section: fc.dictionary(fc.constantFrom("a", "b", "constructor"), own("value"), { noNullPrototype: true }),
+    const { section } = fc.letrec((tie) => ({
+      section: fc.dictionary(fc.constantFrom("a", "b", "constructor"), tie("value"), { noNullPrototype: true }),
       value: fc.oneof(
         { maxDepth: 3 },
         fc.integer({ min: 0, max: 1 }),
         fc.array(fc.nat(1), { maxLength: 1 }),
-        own("section"),
+        tie("section"),
       ),
     }));
     await fc.assert(

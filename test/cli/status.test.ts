@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { runRollback } from "../../cli/deploy/rollback.ts";
 import { runSuspend } from "../../cli/deploy/suspend.ts";
 import { runUp } from "../../cli/deploy/up.ts";
-import { readStatus } from "../../cli/inspect/status.ts";
-import { formatStatus } from "../../cli/inspect/status-table.ts";
+import { readStatus } from "../../cli/status/status.ts";
+import { formatStatus } from "../../cli/status/status-table.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { BROKEN, imageOf, MemoryStacks } from "../support/memory-stacks.ts";
@@ -29,8 +29,8 @@ const replicas = () =>
   );
 
 async function status() {
-  const own = await readStatus("dev", world.directory, world.session.connect(world.configOf("dev")));
-  return { ...own, text: formatStatus([own]) };
+  const version = await readStatus("dev", world.directory, world.session.connect(world.configOf("dev")));
+  return { ...version, text: formatStatus([version]) };
 }
 
 /** As the API server notes who has set a field. */
@@ -157,7 +157,8 @@ describe("a deployed stack, over a cluster in memory", function () {
 
   describe("under facectl suspend and resume", () => {
     it("stops the writers alone, and returns to the very file and to the runners that ran", async () => {
-      const [file, before] = [world.read("dev"), replicas()];
+      const file = world.read("dev");
+      const before = replicas();
       assert.ok((await suspend("suspend")).ok);
       assert.deepEqual(replicas(), { ...before, "control-plane": 0, "runner-etl": 0 });
       assert.equal((await status()).exitCode, 0);

@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { generateHybridIdentity, generateX25519Identity } from "age-encryption";
-import { findTrackedKeys } from "../../cli/tracked-keys.ts";
+import { findTrackedKeys } from "../../cli/offline/tracked-keys.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { CHECKOUT, FACECTL } from "../../sandbox/project.ts";
 import { folderWith } from "../sandbox/fixtures.ts";

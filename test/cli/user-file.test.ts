@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { parse, stringify } from "yaml";
-import { UserFile } from "../../cli/user-file.ts";
+import { UserFile } from "../../cli/project/user-file.ts";
 import { editsBetween, keysOfSetting, withEdits, type Edit } from "../../model/stack/edit.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
 import { command } from "../support/command.ts";
@@ -39,7 +39,9 @@ describe("editing a user's file", () => {
       style,
       fc.constantFrom("\n", "\r\n"),
       (from, to, collectionStyle, lineBreak) => {
-        const [before, after] = [from, to].map((own) => JSON.parse(JSON.stringify({ kept: "1.10", ...own })));
+        const [before, after] = [from, to].map((stackStatus) =>
+          JSON.parse(JSON.stringify({ kept: "1.10", ...stackStatus })),
+        );
         const lines = Object.entries(JSON.parse(JSON.stringify(from))).map(([key, value]) =>
           collectionStyle === "flow" ? `${key}: ${JSON.stringify(value)} # ${key}\n` : stringify({ [key]: value }),
         );
@@ -47,8 +49,8 @@ describe("editing a user's file", () => {
           .map((line) => `face:${line}`)
           .join("")
           .replace(/^(?=.)/gm, "  ");
-        const [head, tail] = ["config:\n  face:kept:   '1.10' # why\n", "# the end\nother: 007\n"].map((own) =>
-          own.replaceAll("\n", lineBreak),
+        const [head, tail] = ["config:\n  face:kept:   '1.10' # why\n", "# the end\nother: 007\n"].map((settings) =>
+          settings.replaceAll("\n", lineBreak),
         );
         const text = head + body.replaceAll("\n", lineBreak) + tail;
         const edited = withEdits(text, editsBetween(text, before, after));
@@ -78,8 +80,8 @@ describe("editing a user's file", () => {
       encoding: fc.constantFrom("utf8", "utf8 with a mark", "utf16le", "utf16be"),
     });
     const { path } = fileWith();
-    const property = fc.property(layout, (own) => {
-      const { quote, indent, comment, prefix, isFlow, others, encoding } = own;
+    const property = fc.property(layout, (drawn) => {
+      const { quote, indent, comment, prefix, isFlow, others, encoding } = drawn;
       const write = (isEdited: boolean) => {
         const images = ["frontend: old", `backend:   ${quote}${isEdited ? "new" : "old"}${quote}`];
         const listed = [...others[0], ...(isEdited ? [] : [`${quote}ca${quote}`]), ...others[1]];
@@ -88,12 +90,12 @@ describe("editing a user's file", () => {
           ...(isFlow ? [] : images.map((line) => indent + line)),
           `${prefix}existingSecrets:${isFlow || listed.length === 0 ? ` [${listed.join(", ")}]` : ""}${comment}`,
           ...(isFlow ? [] : listed.map((name) => `${indent}- ${name}`)),
-          ...own.values.map((value, index) => `other:x${index}:   ${value}${comment}`),
+          ...drawn.values.map((value, index) => `other:x${index}:   ${value}${comment}`),
           ...(isEdited ? ["face:key:", `${indent}secure: "v1:a/b=="`] : []),
         ];
         const body = `config:\n${lines.map((line) => indent + line).join("\n")}`;
-        const text = `${own.start}${body}${isEdited ? '\nencryptionsalt: "v1:c"' : ""}${own.end}`;
-        const marked = (encoding === "utf8" ? "" : "\ufeff") + text.replaceAll("\n", own.lineBreak);
+        const text = `${drawn.start}${body}${isEdited ? '\nencryptionsalt: "v1:c"' : ""}${drawn.end}`;
+        const marked = (encoding === "utf8" ? "" : "\ufeff") + text.replaceAll("\n", drawn.lineBreak);
         const bytes = Buffer.from(marked, encoding.startsWith("utf8") ? "utf8" : "utf16le");
         return encoding === "utf16be" ? bytes.swap16() : bytes;
       };
@@ -110,10 +112,8 @@ describe("editing a user's file", () => {
     await fc.assert(property, SEEDED);
   });
 
-  const [remove, add] = [
-    { keys: ["a"], remove: "ca" },
-    { keys: ["b", "c"], set: "1" },
-  ];
+  const remove = { keys: ["a"], remove: "ca" };
+  const add = { keys: ["b", "c"], set: "1" };
   for (const [before, change, after] of [
     ["a:\n- ca # ours\n- x\n", remove, "a:\n# ours\n- x\n"],
     ["a: # why: x\n  # or: y\n  - ca", remove, "a: [] # why: x\n  # or: y"],

@@ -6,10 +6,10 @@ import * as pulumi from "@pulumi/pulumi";
 import { findLostData, findUnusableSecrets, findWeakenedNamespace } from "../../components/core/guards.ts";
 import { findDroppedKeys } from "../../components/face/keys.ts";
 import { createCa, issueLeaf } from "../../lib/pki/certificates.ts";
-import { fingerprintOf } from "../../model/face/envelope-key.ts";
+import { fingerprintOf } from "../../model/face/secrets/envelope-key.ts";
 import { buildNamespace } from "../../model/kube/objects.ts";
 import { describeAbandoned } from "../../model/plan/abandonment.ts";
-import { homeOf } from "../../model/plan/system.ts";
+import { systemNamespaceOf } from "../../model/plan/system.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { MTLS } from "../fixtures/frontier.ts";
 import { SEEDED } from "../support/plans.ts";
@@ -23,7 +23,7 @@ function subjectOf(settings: object) {
     ? configOf("dev", settings)
     : parse({ environment: "dev", cluster: { context: "c" }, ...settings }).config;
   const [system] = config.systems;
-  return { config, system, home: homeOf(system, config), plan: planStack(config) };
+  return { config, system, home: systemNamespaceOf(system, config), plan: planStack(config) };
 }
 
 const secretsWith = (secrets: Record<string, Record<string, string>>) =>
@@ -43,7 +43,9 @@ describe("the guard against abandoning data", () => {
     return findLostData(subjectOf(after), { ...NOTHING, running });
   }
   const names = (...args: Parameters<typeof lost>) => lost(...args).map(({ resource }) => resource);
-  const [CP, ETL, STORE] = ["ControlPlane/face-control-plane", "FaceInstance/etl", "Deployment/face-objectd"];
+  const CP = "ControlPlane/face-control-plane";
+  const ETL = "FaceInstance/etl";
+  const STORE = "Deployment/face-objectd";
   const valkey = (persistence: boolean) => ({ frontier: { valkey: { persistence } } });
 
   for (const [what, before, after, expected] of [
@@ -200,7 +202,8 @@ describe("the guard of Secrets' values", () => {
       spec: { frontier: { edgebound: { tls: MTLS } } },
     };
     const secrets = (key: string, password: string) => ({
-      ...{ "edge-server-cert": { "tls.crt": leaf.cert, "tls.key": key }, "edge-ca": { "ca.crt": ca.cert } },
+      "edge-server-cert": { "tls.crt": leaf.cert, "tls.key": key },
+      "edge-ca": { "ca.crt": ca.cert },
       "frontier-redis": { password },
     });
     assert.equal(inCluster({ frontier }, secrets(leaf.key, "p")), "");
@@ -214,7 +217,7 @@ describe("the guard of Secrets' values", () => {
         { "runtime-router-token": { token } },
       );
     assert.deepEqual(
-      ["x".repeat(16), "short", `${"x".repeat(16)}\n`].map((own) => token(own) !== ""),
+      ["x".repeat(16), "short", `${"x".repeat(16)}\n`].map((values) => token(values) !== ""),
       [false, true, true],
     );
   });

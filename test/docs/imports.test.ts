@@ -19,12 +19,12 @@ describe("the linter's import rules", function () {
   for (const [file, path, expected] of [
     ["model/face/new.ts", "../../lib/bundle.ts", /^model may import only from model\./],
     ["lib/new.ts", "../model/values/json.ts", /^lib may import only from lib\./],
-    ...["components", "policies", "operator", "services"].map((own) => [
-      `${own}/new.ts`,
+    ...["components", "policies", "operator", "services"].map((inner) => [
+      `${inner}/new.ts`,
       "../cli/check.ts",
       /may import only/,
     ]),
-    ["cli/new.ts", "../components/index.ts", /^cli may import only/],
+    ["cli/deploy/new.ts", "../../components/index.ts", /^cli may import only/],
     ["sandbox/stand-ins/backend/new.ts", "../../../model/face/contract.ts", /^sandbox\/stand-ins may import only/],
     ["model/face/new.ts", "../frontier/kind.ts", /^One system never/],
     ["services/ambassador/new.ts", "../../model/tenant-runtime/tenant.ts", /^One system never/],
@@ -38,6 +38,8 @@ describe("the linter's import rules", function () {
     ["model/face/new.ts", "../stack/stack.ts", /^A folder of model/],
     ["model/loose.ts", "./values/json.ts", /^A folder of model/],
     ["model/plan/types.ts", "./judge.ts", /^This closes a circle: model\/plan\/judge.ts > .*types.ts\.$/],
+    ["cli/cluster/new.ts", "../deploy/up.ts", /^A folder of cli/],
+    ["cli/output/new.ts", "../loose.ts", /^A folder of cli/],
     ["model/stack/new.ts", "../frontier/system.ts", /^$/],
   ] as [string, string, RegExp][]) {
     it(`${expected.test("") ? "allow" : "forbid"} ${path} in ${file}`, async () => {

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse } from "yaml";
 import * as z from "zod";
-import { generate } from "../../docs/generate.ts";
+import { generate } from "../../packaging/generate.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { fillBlanks, shipped } from "../support/stacks.ts";
 
@@ -54,7 +54,9 @@ describe("the manual", () => {
   });
 
   it("shows in the README only output of the tutorial, whose test compares it with the real one", () => {
-    const shown = [...read("README.md").matchAll(/^```console\n([^]*?)^```/gm)].flatMap(([, own]) => own!.split("\n"));
+    const shown = [...read("README.md").matchAll(/^```console\n([^]*?)^```/gm)].flatMap(([, folder]) =>
+      folder!.split("\n"),
+    );
     assert.ok(shown.length > 0);
     const tutorial = read("docs/tutorial.md").split("\n");
     for (const line of shown) assert.ok(tutorial.includes(line.replace(/^\$ /, "")), line);

@@ -19,8 +19,8 @@ describe("the page for rule authors", function () {
       program.getSourceFile(file)!.statements.filter(ts.isInterfaceDeclaration),
     );
     for (const name of ["Rule", "Plan", "Declared", "Entry", "SecretReference", "ExistingSecret", "Violation"]) {
-      const type = program.getTypeChecker().getTypeAtLocation(interfaces.find((own) => own.name.text === name)!);
-      const section = page.split(/^## /m).find((own) => own.startsWith(`${name}\n`))!;
+      const type = program.getTypeChecker().getTypeAtLocation(interfaces.find((block) => block.name.text === name)!);
+      const section = page.split(/^## /m).find((declaration) => declaration.startsWith(`${name}\n`))!;
       const listed = [...section.matchAll(/^\| `([a-z]\w*)`/gm)].map(([, field]) => field);
       assert.deepEqual(
         listed.sort(),

@@ -78,7 +78,8 @@ describe("data and keys under the operator", () => {
 
   /** Makes a change while `objects` exist, expects the pod to be kept for `reason`, and takes both back. */
   async function isKept(change: object, reason: string, message: RegExp, objects: object[] = []) {
-    const [pod, spec] = [await podId(), { ...SPEC, image: IMAGE_TAGS.backendNext }];
+    const pod = await podId();
+    const spec = { ...SPEC, image: IMAGE_TAGS.backendNext };
     if (objects.length > 0) await space.apply(...objects).then(() => sleep(1500));
     await space.apply(controlPlane({ ...spec, ...change }));
     const status = await space.reaches(CP, reason, 60_000);
@@ -92,14 +93,16 @@ describe("data and keys under the operator", () => {
     assert.equal(await podId(), pod);
   }
 
-  const own = (kind: string, spec: object) => ({ apiVersion: "v1", kind, metadata: { name: "strict" }, spec });
+  const section = (kind: string, spec: object) => ({ apiVersion: "v1", kind, metadata: { name: "strict" }, spec });
   const absentWebhook = {
     apiVersion: "admissionregistration.k8s.io/v1",
     kind: "ValidatingWebhookConfiguration",
     metadata: { name: space.name },
     webhooks: [
       {
-        ...{ name: "guard.face.test", admissionReviewVersions: ["v1"], sideEffects: "None" },
+        name: "guard.face.test",
+        admissionReviewVersions: ["v1"],
+        sideEffects: "None",
         clientConfig: { service: { namespace: space.name, name: "absent" } },
         namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": space.name } },
         rules: [{ apiGroups: ["apps"], apiVersions: ["v1"], resources: ["deployments"], operations: ["UPDATE"] }],
@@ -115,13 +118,13 @@ describe("data and keys under the operator", () => {
     ["another program's image", { image: IMAGE_TAGS.pause }, "TrialFailed", /lacks a shell, Litestream/],
     ["a node that does not exist", { nodeSelector: { disk: "none" } }, "Unschedulable", /node affinity/],
     ["TLS to a store that has none", { objectStoreTls: true }, "StoreUnavailable", /https:\/\/face-objectd:9000 does not answer/],
-    ["a LimitRange", note, "PodRefused", /maximum cpu usage per Container is 500m/, [own("LimitRange", { limits: [{ type: "Container", max: { cpu: "500m" } }] })]],
+    ["a LimitRange", note, "PodRefused", /maximum cpu usage per Container is 500m/, [section("LimitRange", { limits: [{ type: "Container", max: { cpu: "500m" } }] })]],
     ["a webhook that is down", note, "ApplyRefused", /failed calling webhook "guard\.face\.test"/, [absentWebhook]],
   ];
   for (const [what, ...expected] of hopeless) it(`keeps the serving pod for ${what}`, () => isKept(...expected));
 
   it("rolls under a quota that has room only once the old pod has gone", async () => {
-    await space.apply(own("ResourceQuota", { hard: { "limits.cpu": "6500m" } }));
+    await space.apply(section("ResourceQuota", { hard: { "limits.cpu": "6500m" } }));
     await until(
       "the quota's count",
       async () => (await space.get("quota/strict")).status?.used?.["limits.cpu"] === "6",
@@ -164,7 +167,8 @@ describe("data and keys under the operator", () => {
   }
 
   it("makes no new key when the Secret vanishes, and does not roll onto another", async () => {
-    const [pod, key] = [await podId(), (await space.secret("core-envelope-kek"))!];
+    const pod = await podId();
+    const key = (await space.secret("core-envelope-kek"))!;
     const { envelopeKeyFingerprint } = (await space.get(CP)).status;
     await space.kubectl("delete", "secret/core-envelope-kek");
     assert.ok((await space.reaches(CP, "EnvelopeKeyMissing", 10_000)).message.includes(envelopeKeyFingerprint));

@@ -15,7 +15,8 @@ describe("the operator and hand edits", () => {
   let original: object;
 
   async function snapshot() {
-    const [deployment, service] = [await space.get(DEPLOYMENT), await space.get(SERVICE)];
+    const deployment = await space.get(DEPLOYMENT);
+    const service = await space.get(SERVICE);
     const { labels, annotations, ownerReferences } = deployment.metadata;
     const notes = Object.keys(annotations).sort();
     return {

@@ -156,7 +156,8 @@ describe("Frontier's controller, with kubectl alone", () => {
     );
     assert.match(await space.kubectl("get", "frontier", "--output=wide"), /MESSAGE\n.*Good to go!/);
 
-    const [pods, valkeyPod] = [await podsOf("frontier"), (await space.podOf("redis")).metadata.name];
+    const pods = await podsOf("frontier");
+    const valkeyPod = (await space.podOf("redis")).metadata.name;
     const keys = pods.map((pod) => `frontlas:alive:frontiers:frontier-${pod}`).join(" ");
     assert.match(await ask(valkeyPod, 6379, `EXISTS ${keys}\r\n`), /^-NOAUTH/);
     assert.equal(await redis(`EXISTS ${keys}`), "+OK\r\n:2\r\n");
@@ -211,7 +212,8 @@ describe("Frontier's controller, with kubectl alone", () => {
   });
 
   it("keeps the copy when the source is unusable, and rolls the pods when it is renewed", async () => {
-    const [pods, copy] = [await podsOf("frontier"), await space.secret("prod-edgebound-certkey-certificate")];
+    const pods = await podsOf("frontier");
+    const copy = await space.secret("prod-edgebound-certkey-certificate");
     const client = await leafOf(ca);
     ca = await createCa({ commonName: "next", days: 1 });
     const renewed = await leafOf(ca);
@@ -443,7 +445,9 @@ describe("Frontier's controller, with kubectl alone", () => {
       it(`gives ${reason} for ${JSON.stringify(frontier)}`, async () => {
         await apply("second", frontier);
         const { message } = await reaches("Failed", expected, "second");
-        await until("the event", async () => (await events(reason, "second")).some((own) => own.message === message));
+        await until("the event", async () =>
+          (await events(reason, "second")).some((resource) => resource.message === message),
+        );
       });
     }
   });

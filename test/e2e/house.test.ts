@@ -38,7 +38,10 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
     ca = await createCa({ commonName: "corp", days: 1 });
     stack.env = (await grantLeastAccess(stack)).deployer;
     await stack.apply(...PLATFORM_POLICIES, ...CRDS, {
-      ...{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "corp-ca" }, data: { "ca.crt": ca.cert } },
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { name: "corp-ca" },
+      data: { "ca.crt": ca.cert },
     });
     await stack.init({
       runners: undefined,
@@ -114,10 +117,12 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
     const twin = { ...(await stack.get(`pod/${metadata.name}`)), status: undefined };
     twin.metadata = { name: "twin", labels: { ...metadata.labels, "pod-template-hash": "twin" } };
     // On a volume of its own, as on another node, so that no lock on the file holds it back.
-    twin.spec.volumes = twin.spec.volumes.map((own) => (own.name === "state" ? { name: "state", emptyDir: {} } : own));
+    twin.spec.volumes = twin.spec.volumes.map((condition) =>
+      condition.name === "state" ? { name: "state", emptyDir: {} } : condition,
+    );
     await stack.apply(twin);
     const statusOf = async (name: string) =>
-      (await stack.get("pod/twin")).status.initContainerStatuses?.find((own) => own.name === name);
+      (await stack.get("pod/twin")).status.initContainerStatuses?.find((volume) => volume.name === name);
     await until("the twin's keeper", async () => (await statusOf("keeper"))?.state.running);
     await sleep(5000);
     assert.equal((await statusOf("keeper")).started, false);
@@ -141,7 +146,8 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
     it(`restarts once for ${what}, which is no hand edit`, async () => {
       const revision = async () =>
         Number((await stack.get(DEPLOYMENT)).metadata.annotations["deployment.kubernetes.io/revision"]);
-      const [before, [old]] = [await revision(), await pods()];
+      const before = await revision();
+      const [old] = await pods();
       await restart();
       await stack.kubectl("rollout", "status", "deployment", "--timeout=120s");
       await stack.ready(CP);
@@ -154,7 +160,9 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
 
   it("has a real gateway send gRPC-web past the sleeve", async () => {
     await stack.apply({
-      ...{ apiVersion: `${GATEWAY_API}/v1`, kind: "GatewayClass", metadata: { name: "traefik" } },
+      apiVersion: `${GATEWAY_API}/v1`,
+      kind: "GatewayClass",
+      metadata: { name: "traefik" },
       spec: { controllerName: "traefik.io/gateway-controller" },
     });
     await throughTraefik(stack, ["--providers.kubernetesgateway"], async (call) => {

@@ -53,7 +53,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
     const next = join(stack.directory, "next");
     copyCheckout(next);
     symlinkSync(join(CHECKOUT, "node_modules"), join(next, "node_modules"));
-    const builder = join(next, "model/face/backend-env.ts");
+    const builder = join(next, "model/face/backend/env.ts");
     writeFileSync(
       builder,
       readFileSync(builder, "utf8").replace("RAFT_ADVERTISE_HOST: name", 'RAFT_ADVERTISE_HOST: name + ".next"'),

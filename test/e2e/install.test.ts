@@ -15,7 +15,7 @@ describe("the package", () => {
   const made: Namespace[] = [];
   let stack: Stack;
   after(async () => {
-    for (const own of made) await own.remove();
+    for (const status of made) await status.remove();
     rmSync(root, { recursive: true });
   });
 

@@ -31,7 +31,8 @@ function condense(schemas) {
     return schema.type === "integer" ? schema.format : schema.type;
   };
   const named = (reference: string): string => {
-    const [name, { properties = {}, required = [], type }] = [reference.split(".").at(-1)!, schemas[reference]];
+    const name = reference.split(".").at(-1)!;
+    const { properties = {}, required = [], type } = schemas[reference];
     if (["Quantity", "IntOrString"].includes(name)) return name;
     if (type !== "object") return type;
     if (!types[name]) {
@@ -70,14 +71,15 @@ describe("the Kubernetes types in a stack file", () => {
   it("pass the check only if the API server takes every object, and drops no field of it", async () => {
     const base = { ...readStackFile(shipped("dev")).raw, namespace: space.name, runners: {}, frontier: undefined };
     const PLURALS = { Deployment: "deployments", NetworkPolicy: "networkpolicies", Ingress: "ingresses" };
-    const [asked, count] = [new Set<string>(), { passed: 0, refused: 0 }];
+    const asked = new Set<string>();
+    const count = { passed: 0, refused: 0 };
     const check = async (settings: object) => {
       const parsed = parse(JSON.parse(JSON.stringify({ ...base, ...settings })));
       const plan = parsed.ok ? planStack(parsed.config) : undefined;
       if (!plan || findingsOf(plan).some(blocks)) return void count.refused++;
       count.passed++;
-      for (const { object: own } of plan.entries.filter(({ object }) => object.kind in PLURALS)) {
-        const object = { ...own, metadata: { ...own.metadata, namespace: space.name } };
+      for (const { object: stack } of plan.entries.filter(({ object }) => object.kind in PLURALS)) {
+        const object = { ...stack, metadata: { ...stack.metadata, namespace: space.name } };
         if (asked.size === asked.add(JSON.stringify(object)).size) continue;
         const collection = { apiVersion: object.apiVersion, plural: PLURALS[object.kind], namespace: space.name };
         const stored = await client

@@ -50,8 +50,8 @@ describe("a login that kubectl accepts", () => {
   after(() => rmSync(directory, { recursive: true }));
 
   it("may be a token file, among files that are absent or empty", async () => {
-    const own = kubeconfig({ tokenFile: put("token", `${tokenOf()}\n`) });
-    await succeeds(history([join(directory, "absent"), put("empty", ""), own].join(":")));
+    const connection = kubeconfig({ tokenFile: put("token", `${tokenOf()}\n`) });
+    await succeeds(history([join(directory, "absent"), put("empty", ""), connection].join(":")));
     await until("the proxy to go", () => leftOver().length === 0, 10_000);
   });
 
@@ -78,7 +78,9 @@ describe("a login that kubectl accepts", () => {
     const clients = [connection.server, "http://localhost"].map(
       (server) => new KubeClient({ ...connection, server }, { userAgent: "test" }),
     );
-    const found = await Promise.all(clients.map((own) => own.get(NAMESPACES, "default").finally(() => own.close())));
+    const found = await Promise.all(
+      clients.map((client) => client.get(NAMESPACES, "default").finally(() => client.close())),
+    );
     assert.deepEqual(found.map(Boolean), [true, false]);
   });
 });

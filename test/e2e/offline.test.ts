@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseAllDocuments } from "yaml";
-import { decode, requireConfig } from "../../cli/stacks.ts";
+import { decode, requireConfig } from "../../cli/project/stacks.ts";
 import { covers } from "../../model/kube/covers.ts";
 import { formatProblems, parseStack } from "../../model/stack/parse.ts";
 import { readStackFile } from "../../model/stack/stack-file.ts";
@@ -48,7 +48,7 @@ describe("facectl reads a stack file as the engine does", () => {
       await succeeds(stack.pulumi("preview"));
       // The engine sorts the keys of a section, and with them the problems.
       const comparable = (json: string) =>
-        ((own) => (typeof own === "string" ? own.split("\n").sort() : own))(JSON.parse(json));
+        ((value) => (typeof value === "string" ? value.split("\n").sort() : value))(JSON.parse(json));
       assert.deepEqual(comparable(JSON.stringify(offline)), comparable(readFileSync(stack.env.RESULT!, "utf8")));
     });
   }
@@ -112,7 +112,8 @@ describe("a stack file that Pulumi would respell", () => {
     await succeeds(stack.facectl("mesh-ca"));
     const withoutCiphers = () => readFileSync(real, "utf8").replace(/"v1:[^"]+"/g, "…");
     const added = "\r\n  face:meshCaKey:\r\n    secure: …\r\n  face:meshCaCert:\r\n    secure: …\r\nencryptionsalt: …";
-    const [expected, first] = [odd.replace("\r\n    - core-mesh-ca", " []") + added, stack.text];
+    const expected = odd.replace("\r\n    - core-mesh-ca", " []") + added;
+    const first = stack.text;
     assert.equal(withoutCiphers(), expected);
     await succeeds(stack.facectl("mesh-ca", "--replace"));
     assert.deepEqual([withoutCiphers(), stack.text === first], [expected, false]);
@@ -142,7 +143,7 @@ describe("facectl render", () => {
     assert.equal((await stack.fetch()).tenant, "acme");
 
     const built = parseAllDocuments((await succeeds(stack.facectl("render", "--pods"))).stdout, { version: "1.1" }).map(
-      (own) => own.toJS(),
+      (document) => document.toJS(),
     );
     const predicted = built.find(
       ({ kind, metadata }) => kind === "Deployment" && metadata.name === "face-control-plane",

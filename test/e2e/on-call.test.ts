@@ -12,7 +12,8 @@ import { leaksIn, secretsOf } from "./harness/leaks.ts";
 import { restartedBetween, SMALL } from "./harness/namespace.ts";
 import { Stack } from "./harness/stack.ts";
 
-const [CONTROL_PLANE, SLEEVE] = ["face-control-plane", "face-frontend"];
+const CONTROL_PLANE = "face-control-plane";
+const SLEEVE = "face-frontend";
 const GRACE = QUICK.terminationGracePeriodSeconds;
 
 describe("the commands of the person on call, as the manual's deployer", () => {
@@ -22,9 +23,9 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     until(
       `the status to show ${pattern}`,
       async () => {
-        const { code: own, stdout } = await stack.facectl("status");
+        const { code: exitCode, stdout } = await stack.facectl("status");
         assert.match(stdout, pattern);
-        return (assert.equal(own, code, stdout), true);
+        return (assert.equal(exitCode, code, stdout), true);
       },
       ms,
     );

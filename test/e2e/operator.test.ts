@@ -100,9 +100,13 @@ describe("custom resources applied with kubectl alone", () => {
     ];
     const spec = { tenant: "globex", users, subscription: { tier: "dedicated", seats: 5, status: "active" } };
     const expected = {
-      ...{ AUTH_SEED_USERS: "ada@example.com=admin,bo@example.com=reader", TENANT_ID: "globex" },
-      ...{ SUBSCRIPTION_TIER: "dedicated", SUBSCRIPTION_SEATS: "5", SUBSCRIPTION_STATUS: "active" },
-      ...{ OBJECTSTORE_ACCESS_KEY: "objectd-key-face-app", MINIO_SECRET_KEY: "objectd-key-face-litestream" },
+      AUTH_SEED_USERS: "ada@example.com=admin,bo@example.com=reader",
+      TENANT_ID: "globex",
+      SUBSCRIPTION_TIER: "dedicated",
+      SUBSCRIPTION_SEATS: "5",
+      SUBSCRIPTION_STATUS: "active",
+      OBJECTSTORE_ACCESS_KEY: "objectd-key-face-app",
+      MINIO_SECRET_KEY: "objectd-key-face-litestream",
       OBJECTSTORE_VACUUM_ACCESS_KEY: "objectd-key-face-vacuum",
     };
     const change = async () => {
@@ -144,14 +148,14 @@ describe("custom resources applied with kubectl alone", () => {
 
   it("suspends a runner, and passes on placement and annotations", async () => {
     const toleration = { key: "spot", operator: "Exists" };
-    const own = {
+    const fields = {
       suspend: true,
       tolerations: [toleration],
       priorityClassName: "high",
       podAnnotations: { team: "data" },
       gpu: true,
     };
-    await space.patch("fi/etl", { spec: { ...own, resources: null, computeUnits: 4 } });
+    await space.patch("fi/etl", { spec: { ...fields, resources: null, computeUnits: 4 } });
     const status = await space.reaches("fi/etl", "Suspended");
     assert.deepEqual([status.phase, status.allocatedCpu, status.allocatedMemory], ["Suspended", "1", "2Gi"]);
     assert.equal(await space.podOf("face-runner-etl"), undefined);

@@ -15,7 +15,9 @@ const EVERYTHING = {
   "objectStore.bundled": true,
   envelopeKey: { generation: 2 },
   edge: { host: "face.example.com" },
-  ...{ networkPolicies: {}, monitoring: {}, clientInstance: {} },
+  networkPolicies: {},
+  monitoring: {},
+  clientInstance: {},
   backup: { url: "https://s3.example.com", bucket: "backups" },
   frontier: { autoscaling: {}, serviceMonitor: {} },
   tenantRuntime: {},
@@ -67,7 +69,7 @@ describe("what a refactor must not change", () => {
     const resources = JSON.parse(short).steps.map(({ urn, newState: { inputs, dependencies, ...options } }) => {
       const kept = Object.entries(options).filter(([key]) => !INCIDENTAL.includes(key));
       const after = dependencies
-        ?.map((own) => own.replace(/^.*:(\w+)::/, "$1 "))
+        ?.map((urn) => urn.replace(/^.*:(\w+)::/, "$1 "))
         .sort()
         .join(", ");
       const pinned = { ...Object.fromEntries(kept), after, inputs: canonicalJson(abridged(inputs)) };

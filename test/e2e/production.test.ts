@@ -22,9 +22,9 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
   let enforcer: Extra;
 
   before(async () => {
-    const own = await startSandbox(stateDir);
-    stack.cluster = () => own;
-    enforcer = await enforcePolicies(own);
+    const enforcing = await startSandbox(stateDir);
+    stack.cluster = () => enforcing;
+    enforcer = await enforcePolicies(enforcing);
     await stack.apply(...MONITORING_CRDS);
     await stack.init({
       controlPlane: { ambassador, resources: SMALL },
@@ -88,7 +88,9 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
       ).map(({ metadata }) => metadata.name);
     // As the update that brings a new ambassador does.
     const revise = (resource: string) => stack.patch(resource, { spec: { revision: "next" } });
-    const [[old], pods, source] = [await copies(), await stack.podIds(), await stack.get("configmap/face-ambassador")];
+    const [old] = await copies();
+    const pods = await stack.podIds();
+    const source = await stack.get("configmap/face-ambassador");
     await stack.kubectl("annotate", CP, "runink.org/paused=true");
     await stack.kubectl("wait", "--for=condition=Paused", CP);
     const next = { ...source, data: { ...source.data, "main.mjs": `${source.data["main.mjs"]}\n// the next version` } };
@@ -99,7 +101,8 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
     assert.ok((await copies()).includes(old) && (await copies()).length === 2);
 
     // Meanwhile a client of the sleeve sees a pause, and no error.
-    const [url, answers] = [`${await sandbox().expose(stack.name, "face-frontend", 80)}/auth/config`, new Set()];
+    const url = `${await sandbox().expose(stack.name, "face-frontend", 80)}/auth/config`;
+    const answers = new Set();
     await revise(CP);
     await stack.kubectl("annotate", CP, "runink.org/paused-");
     let isRolled = false;

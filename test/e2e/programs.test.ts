@@ -10,7 +10,7 @@ import { IDLE, PACK, Stack } from "./harness/stack.ts";
 describe("a program of the user's own, with two installations", () => {
   const stack = new Stack("own");
   const second = Object.assign(new Namespace(""), { name: `${stack.name}-b` });
-  const versions = () => Promise.all([stack, second].map((own) => own.versions("secrets,cp,services")));
+  const versions = () => Promise.all([stack, second].map((space) => space.versions("secrets,cp,services")));
   const as = (SHAPE: string) => Object.assign(stack, { env: { SHAPE } });
   let deployed;
 
@@ -80,7 +80,7 @@ describe("a program of the user's own, with two installations", () => {
 
   it("updates only what --target names, and goes on with the rest under --continue-on-error", async () => {
     const emails = () =>
-      Promise.all([stack, second].map(async (own) => (await own.secret("face-control-plane-admin"))!.email));
+      Promise.all([stack, second].map(async (space) => (await space.secret("face-control-plane-admin"))!.email));
     await succeeds(as("changed").up("--target", "**Secret::second/face-control-plane-admin"));
     assert.deepEqual(await emails(), ["admin@face.invalid", "other@example.com"]);
     await fails(as("a failed source").up("--continue-on-error"), /No Name/);

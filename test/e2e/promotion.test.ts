@@ -22,7 +22,8 @@ const LATER = `if (process.argv[1]?.includes("@pulumi/pulumi/cmd")) globalThis.D
 
 describe("promotion from dev to staging to prod", () => {
   const dev = new Stack("dev");
-  const [staging, prod] = [new Stack("staging", dev.directory), new Stack("prod", dev.directory)];
+  const staging = new Stack("staging", dev.directory);
+  const prod = new Stack("prod", dev.directory);
   const facectl = (...args: string[]) => dev.run(process.execPath, FACECTL, ...args);
   const promote = (from: Stack, to: Stack, ...flags: string[]) => facectl("promote", from.name, to.name, ...flags);
   const historyOf = async (stack: Stack) =>

@@ -19,7 +19,8 @@ const RELEASED = "fa6e1f9";
 
 describe("the backups of a stack that format 2 deployed, with a sidecar in each of their pods", function () {
   this.bail(true);
-  const [stack, vault] = [new Stack("recovery"), new Vault()];
+  const stack = new Stack("recovery");
+  const vault = new Vault();
   const version = async () => (await stack.call(CONTROL_PLANE, 7100, "/auth/config")).json().version;
   const json = async (...args: string[]) => JSON.parse((await succeeds(stack.facectl(...args, "--json"))).stdout);
   const inPod = (script: string) =>

@@ -26,12 +26,10 @@ describe("a backend from a registry that needs a login", function () {
     await stack.create();
     await stack.apply(buildPullSecret("registry"));
     await stack.init({
-      ...{
-        runners: undefined,
-        imagePullPolicy: undefined,
-        imagePullSecrets: ["registry"],
-        existingSecrets: ["registry"],
-      },
+      runners: undefined,
+      imagePullPolicy: undefined,
+      imagePullSecrets: ["registry"],
+      existingSecrets: ["registry"],
       images: { backend: STABLE, frontend: images.frontend.digest },
       nodeImage: images.node.digest,
       "objectStore.image": images.objectStore.digest,

@@ -51,11 +51,14 @@ describe("a database and its replica", function () {
   after(() => subject.remove());
 
   it("are listed whole when the store takes more than a page for that", async () => {
-    const [folder, count] = [mkdtempSync(join(tmpdir(), "face-replica-")), 1010];
+    const folder = mkdtempSync(join(tmpdir(), "face-replica-"));
+    const count = 1010;
     for (const level of ["0000", "0001"]) mkdirSync(join(folder, level));
     for (let txid = 1; txid <= count; txid++)
       writeFileSync(join(folder, `000${txid % 2}`, nameOf({ level: txid % 2, min: txid, max: txid })), "");
-    const [bucket, path, keys] = ["paged", "litestream/face.db", (await subject.secret("objectstore-creds"))!];
+    const bucket = "paged";
+    const path = "litestream/face.db";
+    const keys = (await subject.secret("objectstore-creds"))!;
     await rcloneOn(subject, ["copy", folder, `s3:${bucket}/${path}`, "--transfers=16"]).finally(() =>
       rmSync(folder, { recursive: true }),
     );
@@ -99,7 +102,8 @@ describe("a database and its replica", function () {
   });
 
   it("refuse a restore that finds nothing, and keep the pod", async () => {
-    const [pod, { litestreamBucket: bucket }] = [await podId(), (await subject.get(CP)).status.dataLocation];
+    const pod = await podId();
+    const { litestreamBucket: bucket } = (await subject.get(CP)).status.dataLocation;
     const move = { litestreamBucket: "restored" };
     await subject.change({ ...move, acknowledge: move, restoreFrom: { bucket, timestamp: "2020-01-01T00:00:00Z" } });
     assert.match((await subject.reaches(CP, "RestoreFoundNothing")).message, /has nothing from before 2/);

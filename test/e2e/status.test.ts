@@ -52,7 +52,8 @@ describe("a status that explains", () => {
   });
 
   it("leaves running pods alone while a Secret is missing or a tenant differs", async () => {
-    const [pods, meshCa] = [await space.podIds(), (await space.secret("core-mesh-ca"))!];
+    const pods = await space.podIds();
+    const meshCa = (await space.secret("core-mesh-ca"))!;
     await space.kubectl("delete", "secret/core-mesh-ca");
     await isDegraded("fi/etl", "SecretMissing", /core-mesh-ca/);
     await space.putSecret("core-mesh-ca", meshCa);

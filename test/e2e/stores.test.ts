@@ -84,7 +84,9 @@ describe("backups, with the real rclone", () => {
   /** Backs up twice, changes the objects, and restores them. Gives the first backup. */
   async function roundTrip({ put, read, backUp, restore, states }: Awaited<ReturnType<typeof open>>) {
     await put(OBJECTS, "confidential");
-    const [expected, first, second] = [await read(), await backUp(), await backUp()];
+    const expected = await read();
+    const first = await backUp();
+    const second = await backUp();
     assert.deepEqual([second.copiedBytes, await states()], [0, ["good", "good"]]);
     await put({ "payroll/ünï [2027]*.txt": "changed", empty: "filled", later: "new" }, "later");
     await restore(second);
@@ -139,7 +141,9 @@ describe("backups, with the real rclone", () => {
       assert.deepEqual([removed, await rig.states()], [[], ["good", "good"]]);
       assert.match(locked[0]!.why, /^Object Lock keeps it, by a retention until 20/);
 
-      const [expected, beforeTheft, everything] = [await rig.read(), new Date().toISOString(), new Array<string>()];
+      const expected = await rig.read();
+      const beforeTheft = new Date().toISOString();
+      const everything = new Array<string>();
       await sleep(1000);
       await vault.rclone.list(vault.root, ({ key }) => everything.push(key));
       await vault.rclone.delete(vault.root, everything);
@@ -186,7 +190,8 @@ describe("backups, with the real rclone", () => {
     };
     for (const [name, [habits, region]] of Object.entries(SERVICES)) {
       it(`for ${name}, make their bucket, and stay whole where it refuses to delete`, async () => {
-        const [{ url }, store] = [await standIn(habits), await standIn()];
+        const { url } = await standIn(habits);
+        const store = await standIn();
         const { vault, put, backUp, states } = await open(url, {
           env: { BACKUP_REGION: region, OBJECTSTORE_ENDPOINT: store.url },
         });
@@ -205,7 +210,8 @@ describe("backups, with the real rclone", () => {
         { ...OBJECTS, ["x".repeat(900)]: "long", "unchanged/below": "a folder of a file's name" },
         "confidential",
       );
-      const [expected, backup] = [await rig.read(), await rig.backUp()];
+      const expected = await rig.read();
+      const backup = await rig.backUp();
       const seen = [...s3.objects].filter(([path]) => /^backups\/.*sealed/.test(path));
       const all = seen.map(
         ([path, { bytes, metadata }]) =>

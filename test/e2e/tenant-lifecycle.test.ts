@@ -21,7 +21,8 @@ import { parse as parseStack } from "../support/stacks.ts";
 import { Namespace } from "./harness/namespace.ts";
 import { sandbox } from "./harness/sandbox.ts";
 
-const [MINUTE, DAY] = [60_000, 86_400_000];
+const MINUTE = 60_000;
+const DAY = 86_400_000;
 const idOf = (prefix: string, n: number) => `${prefix}-0000-7000-8000-${String(n).padStart(12, "0")}`;
 
 describe("the tenant controller, on a real API server that starts no pod", () => {
@@ -81,7 +82,8 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
 
   it("has objects for the vendor's images that the API server accepts", async () => {
     const { config } = parseStack({
-      ...{ environment: "dev", cluster: { context: "any" } },
+      environment: "dev",
+      cluster: { context: "any" },
       tenantRuntime: { namespace: space.name, vendorImages: true },
     });
     const items = planStack(config).declared.map(({ object }) => object);
@@ -132,7 +134,8 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
 
   it("leaves alone a tenant that a call waits for, or that a router has marked unknown to it", async () => {
     const { lifecycle, nameOf, clock, cache } = await start();
-    const [id, giveUp] = [idOf("aaaa0003", 1), new AbortController()];
+    const id = idOf("aaaa0003", 1);
+    const giveUp = new AbortController();
     const name = await nameOf(id);
     const waiting = lifecycle.ensureReady(id, giveUp.signal).catch(() => {});
     await nameOf(id);
@@ -183,7 +186,8 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
   });
 
   it("gives a sleeping tenant a new image without waking it, and restores a deleted Service", async () => {
-    const [old, id] = [await start(), idOf("aaaa0006", 1)];
+    const old = await start();
+    const id = idOf("aaaa0006", 1);
     const name = await old.nameOf(id);
     await space.kubectl("delete", `service/${name}`);
     await old.nameOf(id);
@@ -227,7 +231,8 @@ describe("the tenant controller, on a real API server that starts no pod", () =>
 
     stops.pop()!();
     await space.kubectl("delete", `deployment,service`, "runtime-t-0190bbbb", "--ignore-not-found");
-    const [{ nameOf }, freed] = [await start(), names.indexOf("runtime-t-0190bbbb")];
+    const { nameOf } = await start();
+    const freed = names.indexOf("runtime-t-0190bbbb");
     assert.deepEqual(await Promise.all(ids.toSpliced(freed, 1).map(nameOf)), names.toSpliced(freed, 1));
     const { annotations } = (await space.get("deployment/runtime-t-0190bbbb-200")).metadata;
     assert.deepEqual(

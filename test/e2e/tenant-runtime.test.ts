@@ -15,14 +15,16 @@ import { sandbox } from "./harness/sandbox.ts";
 import { PACK, Stack } from "./harness/stack.ts";
 
 /** Both start with the same eight digits. */
-const [ACME, GLOBEX] = ["0190aaaa-0000-7000-8000-00000000000a", "0190aaaa-0000-7000-8000-00000000000b"];
+const ACME = "0190aaaa-0000-7000-8000-00000000000a";
+const GLOBEX = "0190aaaa-0000-7000-8000-00000000000b";
 const NAME = "runtime-t-0190aaaa";
 const IDLE_SECONDS = 10;
 const FACE_KEYS = ["namespace", "tenant", "inferenceUrl", "runners", "controlPlane", "existingSecrets", "objectStore"];
 
 describe("a stack with only the tenant runtime", () => {
   const stack = new Stack("runtime");
-  const [source, identity] = [new Stack("source", stack.directory), new Namespace("identity")];
+  const source = new Stack("source", stack.directory);
+  const identity = new Namespace("identity");
   let router: string;
 
   const call = (tenant: string, more = {}, address = router) => invoke(address, { token: tokenOf(tenant), ...more });
@@ -36,19 +38,22 @@ describe("a stack with only the tenant runtime", () => {
     await until("the stream", () => open.chunks.length > 0);
     return { open };
   }
-  const init = (own: Stack, runtimeServer: string, values: object, more = {}) =>
-    own.init(
+  const init = (target: Stack, runtimeServer: string, values: object, more = {}) =>
+    target.init(
       {
         ...Object.fromEntries(
           [...FACE_KEYS, "controlPlane.resources", "runners.etl.resources"].map((key) => [key, undefined]),
         ),
-        ...{ images: { runtimeServer }, tenantRuntime: { namespace: own.name, ...values }, ...more },
+        images: { runtimeServer },
+        tenantRuntime: { namespace: target.name, ...values },
+        ...more,
       },
       { meshCa: false },
     );
 
   before(async () => {
-    const [resources, identityGRPCAddr] = [{ resources: SMALL }, await runIdentity(identity)];
+    const resources = { resources: SMALL };
+    const identityGRPCAddr = await runIdentity(identity);
     const values = {
       server: resources,
       controller: { ...resources, config: { logLevel: "debug" } },
@@ -62,7 +67,7 @@ describe("a stack with only the tenant runtime", () => {
     await stack.call("runtime-router", 8081, "/dependencies");
     router = await sandbox().expose(stack.name, "runtime-router", 8080);
   });
-  after(() => Promise.all([stack, source, identity].map((own) => own.remove())));
+  after(() => Promise.all([stack, source, identity].map((space) => space.remove())));
 
   it("wakes nothing for a bad token, or for a caller of the controller that is no router", async () => {
     assert.equal((await invoke(router, { token: `forged.${ACME}.alice` })).status, "UNAUTHENTICATED");
@@ -127,7 +132,7 @@ describe("a stack with only the tenant runtime", () => {
     const addresses = await routers();
     const reachedBy = async (tenant: string) =>
       (await Promise.all(addresses.map((address) => call(tenant, {}, address)))).map(
-        (own) => own.pod?.tenant ?? own.details,
+        (answer) => answer.pod?.tenant ?? answer.details,
       );
     await reachedBy(ACME);
     await stack.kubectl("delete", "deployment,service", NAME, `${NAME}-2`, "--ignore-not-found");

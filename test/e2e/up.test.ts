@@ -1,7 +1,7 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { fingerprintOf } from "../../model/face/envelope-key.ts";
+import { fingerprintOf } from "../../model/face/secrets/envelope-key.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { fails, succeeds } from "../support/command.ts";
 import { CP } from "./harness/by-hand.ts";
@@ -23,7 +23,8 @@ describe("pulumi up on the dev stack", () => {
   after(() => stack.remove());
 
   it("returns with every workload Ready, the control plane before the runner", async () => {
-    const [controlPlane, runner] = [await stack.get(CP), await stack.get("fi/etl")];
+    const controlPlane = await stack.get(CP);
+    const runner = await stack.get("fi/etl");
     assert.deepEqual([controlPlane.status.phase, runner.status.phase], ["Ready", "Ready"]);
     const readyAt = controlPlane.status.conditions.find(({ type }) => type === "Ready").lastTransitionTime;
     assert.ok(runner.metadata.creationTimestamp >= readyAt);
@@ -62,7 +63,9 @@ describe("pulumi up on the dev stack", () => {
     assert.match(logs, /Available/);
     const said = async (running) => (await succeeds(running)).output;
     const places = {
-      ...{ printed, logs, file: stack.text },
+      printed,
+      logs,
+      file: stack.text,
       outputs: await said(stack.pulumi("stack", "output", "--json", "--show-secrets")),
       ids: await said(stack.pulumi("stack", "--show-ids")),
       preview: await said(stack.pulumi("preview", "--diff", "--show-sames")),
@@ -137,7 +140,8 @@ describe("pulumi up on the dev stack", () => {
 
   it("puts the same envelope key back with a refresh, after it vanished and after it was replaced", async () => {
     await stack.addRow("sealed");
-    const [key, pods] = [await stack.secret("core-envelope-kek"), await stack.podIds()];
+    const key = await stack.secret("core-envelope-kek");
+    const pods = await stack.podIds();
     for (const [reason, replacement] of [
       ["EnvelopeKeyMissing"],
       ["EnvelopeKeyChanged", randomBytes(32).toString("base64")],

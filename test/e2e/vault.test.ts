@@ -201,7 +201,8 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
   });
 
   it("finds by verifying what the store's own list does not show, and remembers that past a pruning", async () => {
-    const [first, second] = [await backUp({ a: "one", b: "two" }), await backUp()];
+    const first = await backUp({ a: "one", b: "two" });
+    const second = await backUp();
     upload(first.id, "b").bytes = Buffer.from("owt");
     const catalog = await Catalog.fetch(vault);
     await catalog.verify(catalog.require(first.id));
@@ -212,7 +213,9 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
   });
 
   it("calls no backup good whose manifest or listing is cut, and prunes nothing that it may count on", async () => {
-    const [first, second, third] = [await backUp({ a: "one" }), await backUp({ a: "two" }), await backUp({ a: "six" })];
+    const first = await backUp({ a: "one" });
+    const second = await backUp({ a: "two" });
+    const third = await backUp({ a: "six" });
     await backUp({ a: "ten" });
     s3.put(`backups/face/backups/${third.id}/${NAME}.jsonl.gz`, "cut");
     s3.put(`backups/face/backups/${first.id}/manifest.json`, '{"format":');

@@ -15,7 +15,8 @@ import { fails, succeeds } from "../support/command.ts";
 const CONTROL_PLANE = "face-control-plane";
 
 describe("backups and restores, when things go wrong", () => {
-  const [stack, vault] = [new Stack("backups"), new Vault()];
+  const stack = new Stack("backups");
+  const vault = new Vault();
   const json = async (...args: string[]) => JSON.parse((await succeeds(stack.facectl(...args, "--json"))).stdout);
   const post = async (path: string, body: string) =>
     (await stack.call(CONTROL_PLANE, 7100, path, { method: "POST", body })).json();
@@ -179,7 +180,8 @@ describe("backups and restores, when things go wrong", () => {
 
   it("bring back every row and object from a backup and the age key, when all else is gone", async () => {
     await succeeds(stack.facectl("backup", "create"));
-    const [rows, objects] = [await stack.rows(), await objectsOf(stack)];
+    const rows = await stack.rows();
+    const objects = await objectsOf(stack);
     stack.env = {};
     await Namespace.prototype.remove.call(stack);
     await stack.kubectl("wait", "--for=delete", `namespace/${stack.name}`, "--timeout=180s");

@@ -19,7 +19,8 @@ describe("the Dockerfile", () => {
 
   /** In the place of Node's own image: conda-forge's Node and npm, busybox, and the host's C library. */
   async function buildBase() {
-    const [prefix, { busybox }] = [realpathSync(dirname(await ensureNode24())), await ensureClusterTools()];
+    const prefix = realpathSync(dirname(await ensureNode24()));
+    const { busybox } = await ensureClusterTools();
     const container = await buildah("from", "scratch");
     const root = await buildah("mount", container);
     const fill = `mkdir -p usr/bin bin tmp && cp -a "$0" usr/local && cp "$1" bin/busybox

@@ -19,7 +19,9 @@ describe("a fleet of four small stacks", () => {
   const PROMOTE = ["promote", staging.name, "--to", "prod-*", "--apply"];
   const versionOf = async (stack: Stack) => (await stack.call("face-frontend", 80, "/auth/config")).json().version;
   const statesIn = (output: string) =>
-    [...output.slice(output.lastIndexOf("WAVE")).matchAll(/^\d +prod-\S+ +(\w+(?: begun)?)/gm)].map(([, own]) => own);
+    [...output.slice(output.lastIndexOf("WAVE")).matchAll(/^\d +prod-\S+ +(\w+(?: begun)?)/gm)].map(
+      ([, outcome]) => outcome,
+    );
 
   before(async () => {
     const controlPlane = {
@@ -42,12 +44,16 @@ describe("a fleet of four small stacks", () => {
     await succeeds(staging.facectl("mesh-ca"));
     await succeeds(staging.facectl("up"));
   });
-  after(() => Promise.all([staging, ...fleet].map((own) => own.remove())));
+  after(() => Promise.all([staging, ...fleet].map((space) => space.remove())));
 
   it("gets each customer from one command and a file of at most ten lines", async () => {
     for (const [index, stack] of fleet.entries()) {
-      const own = [`tenant=customer-${index}`, `namespace=${stack.name}`, `promotion.wave=${[1, 2, 2, 3][index]}`];
-      await succeeds(facectl("add", stack.name, "--extends", "prod.yaml", ...own));
+      const assignments = [
+        `tenant=customer-${index}`,
+        `namespace=${stack.name}`,
+        `promotion.wave=${[1, 2, 2, 3][index]}`,
+      ];
+      await succeeds(facectl("add", stack.name, "--extends", "prod.yaml", ...assignments));
       assert.ok(stack.text.trimEnd().split("\n").length <= 10, stack.text);
     }
     for (const pair of [
@@ -63,7 +69,8 @@ describe("a fleet of four small stacks", () => {
     await c.addRow("legacy: from long ago");
     staging.set({ "images.backend": IMAGE_TAGS.backendMigrating });
     await succeeds(staging.facectl("up"));
-    const [shared, last] = [readFileSync(sharedFile, "utf8"), d.text];
+    const shared = readFileSync(sharedFile, "utf8");
+    const last = d.text;
     const { output } = await fails(facectl(...PROMOTE), RegExp(`${c.name} \\| .*legacy form cannot be migrated`));
     assert.deepEqual(statesIn(output), ["promoted", "promoted", "failed", "not begun"]);
     assert.ok(output.indexOf(`${c.name} | Updating`) < output.indexOf(`${b.name} | Wave 2: promoted`));
@@ -103,7 +110,8 @@ describe("a fleet of four small stacks", () => {
     const digestOf = async () => /^Digest: (\w+)$/m.exec((await succeeds(a.facectl("preview"))).stdout)![1]!;
     await a.setSecret("adminPassword", "the-first-password");
     a.set({ sleeve: { replicas: 2 } });
-    const [digest, reviewed] = [await digestOf(), a.text];
+    const digest = await digestOf();
+    const reviewed = a.text;
     await a.setSecret("adminPassword", "the-second-password");
     const { output } = await fails(
       a.facectl("up", "--expect", digest),
@@ -132,7 +140,8 @@ describe("a fleet of four small stacks", () => {
     await a.kubectl("scale", "deployment/face-frontend", "--replicas=0");
     await b.kubectl("delete", "service", "face-frontend");
     await until("the pods to go", async () => !(await a.get("deployment/face-frontend")).status.replicas);
-    const versions = () => Promise.all([a, b].map((own) => own.versions("deployments,services,secrets,configmaps")));
+    const versions = () =>
+      Promise.all([a, b].map((space) => space.versions("deployments,services,secrets,configmaps")));
     const before = await versions();
     await fails(
       facectl("drift", ...fleet.map(({ name }) => name)),

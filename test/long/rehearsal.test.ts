@@ -28,7 +28,8 @@ const HAS_THE_ROW = node(
 
 describe("rehearsals", () => {
   const prod = new Stack("prod");
-  const [staging, vault] = [new Stack("staging", prod.directory), new Vault()];
+  const staging = new Stack("staging", prod.directory);
+  const vault = new Vault();
   const copy = Object.assign(new Namespace("copy"), { name: `${prod.name}-rehearsal` });
   // Enforcement is for a whole node, so this has one of its own.
   const stateDir = join(prod.directory, "sandbox");
@@ -59,8 +60,8 @@ describe("rehearsals", () => {
     );
 
   before(async () => {
-    const own = await startSandbox(stateDir);
-    for (const space of [prod, staging, vault, copy]) space.cluster = () => own;
+    const enforcing = await startSandbox(stateDir);
+    for (const space of [prod, staging, vault, copy]) space.cluster = () => enforcing;
     const backup = await vault.start();
     // On the API server's port, which the stack's own policies leave open to any address.
     const listen = "http.createServer((call, reply) => reply.end(console.log(call.url))).listen(6443)";
@@ -85,9 +86,13 @@ describe("rehearsals", () => {
     await succeeds(staging.facectl("up"));
     await prod.init(
       {
-        ...{ crds: false, backup, networkPolicies: POLICIES, checks: [HAS_THE_ROW] },
-        ...{ controlPlane: { ...quick, env }, "runners.etl": { ...quick, env } },
-        images: { backend: own.images.backend.digest, frontend: own.images.frontend.digest },
+        crds: false,
+        backup,
+        networkPolicies: POLICIES,
+        checks: [HAS_THE_ROW],
+        controlPlane: { ...quick, env },
+        "runners.etl": { ...quick, env },
+        images: { backend: enforcing.images.backend.digest, frontend: enforcing.images.frontend.digest },
         existingSecrets: ["face-backup-reader"],
         promotion: { from: staging.name, rehearse: true },
       },
@@ -95,7 +100,7 @@ describe("rehearsals", () => {
     );
     await succeeds(prod.facectl("mesh-ca"));
     await vault.giveKeysTo(prod);
-    enforcer = await enforcePolicies(own);
+    enforcer = await enforcePolicies(enforcing);
     await prod.create();
     await prod.putSecret("face-backup-reader", READER);
     await succeeds(prod.facectl("up"));
@@ -131,7 +136,8 @@ describe("rehearsals", () => {
   });
 
   it("drill a restore on a copy that has the keys, reaches nobody and can write to nothing of prod's", async () => {
-    const [before, secrets] = [await stateOfProd(), await secretsOf(prod)];
+    const before = await stateOfProd();
+    const secrets = await secretsOf(prod);
     assert.deepEqual(await callers(), new Set([`/${prod.name}`]));
     const { output } = await succeeds(rehearse("--keep", "10m"));
     assert.match(output, /Restore drill[^]*: passed\n[^]*restored in \d+ s[^]*Ready in \d+ s[^]*check rows passed/);
@@ -161,8 +167,8 @@ describe("rehearsals", () => {
     await enforcer!.stop();
     enforcer = undefined;
     await copy.kubectl("scale", "deployment/face-control-plane", "--replicas=1");
-    const logOfSeal = () => copy.kubectl("logs", "deployment/face-control-plane", "-c", "seal");
-    await until("the seal to give up", async () => /does not enforce/.test(await logOfSeal()), 120_000);
+    const logOfIsolation = () => copy.kubectl("logs", "deployment/face-control-plane", "-c", "seal");
+    await until("the seal to give up", async () => /does not enforce/.test(await logOfIsolation()), 120_000);
     assert.deepEqual(await callers(), new Set([`/${prod.name}`]));
 
     await copy.kubectl("delete", "job", "face-rehearsal", "--cascade=foreground");
@@ -219,7 +225,8 @@ describe("rehearsals", () => {
     await prod.addRow("legacy: from long ago");
     await sleep(3000);
     await succeeds(prod.facectl("backup", "create"));
-    const [before, text] = [await stateOfProd(), prod.text];
+    const before = await stateOfProd();
+    const text = prod.text;
     await fails(rehearse("--release-from", staging.name), /legacy form cannot be migrated/, /: FAILED/, /would work/);
     await fails(promote("--apply"), /passed +healthy/, /failed +rehearsed: it failed on backup/);
     assert.deepEqual([await stateOfProd(), prod.text], [before, text]);

@@ -38,7 +38,8 @@ describe("the runbooks", function () {
   // Each step builds on the one before.
   this.bail(true);
   const stack = new Stack("books");
-  const [store, secondStore] = [new Namespace("store"), new Namespace("store")];
+  const store = new Namespace("store");
+  const secondStore = new Namespace("store");
   const newCluster = join(stack.directory, "new-cluster");
   const keyFile = join(stack.directory, `${stack.name}.keys`);
   const rows = ["first"];

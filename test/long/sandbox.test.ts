@@ -115,7 +115,8 @@ describe("the sandbox", function () {
 
   it("runs the stand-ins: a fetch reaches the runner, and Litestream carries rows to the next pod", async () => {
     const ca = await createCa({ commonName: "mesh", days: 1 });
-    const [accessKey, secretKey] = [randomBytes(8).toString("hex"), randomBytes(16).toString("hex")];
+    const accessKey = randomBytes(8).toString("hex");
+    const secretKey = randomBytes(16).toString("hex");
     const shared = {
       AUTH_JWT_SECRET: "session",
       CORE_ENVELOPE_KEK: randomBytes(32).toString("base64"),

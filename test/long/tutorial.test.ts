@@ -44,7 +44,8 @@ describe("the tutorial", function () {
   this.bail(true);
   const root = mkdtempSync(join(tmpdir(), "face-tutorial-"));
   const shell = join(root, "shell");
-  const [dev, staging] = [new Namespace("tutorial-dev"), new Namespace("tutorial-staging")];
+  const dev = new Namespace("tutorial-dev");
+  const staging = new Namespace("tutorial-staging");
   const stackFile = (name: string) =>
     parse(readFileSync(join(root, `face-tutorial/Pulumi.${name}.yaml`), "utf8")).config;
   const versionIn = async (space: Namespace) =>
@@ -73,7 +74,7 @@ describe("the tutorial", function () {
       const output = result.output.replaceAll(dev.name, "tutorial-dev").replaceAll(staging.name, "tutorial-staging");
       if (process.env.FACE_SHOW_OUTPUT) console.log(`$ ${block}${output}`);
       assert.equal(result.code, block!.includes("# exits 1") ? 1 : 0, `${block}\n${output.slice(-6000)}`);
-      for (const line of shown.split("\n").filter((own) => own.trim())) assert.match(output, patternOf(line));
+      for (const line of shown.split("\n").filter((line) => line.trim())) assert.match(output, patternOf(line));
       said += output;
     }
     return said;

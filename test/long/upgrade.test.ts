@@ -20,13 +20,14 @@ describe("a protected stack of format 1, with all three systems", function () {
   const stack = new Stack("upgrade");
   const spaces = [stack, new Namespace("upgrade-frontier"), new Namespace("upgrade-runtime")];
   // The two versions' CRDs differ, so this has a cluster of its own.
-  const [released, stateDir] = [join(stack.directory, "released"), join(stack.directory, "sandbox")];
+  const released = join(stack.directory, "released");
+  const stateDir = join(stack.directory, "sandbox");
   const rows = Array.from({ length: 20 }, (_own, index) => `row ${index}`);
   let holders, key: string;
 
   /** By name, the uid of whatever holds data or keys, and the values of a Secret. */
   async function readHolders() {
-    const objects = (await Promise.all(spaces.map((own) => own.list("secrets,pvc,cp,fi,fc")))).flat();
+    const objects = (await Promise.all(spaces.map((space) => space.list("secrets,pvc,cp,fi,fc")))).flat();
     return Object.fromEntries(
       objects.map(({ kind, metadata, data }) => [`${kind}/${metadata.name}`, [metadata.uid, data]]),
     );
@@ -47,11 +48,11 @@ describe("a protected stack of format 1, with all three systems", function () {
   }
 
   before(async () => {
-    const [own] = await Promise.all([startSandbox(stateDir), unpackRelease(RELEASED, released)]);
-    for (const space of spaces) space.cluster = () => own;
+    const [started] = await Promise.all([startSandbox(stateDir), unpackRelease(RELEASED, released)]);
+    for (const space of spaces) space.cluster = () => started;
 
-    const identityGRPCAddr = await runIdentity(Object.assign(new Namespace("identity"), { cluster: () => own }));
-    const { images } = own;
+    const identityGRPCAddr = await runIdentity(Object.assign(new Namespace("identity"), { cluster: () => started }));
+    const { images } = started;
     const strict = await strictSettings("staging", stack);
     const small = { resources: SMALL };
     const pod = {
@@ -120,7 +121,7 @@ describe("a protected stack of format 1, with all three systems", function () {
 
   it("has its state cleaned by facectl up, for good and with no restart", async () => {
     createProject(stack.directory);
-    const pods = await Promise.all(spaces.map((own) => own.podIds()));
+    const pods = await Promise.all(spaces.map((space) => space.podIds()));
     const { output } = await succeeds(stack.facectl("up"));
     assert.match(output, /The state no longer shows the keys[^]*: verified\./);
     const refreshed = (await succeeds(stack.up("--refresh", "--diff"))).output;
@@ -129,7 +130,7 @@ describe("a protected stack of format 1, with all three systems", function () {
     const secrets = await secretsOf(stack);
     assert.ok(secrets.includes(key));
     assert.deepEqual(leaksIn({ output, refreshed, state: JSON.stringify(await stack.state()) }, secrets), []);
-    assert.deepEqual(await Promise.all(spaces.map((own) => own.podIds())), pods);
+    assert.deepEqual(await Promise.all(spaces.map((space) => space.podIds())), pods);
     assert.equal(await exportedFromState(), key);
     await isWhole();
   });

@@ -1,7 +1,7 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { defaultLitestreamBucket } from "../../model/face/backend-env.ts";
+import { defaultLitestreamBucket } from "../../model/face/backend/env.ts";
 import { runnerName } from "../../model/face/contract.ts";
 import { literalOf, literals, mergeEnv, referencesIn } from "../../model/pod/env.ts";
 import { bucket, serviceName } from "../../model/values/fields.ts";
@@ -51,28 +51,46 @@ describe("the control plane's pod", () => {
       litestreamBucket: "replica",
     };
     assert.deepEqual(envOf(controlPlanePod(spec).containers[0]), {
-      ...{ SERVICE_ROLE: "server", PORT: "7100", FACE_ADMIT_MAX: "1", FACE_ADMIT_QUEUE: "32" },
-      ...{ SQLITE_PATH: "/data/face.db", FACE_CONNECTIONS_DIR: "/connections", FACE_APPFS_DIR: "/connections/appfs" },
-      ...{ RAFT_NODE_ID: "3", RAFT_DATA_DIR: "/raft", RAFT_MTLS_ADDR: ":7443" },
-      ...{ RAFT_PEERS: "3@face-control-plane:7443", RAFT_ADVERTISE_HOST: "face-control-plane" },
-      ...{ POD_NAMESPACE: "v1:metadata.namespace", POD_NAME: "v1:metadata.name" },
-      ...{ INFERENCE_REMOTE_URL: "http://model-router.inference:8080", EMBEDDING_URL: "http://embed" },
-      ...{ MANAGED_RUNNER_ENDPOINT: "face-runner-etl:7102", SCHEDULE_EXECUTE_FETCH: "true" },
-      ...{ OBJECTSTORE_ENDPOINT: "face-objectd:9000", MINIO_ENDPOINT: "face-objectd:9000", MINIO_BUCKET: "replica" },
-      ...{
-        OBJECTSTORE_ACCESS_KEY: "objectstore-creds:access-key",
-        OBJECTSTORE_SECRET_KEY: "objectstore-creds:secret-key",
-      },
+      SERVICE_ROLE: "server",
+      PORT: "7100",
+      FACE_ADMIT_MAX: "1",
+      FACE_ADMIT_QUEUE: "32",
+      SQLITE_PATH: "/data/face.db",
+      FACE_CONNECTIONS_DIR: "/connections",
+      FACE_APPFS_DIR: "/connections/appfs",
+      RAFT_NODE_ID: "3",
+      RAFT_DATA_DIR: "/raft",
+      RAFT_MTLS_ADDR: ":7443",
+      RAFT_PEERS: "3@face-control-plane:7443",
+      RAFT_ADVERTISE_HOST: "face-control-plane",
+      POD_NAMESPACE: "v1:metadata.namespace",
+      POD_NAME: "v1:metadata.name",
+      INFERENCE_REMOTE_URL: "http://model-router.inference:8080",
+      EMBEDDING_URL: "http://embed",
+      MANAGED_RUNNER_ENDPOINT: "face-runner-etl:7102",
+      SCHEDULE_EXECUTE_FETCH: "true",
+      OBJECTSTORE_ENDPOINT: "face-objectd:9000",
+      MINIO_ENDPOINT: "face-objectd:9000",
+      MINIO_BUCKET: "replica",
+      OBJECTSTORE_ACCESS_KEY: "objectstore-creds:access-key",
+      OBJECTSTORE_SECRET_KEY: "objectstore-creds:secret-key",
       OBJECTSTORE_VACUUM_ACCESS_KEY: "objectstore-creds:access-key",
       OBJECTSTORE_VACUUM_SECRET_KEY: "objectstore-creds:secret-key",
-      ...{ MINIO_ACCESS_KEY: "objectstore-creds:access-key", MINIO_SECRET_KEY: "objectstore-creds:secret-key" },
-      ...{ AUTH_JWT_SECRET: "face-session:AUTH_JWT_SECRET", CORE_ENVELOPE_KEK: "core-envelope-kek:CORE_ENVELOPE_KEK" },
+      MINIO_ACCESS_KEY: "objectstore-creds:access-key",
+      MINIO_SECRET_KEY: "objectstore-creds:secret-key",
+      AUTH_JWT_SECRET: "face-session:AUTH_JWT_SECRET",
+      CORE_ENVELOPE_KEK: "core-envelope-kek:CORE_ENVELOPE_KEK",
       CORE_ENVELOPE_KEK_RETIRED: "core-envelope-kek:CORE_ENVELOPE_KEK_RETIRED:true",
-      ...{ MESH_CA_CERT: "core-mesh-ca:MESH_CA_CERT", MESH_CA_KEY: "core-mesh-ca:MESH_CA_KEY" },
-      ...{ ADMIN_EMAIL: "face-control-plane-admin:email", ADMIN_PASSWORD: "face-control-plane-admin:password" },
-      ...{ OIDC_CLIENT_ID: "face-oauth:google-client-id:true", AUTH_ALLOWED_EMAILS: "face-oauth:allowed-emails:true" },
-      ...{ LICENSE: "license:LICENSE:true", LICENSE_PUBLIC_KEY: "license:LICENSE_PUBLIC_KEY:true" },
-      ...{ FACE_TENANT: "acme", RUNNER_ID: "face-control-plane" },
+      MESH_CA_CERT: "core-mesh-ca:MESH_CA_CERT",
+      MESH_CA_KEY: "core-mesh-ca:MESH_CA_KEY",
+      ADMIN_EMAIL: "face-control-plane-admin:email",
+      ADMIN_PASSWORD: "face-control-plane-admin:password",
+      OIDC_CLIENT_ID: "face-oauth:google-client-id:true",
+      AUTH_ALLOWED_EMAILS: "face-oauth:allowed-emails:true",
+      LICENSE: "license:LICENSE:true",
+      LICENSE_PUBLIC_KEY: "license:LICENSE_PUBLIC_KEY:true",
+      FACE_TENANT: "acme",
+      RUNNER_ID: "face-control-plane",
     });
   });
 
@@ -103,7 +121,8 @@ describe("the control plane's pod", () => {
     const probesOf = (probes) => {
       const { startupProbe, readinessProbe, livenessProbe } = controlPlanePod({ probes }).containers[0];
       return [startupProbe, readinessProbe, livenessProbe].map(
-        (own) => own && `${own.httpGet.path} ${own.periodSeconds}s x${own.failureThreshold} ${own.timeoutSeconds}s`,
+        (probe) =>
+          probe && `${probe.httpGet.path} ${probe.periodSeconds}s x${probe.failureThreshold} ${probe.timeoutSeconds}s`,
       );
     };
     assert.deepEqual(probesOf({}), ["/auth/config 1s x900 5s", "/auth/config 1s x30 5s", "/auth/config 30s x6 5s"]);
@@ -167,7 +186,7 @@ describe("the control plane's pod", () => {
     const controlPlane = { helperResources: { limits: { cpu: "300m" } }, ambassador: { enabled: true } };
     const plan = planOf("dev", { controlPlane });
     const helpers = ["face-control-plane", "face-runner-etl", "face-frontend"].flatMap(
-      (own) => podIn(plan, own).initContainers,
+      (workload) => podIn(plan, workload).initContainers,
     );
     assert.deepEqual(
       helpers.map(({ resources }) => resources.limits.cpu),
@@ -280,9 +299,9 @@ describe("naming", () => {
     await fc.assert(
       fc.property(label(63), label(51), (namespace, instance) => {
         const name = serviceName.parse(runnerName(instance));
-        const own = bucket.parse(defaultLitestreamBucket(namespace, name));
-        assert.notEqual(own, defaultLitestreamBucket(`${namespace}-face`, name.replace("face-", "")));
-        assert.notEqual(own, defaultLitestreamBucket(namespace, `${name}x`));
+        const parsed = bucket.parse(defaultLitestreamBucket(namespace, name));
+        assert.notEqual(parsed, defaultLitestreamBucket(`${namespace}-face`, name.replace("face-", "")));
+        assert.notEqual(parsed, defaultLitestreamBucket(namespace, `${name}x`));
       }),
       SEEDED,
     );

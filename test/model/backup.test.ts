@@ -6,7 +6,7 @@ import { choose, refuseMisfit } from "../../cli/backup/choose.ts";
 import { findCheckpoint } from "../../model/face/backup/choice.ts";
 import { idAt, KINDS } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
-import { describeBackups, LATE_ANNOTATION } from "../../model/face/backup/standing.ts";
+import { describeBackups, LATE_ANNOTATION } from "../../model/face/backup/freshness.ts";
 import { STATE_ANNOTATION } from "../../model/face/backup/state.ts";
 import { findingsOf, NOW, objectIn, planOf, SEEDED } from "../support/plans.ts";
 import { configOf } from "../support/stacks.ts";
@@ -72,9 +72,9 @@ describe("which backups are kept", () => {
       monthly: fc.nat(3),
     });
     await fc.assert(
-      fc.property(fc.uniqueArray(one, { selector: ([hours]) => hours }), keep, (given, own) => {
+      fc.property(fc.uniqueArray(one, { selector: ([hours]) => hours }), keep, (given, keep) => {
         const all = given.sort(([a], [b]) => a - b).map((each) => aged(...each));
-        const expired = findExpired(all, own, NOW.getTime());
+        const expired = findExpired(all, keep, NOW.getTime());
         for (const kind of KINDS)
           assert.ok(
             !expired.includes(all.find(({ state, manifest }) => state === "good" && manifest!.kind === kind)?.id ?? ""),
@@ -82,7 +82,7 @@ describe("which backups are kept", () => {
         assert.deepEqual(
           findExpired(
             all.filter(({ id }) => !expired.includes(id)),
-            own,
+            keep,
             NOW.getTime(),
           ),
           [],
@@ -240,7 +240,8 @@ describe("a stack with backups", () => {
 
   it("has no keys under workload identity, and may reach whatever gives it credentials", () => {
     const planWith = (workloadIdentity: object) => planOf("prod", { backup: { ...backup, workloadIdentity } });
-    const [irsa, podIdentity] = [planWith({ roleArn: ROLE }), planWith({})];
+    const irsa = planWith({ roleArn: ROLE });
+    const podIdentity = planWith({});
     assert.deepEqual(
       [irsa, podIdentity].flatMap((plan) => findingsOf(plan)),
       [],

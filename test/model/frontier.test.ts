@@ -16,7 +16,10 @@ import { parse, pinned } from "../support/stacks.ts";
 /** The Plan of a hand-written FrontierCluster named prod. */
 const expand = (spec = {}) =>
   buildPlan({
-    ...{ environment: "dev", exceptions: [], existingSecrets: [], systems: [system] },
+    environment: "dev",
+    exceptions: [],
+    existingSecrets: [],
+    systems: [system],
     declared: [{ object: frontierCluster("prod", spec) }],
   });
 const containerIn = (spec, tier = "frontier") => podIn(expand(spec), `prod-${tier}`).containers[0];
@@ -34,7 +37,8 @@ const idsIn = (plan) => plan.declared.map(({ object }) => idOf(object).replace(/
 describe("what a FrontierCluster builds", () => {
   it("has upstream's Services", () => {
     const service = (name, tier, type, ports) => ({
-      ...{ apiVersion: "v1", kind: "Service" },
+      apiVersion: "v1",
+      kind: "Service",
       metadata: { name, namespace: "default", labels: { app: `prod-${tier}` } },
       spec: { type, selector: { app: `prod-${tier}` }, publishNotReadyAddresses: true, ports },
     });
@@ -53,12 +57,18 @@ describe("what a FrontierCluster builds", () => {
   });
 
   const tcp = (port, initialDelaySeconds, periodSeconds) => ({
-    ...{ tcpSocket: { port }, initialDelaySeconds, periodSeconds },
-    ...{ timeoutSeconds: 3, failureThreshold: 3 },
+    tcpSocket: { port },
+    initialDelaySeconds,
+    periodSeconds,
+    timeoutSeconds: 3,
+    failureThreshold: 3,
   });
   const defaults = {
     frontier: {
-      ...{ grace: 60, preStop: "sleep 10", livenessProbe: tcp(30012, 10, 20), readinessProbe: tcp(30011, 5, 10) },
+      grace: 60,
+      preStop: "sleep 10",
+      livenessProbe: tcp(30012, 10, 20),
+      readinessProbe: tcp(30011, 5, 10),
       env: {
         FRONTIER_DRAIN_SECONDS: "40",
         FRONTIER_EDGEBOUND_PORT: "30012",
@@ -68,7 +78,9 @@ describe("what a FrontierCluster builds", () => {
       },
     },
     frontlas: {
-      ...{ grace: 30, preStop: "sleep 5", livenessProbe: tcp(40011, 10, 20) },
+      grace: 30,
+      preStop: "sleep 5",
+      livenessProbe: tcp(40011, 10, 20),
       readinessProbe: { httpGet: { path: "/cluster/v1/health", port: 40011 }, periodSeconds: 5 },
       env: {
         FRONTLAS_CONTROLPLANE_PORT: "40011",
@@ -99,7 +111,10 @@ describe("what a FrontierCluster builds", () => {
         automountServiceAccountToken: false,
         affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [term] } },
         securityContext: {
-          ...{ runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532 },
+          runAsNonRoot: true,
+          runAsUser: 65532,
+          runAsGroup: 65532,
+          fsGroup: 65532,
           seccompProfile: { type: "RuntimeDefault" },
         },
       });
@@ -107,7 +122,10 @@ describe("what a FrontierCluster builds", () => {
         containers.map((container) => ({ ...container, env: Object.entries(envOf(container)) })),
         [
           {
-            ...{ name: tier, image: `docker.io/singchia/${tier}:1.2.5`, imagePullPolicy: "IfNotPresent", ...probes },
+            name: tier,
+            image: `docker.io/singchia/${tier}:1.2.5`,
+            imagePullPolicy: "IfNotPresent",
+            ...probes,
             env: Object.entries(env),
             securityContext: { runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
             lifecycle: { preStop: { exec: { command: ["/bin/sh", "-c", preStop] } } },
@@ -247,7 +265,8 @@ describe("what a FrontierCluster builds", () => {
       { name: "tls-ca", secret: { secretName: "prod-edgebound-ca-certificate", defaultMode: 416 } },
     ]);
     assert.equal(objectIn(plan, "Secret/prod-edgebound-certkey-certificate").type, "kubernetes.io/tls");
-    const [pair, ca] = ["/app/conf/edgebound/tls/secret", "/app/conf/edgebound/tls/ca"];
+    const pair = "/app/conf/edgebound/tls/secret";
+    const ca = "/app/conf/edgebound/tls/ca";
     assert.deepEqual(
       containers[0].volumeMounts.map(({ mountPath }) => mountPath),
       [pair, ca, "/usr/conf"],
@@ -284,9 +303,10 @@ describe("face:frontier", () => {
       const { spec } = frontierCluster("prod", example);
       const plan = planOf({ name: "prod", spec });
       for (const workload of ["prod-frontier", "prod-frontlas"]) {
-        const [own, byHand] = [podIn(plan, workload), podIn(expand(example), workload)];
-        byHand.containers[0].resources ??= own.containers[0].resources;
-        assert.deepEqual(own, byHand);
+        const planned = podIn(plan, workload);
+        const byHand = podIn(expand(example), workload);
+        byHand.containers[0].resources ??= planned.containers[0].resources;
+        assert.deepEqual(planned, byHand);
       }
       assert.ok(!idsIn(plan).some((id) => id.endsWith("-redis")));
     });
@@ -404,8 +424,10 @@ describe("face:frontier", () => {
 
 describe("the rules, for Frontier", () => {
   const prod = {
-    ...{ environment: "prod", cluster: { context: "any", id: "00000000-0000-0000-0000-000000000000" } },
-    ...{ nodeImage: pinned("node"), images: { frontier: pinned("frontier"), frontlas: pinned("frontlas") } },
+    environment: "prod",
+    cluster: { context: "any", id: "00000000-0000-0000-0000-000000000000" },
+    nodeImage: pinned("node"),
+    images: { frontier: pinned("frontier"), frontlas: pinned("frontlas") },
   };
   const existingSecrets = ["redis-creds", "edge-server-cert", "edge-ca"];
   const judged = ({ frontier = {}, frontlas = {}, redis = {} }, secrets = existingSecrets) => {
@@ -414,7 +436,7 @@ describe("the rules, for Frontier", () => {
       ({ rule, message }) => `${rule}: ${message}`,
     );
   };
-  const tls = (own) => ({ frontier: { edgebound: { tls: own } } });
+  const tls = (settings) => ({ frontier: { edgebound: { tls: settings } } });
 
   it("pass a prod stack with mTLS and its own Redis", () => assert.deepEqual(judged(tls(MTLS)), []));
 

@@ -18,8 +18,13 @@ const ALL = {
 };
 const SPOT = { key: "spot", operator: "Exists" };
 const RULES = {
-  ...{ labels: { team: "data" }, annotations: { owner: "ops" }, nodeSelector: { pool: "apps" }, tolerations: [SPOT] },
-  ...{ priorityClassName: "house", assignedUser: true, serviceAccountAnnotations: { role: "face" } },
+  labels: { team: "data" },
+  annotations: { owner: "ops" },
+  nodeSelector: { pool: "apps" },
+  tolerations: [SPOT],
+  priorityClassName: "house",
+  assignedUser: true,
+  serviceAccountAnnotations: { role: "face" },
   caBundle: { configMap: "corp-ca" },
   proxy: { url: "http://proxy.example.com:3128", noProxy: [".corp"] },
   registryMirror: { "docker.io": "mirror.test/hub", "face.test": "mirror.test/face", "ghcr.io": "mirror.test/gh" },
@@ -53,9 +58,12 @@ describe("the house rules", () => {
     }
     const metadataOf = (kind: string) =>
       plan.declared.flatMap(({ object }) => (object.kind === kind ? object.metadata : []));
-    assert.deepEqual(new Set(metadataOf("ServiceAccount").map((own) => own.annotations?.role)), new Set(["face"]));
     assert.deepEqual(
-      metadataOf("Namespace").map((own) => own.labels!.team),
+      new Set(metadataOf("ServiceAccount").map((metadata) => metadata.annotations?.role)),
+      new Set(["face"]),
+    );
+    assert.deepEqual(
+      metadataOf("Namespace").map((metadata) => metadata.labels!.team),
       ["data", "data", "data"],
     );
     assert.deepEqual(findingsOf(plan).filter(blocks), []);
@@ -63,15 +71,16 @@ describe("the house rules", () => {
 
   it("are registered as they were judged", async () => {
     const settings = { pods: RULES, namespaceLabels: { a: "b" }, staticRunner: {}, controlPlane: { storage: {} } };
-    const [registered, plan] = [await previewFace("dev", settings), planOf("dev", settings)];
+    const registered = await previewFace("dev", settings);
+    const plan = planOf("dev", settings);
     const ids = ["Namespace/face-dev", "ServiceAccount/face-backend", "FaceInstance/etl", "Deployment/face-frontend"];
     for (const id of ids) assert.deepEqual(asDeclared(registered.get(id).inputs), objectIn(plan, id));
     assert.equal(registered.get("Deployment/face-runner").inputs.spec.template.spec.priorityClassName, "house");
   });
 
   it("give way to a workload's own setting", () => {
-    const own = { nodeSelector: { pool: "big" }, priorityClassName: "own", podAnnotations: { owner: "me" } };
-    const controlPlane = { ...own, storage: {}, env: [{ name: "HTTPS_PROXY", value: "" }] };
+    const placement = { nodeSelector: { pool: "big" }, priorityClassName: "own", podAnnotations: { owner: "me" } };
+    const controlPlane = { ...placement, storage: {}, env: [{ name: "HTTPS_PROXY", value: "" }] };
     const pods = { ...RULES, labels: { "app.kubernetes.io/name": "other" } };
     const { metadata, spec } = objectIn(planOf("dev", { controlPlane, pods }), "Deployment/face-control-plane").spec
       .template;
@@ -132,7 +141,8 @@ describe("the house rules", () => {
       });
       const metadata = { labels: { "app.kubernetes.io/instance": "other" } };
       const plan = patched({ "face-runner-etl": { ...env("own"), metadata }, "face-backend": env("all") });
-      const emailOf = (name: string) => podIn(plan, name).containers[0].env.find((own) => own.name === "ADMIN_EMAIL");
+      const emailOf = (name: string) =>
+        podIn(plan, name).containers[0].env.find((variable) => variable.name === "ADMIN_EMAIL");
       assert.deepEqual(
         [emailOf("face-control-plane").value, emailOf("face-runner-etl")],
         ["all", { name: "ADMIN_EMAIL", value: "own" }],
@@ -181,13 +191,13 @@ describe("every system's pods", () => {
   });
 
   it("name their default images with a registry", () => {
-    const own = planOf("dev", { frontier: {}, tenantRuntime: {}, nodeImage: undefined, objectStore: {} });
-    for (const { image } of own.pods.flatMap(({ pod }) => containersOf(pod))) assert.match(image!, /^[^/]+\.[^/]+\//);
+    const plan = planOf("dev", { frontier: {}, tenantRuntime: {}, nodeImage: undefined, objectStore: {} });
+    for (const { image } of plan.pods.flatMap(({ pod }) => containersOf(pod))) assert.match(image!, /^[^/]+\.[^/]+\//);
   });
 
   it("bound their scratch space, and can write to no root but that of a vendor's program", () => {
     const writable = plan.pods.flatMap(({ pod }) =>
-      containersOf(pod).filter((own) => !own.securityContext!.readOnlyRootFilesystem),
+      containersOf(pod).filter((container) => !container.securityContext!.readOnlyRootFilesystem),
     );
     assert.deepEqual([...new Set(writable.map(({ name }) => name))].sort(), [
       "ensure-bucket",

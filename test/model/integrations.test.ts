@@ -24,7 +24,8 @@ describe("the objects for what a company already runs", () => {
         externalSecrets: {
           a: { secretStoreRef, data: data("b"), dataFrom: [{ extract: { key: "c" } }], refreshInterval: "1h" },
         },
-        ...{ monitoring: {}, frontier: { serviceMonitor: {} } },
+        monitoring: {},
+        frontier: { serviceMonitor: {} },
       }),
       planOf("dev", { edge: { host, gateway: SHARED } }),
       planOf("dev", { edge: { host, gateway: { className: "envoy" } } }),
@@ -56,9 +57,9 @@ describe("the objects for what a company already runs", () => {
   });
 
   it("count an external Secret as there, with the keys that it names", () => {
-    const said = (own: object) =>
+    const said = (settings: object) =>
       findingsOf(
-        planOf("dev", { existingSecrets: [], externalSecrets: { "core-mesh-ca": { secretStoreRef, ...own } } }),
+        planOf("dev", { existingSecrets: [], externalSecrets: { "core-mesh-ca": { secretStoreRef, ...settings } } }),
       )
         .map(({ message }) => message)
         .join();

@@ -2,9 +2,9 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { buildObjectStore } from "../../model/face/object-store.ts";
 import { buildCopy, podsIn } from "../../model/face/rehearsal/copy.ts";
-import { buildSealPolicies } from "../../model/face/rehearsal/seal.ts";
+import { buildIsolationPolicies } from "../../model/face/rehearsal/isolation.ts";
 import { secretUsesOf } from "../../model/face/rehearsal/secrets.ts";
-import { copyOf, scratchNamespaceOf } from "../../model/face/rehearsal/settings.ts";
+import { copyOf, rehearsalNamespaceOf } from "../../model/face/rehearsal/settings.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { envOf } from "../support/plans.ts";
 import { configOf, pinned } from "../support/stacks.ts";
@@ -41,7 +41,8 @@ const PROD = configOf("prod", {
   },
   checks: [
     {
-      ...{ name: "login", image: pinned("check") },
+      name: "login",
+      image: pinned("check"),
       env: [
         secret("A", "smoke-user"),
         secret("B", "own-store"),
@@ -121,7 +122,7 @@ describe("the copy of a rehearsal", () => {
   });
 
   it("lets only DNS and the restore out of its namespace", () => {
-    const leaving = buildSealPolicies(config).flatMap(({ metadata, spec }) =>
+    const leaving = buildIsolationPolicies(config).flatMap(({ metadata, spec }) =>
       (spec!["egress"] ?? []).flatMap(({ to, ports }) =>
         to?.every((peer) => Object.keys(peer).join() === "podSelector") ? [] : `${metadata.name} ${ports[0].port}`,
       ),
@@ -133,7 +134,7 @@ describe("the copy of a rehearsal", () => {
     const { objectStore } = copyOf(PROD, PROD.images, 50 * 2 ** 30);
     const [pod] = podsIn(buildObjectStore({ ...objectStore, namespace: "copy" }));
     assert.ok(Number(/-volume\.max=(\d+)/.exec(pod!.containers[0]!.command!.join())![1]) * 64 > 100 * 1024);
-    const names = ["a", "b"].map((end) => scratchNamespaceOf("x".repeat(62) + end));
+    const names = ["a", "b"].map((end) => rehearsalNamespaceOf("x".repeat(62) + end));
     assert.deepEqual([names[0]!.length, names[0] === names[1]], [63, false]);
   });
 });

@@ -6,20 +6,27 @@ import { findLastGood, findRollbackOf, readJournal, withEntry, type JournalEntry
 import { pinned } from "../support/stacks.ts";
 
 const release = (digit: string, repository = "backend") => ({ backend: pinned(repository, digit) });
-const [A, B, C] = [release("a"), release("b"), release("c")];
+const A = release("a");
+const B = release("b");
+const C = release("c");
 
 let clock = 0;
 const entry = (
-  own: JournalEntry["release"],
+  release: JournalEntry["release"],
   outcome: JournalEntry["outcome"] = "verified",
   left?: typeof A,
 ): JournalEntry => ({
-  ...{ at: new Date(++clock * 1000).toISOString(), by: "ops", action: left ? "rollback" : "up" },
-  ...{ number: clock, release: own, outcome, left },
+  at: new Date(++clock * 1000).toISOString(),
+  by: "ops",
+  action: left ? "rollback" : "up",
+  number: clock,
+  release: release,
+  outcome,
+  left,
 });
 
 const goodBefore = (journal: readonly JournalEntry[], leaving: typeof A) =>
-  findLastGood(journal, (own) => !isSameRelease(own.release, leaving))?.release;
+  findLastGood(journal, (entry) => !isSameRelease(entry.release, leaving))?.release;
 
 describe("a release", () => {
   it("is the same by digest in any repository, and otherwise by tag", () => {
@@ -37,7 +44,7 @@ describe("a release", () => {
 
   it("changes the record's date and previous release only when it changes itself", () => {
     const deployed = { release: B, since: "then", previousRelease: A };
-    const dataOf = (own) => releaseDataOf(own, deployed as never, new Date(0));
+    const dataOf = (release) => releaseDataOf(release, deployed as never, new Date(0));
     assert.deepEqual([dataOf(B).since, dataOf(B).previousRelease], ["then", JSON.stringify(A)]);
     assert.deepEqual([dataOf(C).since, dataOf(C).previousRelease], ["1970-01-01T00:00:00.000Z", JSON.stringify(B)]);
   });
@@ -62,7 +69,7 @@ describe("the history", () => {
 
   it("stays small, and keeps the release to go back to through any number of config changes", () => {
     const journal = Array.from({ length: 300 }).reduce<readonly JournalEntry[]>(
-      (own) => withEntry(own, entry(B)),
+      (journal) => withEntry(journal, entry(B)),
       [entry(A)],
     );
     assert.equal(journal.length, 50);
@@ -72,7 +79,7 @@ describe("the history", () => {
   it("keeps the one verification of a release whose first deploy failed", () => {
     const start = [entry(A, "failed"), entry(A)];
     const journal = Array.from({ length: 100 }).reduce<readonly JournalEntry[]>(
-      (own) => withEntry(own, entry(B)),
+      (journal) => withEntry(journal, entry(B)),
       start,
     );
     assert.deepEqual(goodBefore(journal, B), A);

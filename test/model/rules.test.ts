@@ -23,8 +23,8 @@ const fromSecret = (name: string, secret: string, key: string, optional?: boolea
 function edited(id: string, edit: (object, declared) => unknown) {
   const plan = planOf("prod");
   const declared = structuredClone([...plan.declared]);
-  const own = declared.find(({ object }) => `${object.kind}/${object.metadata.name}` === id)!;
-  edit(own.object, own);
+  const found = declared.find(({ object }) => `${object.kind}/${object.metadata.name}` === id)!;
+  edit(found.object, found);
   return buildPlan({ ...plan, declared });
 }
 const sleevePod = (edit: (pod, container) => unknown) =>
@@ -226,10 +226,10 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
   },
   "key-protected": {
     fails: ["Secret/core-envelope-kek", "Namespace/face-prod"].map((id) => [
-      () => edited(id, (_object, own) => (own.protect = false)),
+      () => edited(id, (_object, declared) => (declared.protect = false)),
       /not protected/,
     ]),
-    passes: [() => edited("Secret/face-session", (_object, own) => (own.protect = false))],
+    passes: [() => edited("Secret/face-session", (_object, declared) => (declared.protect = false))],
   },
   "key-escrowed": {
     fails: [{}, { generation: 2, escrowed: { generation: 1, fingerprint: `sha256:${"0".repeat(32)}` } }].map(
@@ -390,9 +390,12 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
     fails: [
       [() => sleevePod((pod) => (pod.hostPID = true)), /shares the node's namespaces/],
       [() => sleevePod((pod) => delete pod.securityContext), /may run as root, has no seccomp profile/],
-      [() => sleevePod((_pod, own) => (own.securityContext.privileged = true)), /can gain privileges/],
-      [() => sleevePod((_pod, own) => (own.securityContext.capabilities.add = ["CHOWN"])), /keeps capabilities/],
-      [() => sleevePod((_pod, own) => delete own.resources.limits), /lacks requests or a memory limit/],
+      [() => sleevePod((_pod, container) => (container.securityContext.privileged = true)), /can gain privileges/],
+      [
+        () => sleevePod((_pod, container) => (container.securityContext.capabilities.add = ["CHOWN"])),
+        /keeps capabilities/,
+      ],
+      [() => sleevePod((_pod, container) => delete container.resources.limits), /lacks requests or a memory limit/],
     ],
     passes: [() => planOf("dev", { staticRunner: {}, controlPlane: { ambassador: { enabled: true } } })],
   },
@@ -473,8 +476,8 @@ describe("exceptions", () => {
     owner: "ops",
     expires: "2027-03-31",
   };
-  const outcome = (at: string, own = {}, plan = controlPlane({ replicas: 2 })) => {
-    const { findings, exceptions } = judge({ ...plan, exceptions: [{ ...exception, ...own }] }, RULES, new Date(at));
+  const outcome = (at: string, fields = {}, plan = controlPlane({ replicas: 2 })) => {
+    const { findings, exceptions } = judge({ ...plan, exceptions: [{ ...exception, ...fields }] }, RULES, new Date(at));
     return [exceptions[0]!.state, findings.some(blocks)];
   };
 

@@ -9,7 +9,7 @@ describe("what hides secrets", () => {
   it("hides any known secret in a line, as it is and as programs encode it", async () => {
     await fc.assert(
       fc.property(
-        fc.string({ minLength: 8, unit: "grapheme-ascii" }).filter((own) => own.trim().length >= 8),
+        fc.string({ minLength: 8, unit: "grapheme-ascii" }).filter((text) => text.trim().length >= 8),
         (text) => {
           const secret = text.trim();
           const bytes = Buffer.from(secret);
@@ -28,9 +28,10 @@ describe("what hides secrets", () => {
   });
 
   it("hides one line of a PEM, one key of a list, and a short value only as a word", () => {
-    const [line, key] = ["MIGHAgEAMBMGByqGSM49AgEG", btoa("k".repeat(32))];
+    const line = "MIGHAgEAMBMGByqGSM49AgEG";
+    const key = btoa("k".repeat(32));
     const redact = redactor(
-      [`-----BEGIN KEY-----\n${line}\n`, `${btoa("j".repeat(32))},${key}`, "id"].map((own) => Buffer.from(own)),
+      [`-----BEGIN KEY-----\n${line}\n`, `${btoa("j".repeat(32))},${key}`, "id"].map((value) => Buffer.from(value)),
     );
     assert.equal(redact(`${line} ${key} id invalid`), "[secret] [secret] [secret] invalid");
   });
@@ -52,8 +53,8 @@ describe("a pattern", () => {
   it("matches what the like regular expression does", async () => {
     const text = (...units: string[]) => fc.string({ unit: fc.constantFrom(...units), maxLength: 6 });
     await fc.assert(
-      fc.property(text("a", "b"), text("a", "b", "*"), (own, pattern) =>
-        assert.equal(matchesPattern(own, pattern), RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(own)),
+      fc.property(text("a", "b"), text("a", "b", "*"), (text, pattern) =>
+        assert.equal(matchesPattern(text, pattern), RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(text)),
       ),
       { ...SEEDED, numRuns: 2000 },
     );

@@ -47,7 +47,7 @@ describe("a stack of several systems", () => {
     const resources = ["FaceInstance/etl", "FrontierCluster/frontier", "Deployment/runtime-router", "Deployment/gone"];
     const records = objectsOf({ ...ALL, policyExceptions: resources.map(exception) })
       .filter(isRecordObject)
-      .map((own) => readRecord(own)!);
+      .map((record) => readRecord(record)!);
     assert.deepEqual(
       records.map(({ exceptions }) => exceptions.map(({ resource }) => resource)),
       [[resources[0], resources[3]], [resources[1]], [resources[2]]],

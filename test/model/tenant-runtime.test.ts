@@ -53,7 +53,8 @@ describe("the tenant runtime's config", () => {
     const plan = planOf({ vendorImages: true, tenantPod: { idleTimeoutSeconds: 120 } });
     const shared = { LOG_LEVEL: "info", ENV: "dev", OTEL_EXPORTER_OTLP_ENDPOINT: "" };
     const wiring = {
-      ...{ IDENTITY_GRPC_ADDR: "identity.paper-board.svc.cluster.local:50051", K8S_NAMESPACE: "paper-board" },
+      IDENTITY_GRPC_ADDR: "identity.paper-board.svc.cluster.local:50051",
+      K8S_NAMESPACE: "paper-board",
       K8S_DNS_SUFFIX: "paper-board.svc.cluster.local",
     };
     assert.deepEqual(variablesIn(plan, "server"), { ...shared, GRPC_PORT: "50051" });
@@ -64,9 +65,15 @@ describe("the tenant runtime's config", () => {
       TENANT_GRPC_PORT: "50051",
     });
     assert.deepEqual(variablesIn(plan, "controller"), {
-      ...{ ...shared, ...wiring, GRPC_PORT: "50051", IDLE_TIMEOUT_MINUTES: "2" },
-      ...{ TENANT_POD_IMAGE: "ghcr.io/paper-board/runtime-server:v0.1.0", TENANT_POD_CPU_REQUEST: "100m" },
-      ...{ TENANT_POD_CPU_LIMIT: "500m", TENANT_POD_MEMORY_REQUEST: "128Mi", TENANT_POD_MEMORY_LIMIT: "512Mi" },
+      ...shared,
+      ...wiring,
+      GRPC_PORT: "50051",
+      IDLE_TIMEOUT_MINUTES: "2",
+      TENANT_POD_IMAGE: "ghcr.io/paper-board/runtime-server:v0.1.0",
+      TENANT_POD_CPU_REQUEST: "100m",
+      TENANT_POD_CPU_LIMIT: "500m",
+      TENANT_POD_MEMORY_REQUEST: "128Mi",
+      TENANT_POD_MEMORY_LIMIT: "512Mi",
     });
     assert.equal(imageIn(plan, "router"), "ghcr.io/paper-board/runtime-router:v0.1.0");
     assert.deepEqual(
@@ -79,14 +86,14 @@ describe("the tenant runtime's config", () => {
 
   it("runs the release's image, unless the values name another than the chart's", () => {
     const images = { runtimeServer: pinned("app") };
-    const own = { tenantPod: { image: { tag: "v2" } }, router: { image: { tag: "v2" } } };
+    const overrides = { tenantPod: { image: { tag: "v2" } }, router: { image: { tag: "v2" } } };
     assert.deepEqual(
       ["server", "t-*"].map((name) => imageIn(planOf(CHART, { images }), name)),
       [pinned("app"), pinned("app")],
     );
-    assert.equal(imageIn(planOf(own, { images }), "t-*"), "ghcr.io/paper-board/runtime-server:v2");
+    assert.equal(imageIn(planOf(overrides, { images }), "t-*"), "ghcr.io/paper-board/runtime-server:v2");
     assert.deepEqual(
-      [CHART, own, { ...own, vendorImages: true }].map((values) =>
+      [CHART, overrides, { ...overrides, vendorImages: true }].map((values) =>
         Object.keys(tenantRuntime.imageOverrides(configOf(values))).map((key) => key.split(".")[1]),
       ),
       [[], ["tenantPod"], ["tenantPod", "router"]],
@@ -139,7 +146,8 @@ describe("the tenant runtime's config", () => {
           ...variablesIn(planStack(parsed.config), name),
           ROUTER_TOKEN: "x".repeat(16),
         });
-        const [controller, router] = [readControllerSettings(env("controller")), readRouterSettings(env("router"))];
+        const controller = readControllerSettings(env("controller"));
+        const router = readRouterSettings(env("router"));
         assert.deepEqual(
           [controller.idleMs, controller.maxTenants, router.lastSeenMs],
           [idle * 1000, lifecycle.maxTenants ?? 1000, controller.lastSeenMs],
@@ -198,13 +206,13 @@ describe("the tenant runtime's Plan", () => {
     const property = fc.property(fc.uuid(), fc.uuid(), fc.nat(300), (first, second, clashes) => {
       const short = tenant.shortIdsFor(first).drop(clashes).next().value!;
       assert.equal(short, first.slice(0, 8) + (clashes > 0 ? `-${clashes + 1}` : ""));
-      const own = { id: tenant.parseTenantId(first.toUpperCase())!, short };
-      const service = tenant.buildTenantService(own, pod);
+      const tenantIdentity = { id: tenant.parseTenantId(first.toUpperCase())!, short };
+      const service = tenant.buildTenantService(tenantIdentity, pod);
       const selects = (id: string) =>
         covers(tenant.buildTenantDeployment({ id, short }, pod).spec.template.metadata.labels, service.spec.selector);
       assert.deepEqual(
         [tenant.tenantOf(service.metadata), selects(first), selects(second)],
-        [own, true, first === second],
+        [tenantIdentity, true, first === second],
       );
     });
     await fc.assert(property, SEEDED);

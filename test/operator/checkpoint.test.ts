@@ -1,6 +1,6 @@
 import { beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/standing.ts";
+import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/freshness.ts";
 import { STATE_ANNOTATION, stateOn } from "../../model/face/backup/state.ts";
 import { MemoryCluster } from "../support/memory-cluster.ts";
 import { objectIn, planOf } from "../support/plans.ts";

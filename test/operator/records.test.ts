@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { Readable } from "node:stream";
 import { Records } from "../../operator/frontier/records.ts";
 
-const [OWN, OTHER] = ["prod-frontier-5d4b9c7f6-aaaaa", "prod-frontier-5d4b9c7f6-bbbbb"];
+const OWN = "prod-frontier-5d4b9c7f6-aaaaa";
+const OTHER = "prod-frontier-5d4b9c7f6-bbbbb";
 const record = (pod: string) => `frontlas:frontiers:frontier-${pod}`;
 const alive = (pod: string) => `frontlas:alive:frontiers:frontier-${pod}`;
 const pod = (name: string, phase = "Running") => ({

@@ -45,16 +45,16 @@ describe("the work queue", () => {
           // By key, how many turns had started when it last became due.
           const due = new Map<string, number>();
           const added = new Set<string>();
-          for (const own of steps) {
-            if ("add" in own) {
-              due.set(own.add, started.length);
-              added.add(own.add);
-              await add(own.add);
-            } else if ("fire" in own) await fire();
+          for (const step of steps) {
+            if ("add" in step) {
+              due.set(step.add, started.length);
+              added.add(step.add);
+              await add(step.add);
+            } else if ("fire" in step) await fire();
             else {
-              if (turns[own.finish] && own.outcome !== undefined && (own.outcome as Outcome).kind !== "done")
-                due.set(turns[own.finish]!.key, started.length);
-              await finish(own.finish, own.outcome);
+              if (turns[step.finish] && step.outcome !== undefined && (step.outcome as Outcome).kind !== "done")
+                due.set(turns[step.finish]!.key, started.length);
+              await finish(step.finish, step.outcome);
             }
             const running = turns.map(({ key }) => key);
             assert.ok(running.length <= workers && new Set(running).size === running.length);

@@ -15,7 +15,10 @@ async function violationsOf(plan: ReturnType<typeof planOf>, edit: (objects) => 
   edit(objects);
   const resources = objects.map(({ protect = false, ...props }) => ({
     type: `kubernetes:${props.apiVersion === "v1" ? "core/v1" : props.apiVersion}:${props.kind}`,
-    ...{ name: props.kind, urn: `urn:${props.kind}`, props: unknownCheckingProxy(props), opts: { protect } },
+    name: props.kind,
+    urn: `urn:${props.kind}`,
+    props: unknownCheckingProxy(props),
+    opts: { protect },
   }));
   const violations: string[] = [];
   for (const { name, enforcementLevel, validateStack } of buildPolicies([], () => NOW)) {
@@ -84,7 +87,7 @@ describe("the policy pack", () => {
       for (const spec of [unknownObjectValue, undefined]) {
         const violations = await violationsOf(
           planOf("prod"),
-          (objects) => (objects.find((own) => own.kind === kind).spec = spec),
+          (objects) => (objects.find((object) => object.kind === kind).spec = spec),
         );
         assert.match(violations.join("\n"), /^mandatory .*be evaluated/m, `${kind} ${spec}`);
       }

@@ -40,7 +40,8 @@ describe("the sandbox's tools", () => {
   });
 
   it("use the Pulumi on the PATH, with a local backend and a private passphrase that never changes", async () => {
-    const [bin, state] = [folderWith({ pulumi: "#!/bin/sh\n" }), folderWith()];
+    const bin = folderWith({ pulumi: "#!/bin/sh\n" });
+    const state = folderWith();
     process.env.PATH = bin;
     const env = await pulumiEnvironment(state);
     assert.ok(env.PATH?.startsWith(`${bin}:`));
@@ -50,7 +51,8 @@ describe("the sandbox's tools", () => {
   });
 
   it("prepare one state folder for many callers at once", async () => {
-    const [state, pulumi] = [folderWith(), { bin: folderWith(), origin: "source" } as const];
+    const state = folderWith();
+    const pulumi = { bin: folderWith(), origin: "source" } as const;
     const all = await Promise.all(Array.from({ length: 20 }, () => pulumiEnvironment(state, pulumi)));
     assert.equal(new Set(all.map((env) => env.PULUMI_CONFIG_PASSPHRASE)).size, 1);
     assert.match(all[0]!.PULUMI_CONFIG_PASSPHRASE!, /^\w{48}$/);

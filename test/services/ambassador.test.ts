@@ -29,8 +29,8 @@ describe("the ambassador", () => {
   }
 
   function spawn(env: object) {
-    const own = { CA_CERT: ca.cert, CA_KEY: ca.key, UPSTREAM_HOST: host, LISTEN_HOST: host, ...env };
-    return command(process.execPath, [join(CHECKOUT, "services/ambassador/main.ts")], { env: own });
+    const variables = { CA_CERT: ca.cert, CA_KEY: ca.key, UPSTREAM_HOST: host, LISTEN_HOST: host, ...env };
+    return command(process.execPath, [join(CHECKOUT, "services/ambassador/main.ts")], { env: variables });
   }
 
   let running: ReturnType<typeof spawn>;
@@ -38,17 +38,17 @@ describe("the ambassador", () => {
   async function start(MODE: string, upstream: number, more = {}) {
     const port = await freePort();
     running = spawn({ MODE, LISTEN_PORT: port, UPSTREAM_PORT: upstream, HEALTH_PORT: await freePort(), ...more });
-    const own = running;
-    cleanUps.push(() => (own.child.kill(), own));
-    await until("the ambassador", () => own.soFar.output.includes("listening"), 15_000);
+    const started = running;
+    cleanUps.push(() => (started.child.kill(), started));
+    await until("the ambassador", () => started.soFar.output.includes("listening"), 15_000);
     return port;
   }
 
   const echo = () =>
     listen(createServer({ allowHalfOpen: true }, (socket) => socket.on("error", () => {}).pipe(socket)));
   const leafOf = (issuer: Identity) => issueLeaf(issuer, { commonName: "client", days: 1 });
-  const dial = (port: number, own: object) =>
-    tls.connect({ host, port, ca: ca.cert, checkServerIdentity: () => undefined, ...own });
+  const dial = (port: number, options: object) =>
+    tls.connect({ host, port, ca: ca.cert, checkServerIdentity: () => undefined, ...options });
 
   it("serves a mesh peer, and no other client", async () => {
     const port = await start("terminate", await echo());
@@ -56,8 +56,8 @@ describe("the ambassador", () => {
     assert.equal(await heard(dial(port, await leafOf(ca))), "hello");
 
     const stranger = await leafOf(await createCa({ commonName: "other", days: 1 }));
-    for (const own of [{}, stranger, { ...(await leafOf(ca)), maxVersion: "TLSv1.2" }])
-      assert.equal(await heard(dial(port, own)), "");
+    for (const options of [{}, stranger, { ...(await leafOf(ca)), maxVersion: "TLSv1.2" }])
+      assert.equal(await heard(dial(port, options)), "");
     assert.doesNotMatch(await heard(connect(port, host)), /hello/);
   });
 
@@ -89,7 +89,8 @@ describe("the ambassador", () => {
     const short = { LEAF_SECONDS: 3 };
     const secure = await start("terminate", await echo(), short);
     const port = await start("originate", secure, short);
-    const [open, leaf] = [connect(port, host), await leafOf(ca)];
+    const open = connect(port, host);
+    const leaf = await leafOf(ca);
     const certificate = async () => {
       const socket = dial(secure, leaf);
       await once(socket, "secureConnect");
@@ -106,11 +107,9 @@ describe("the ambassador", () => {
 
   it("holds a connection until the upstream is there, for a bounded time", async () => {
     const upstream = await freePort();
-    const [patient, hasty] = [
-      await start("originate", upstream),
-      await start("originate", upstream, { WAIT_SECONDS: 1 }),
-    ];
-    const waiting = text(connect(patient, host).end("sent in the gap"));
+    const context = await start("originate", upstream);
+    const hasty = await start("originate", upstream, { WAIT_SECONDS: 1 });
+    const waiting = text(connect(context, host).end("sent in the gap"));
     const began = Date.now();
     assert.equal(await text(connect(hasty, host).end("given up")).catch(() => ""), "");
     assert.ok(Date.now() - began >= 1000);
@@ -120,7 +119,8 @@ describe("the ambassador", () => {
   });
 
   it("leaves new connections to the next pod once its own is stopping, and keeps the open ones", async () => {
-    const [secure, old] = [await start("terminate", await echo()), running];
+    const secure = await start("terminate", await echo());
+    const old = running;
     const port = await start("originate", secure);
     const open = connect(port, host);
     open.write("before");

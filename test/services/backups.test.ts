@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { carryOut, resume } from "../../cli/backup/restore-flow.ts";
+import { carryOut, resume } from "../../cli/deploy/restore-flow.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
 import { ledgerLease } from "../../services/keeper/ledger-lease.ts";
 import { MemoryWorld } from "../support/recovery/memory-world.ts";

@@ -1,7 +1,7 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { spansAfterStart, type Ledger, type Place } from "../../model/face/ledger.ts";
+import { spansAfterStart, type Ledger, type Place } from "../../model/face/database/ledger.ts";
 import { chainOf, SNAPSHOT_LEVEL } from "../../services/keeper/chain.ts";
 import { prune } from "../../services/keeper/history.ts";
 import { choosePoint, type DatedFile, type Source } from "../../services/keeper/point-in-time.ts";

@@ -6,7 +6,7 @@ import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { parse } from "yaml";
 import { bundleOwnProgram } from "../../lib/programs.ts";
-import { lossTokenOf, type Ledger, type Place } from "../../model/face/ledger.ts";
+import { lossTokenOf, type Ledger, type Place } from "../../model/face/database/ledger.ts";
 import { STAND_INS } from "../../sandbox/images/parts.ts";
 import { chainOf } from "../../services/keeper/chain.ts";
 import { decide, type Facts } from "../../services/keeper/decide.ts";
@@ -18,10 +18,8 @@ import { SEEDED } from "../support/plans.ts";
 
 const PLACE: Place = { file: "own", run: "pod-1", node: "n1", volume: "claim", hasData: true, txid: 10, closed: true };
 const LAG = { reason: "StoreUnavailable", message: "" };
-const [EMPTY, BROKEN] = [
-  { reach: 0, newest: 0 },
-  { reach: 4, newest: 10 },
-];
+const EMPTY = { reach: 0, newest: 0 };
+const BROKEN = { reach: 4, newest: 10 };
 const whole = (txid: number) => ({ reach: txid, newest: txid });
 const file = (txid: number, more = {}): Facts["local"] => ({ id: "own", txid, state: "open", keys: ["a"], ...more });
 const RESTORE = { restoreFrom: { bucket: "old", timestamp: "2027-01-01T00:00:00Z" } };
@@ -45,7 +43,9 @@ function factsOf(
       ...settings,
     },
     ledger: { places: { here: place && { ...PLACE, ...place } }, current },
-    ...{ hasServed, local, replica },
+    hasServed,
+    local,
+    replica,
   };
 }
 
@@ -200,7 +200,8 @@ describe("the keeper's files", () => {
 
   it("are set aside with their write-ahead log, and locked against a second keeper", () => {
     const path = join(folderWith({ "face.db": "pages", "face.db-wal": "later pages" }), "face.db");
-    const [first, second] = [new LocalDatabase(path), new LocalDatabase(path)];
+    const first = new LocalDatabase(path);
+    const second = new LocalDatabase(path);
     assert.deepEqual([first.tryLock(), second.tryLock(), first.tryLock()], [true, false, true]);
     const folder = first.setAside("then")!;
     assert.equal(readFileSync(join(folder, "face.db-wal"), "utf8"), "later pages");

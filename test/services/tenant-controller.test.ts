@@ -17,10 +17,12 @@ const ROUTER_TOKEN = "the-routers-own-secret";
 
 describe("the tenant controller's sweeps", () => {
   async function sweep(everyMs: number, visit: (id: string, stop: () => void) => Promise<void>) {
-    const [stopping, visited, failures] = [new AbortController(), [] as string[], [] as number[]];
-    const own = (id: string) => visit(id, () => stopping.abort()).then(() => void visited.push(id));
+    const stopping = new AbortController();
+    const visited = [] as string[];
+    const failures = [] as number[];
+    const visitAndStop = (id: string) => visit(id, () => stopping.abort()).then(() => void visited.push(id));
     const parts = { tenants: () => ["a", "b", "c"], log() {}, observe: (_name, count) => failures.push(count) };
-    await runSweeps([{ name: "idle", everyMs, visit: own }], parts, stopping.signal);
+    await runSweeps([{ name: "idle", everyMs, visit: visitAndStop }], parts, stopping.signal);
     return [visited.join(""), failures];
   }
 
@@ -41,7 +43,8 @@ describe("the tenant controller's sweeps", () => {
   it("never overlap with other work on one tenant, whatever fails", async () => {
     const tasks = fc.array(fc.tuple(fc.constantFrom("a", "b"), fc.boolean()));
     const property = fc.asyncProperty(fc.scheduler(), tasks, async (scheduler, all) => {
-      const [turns, busy] = [new Turns(), new Set()];
+      const turns = new Turns();
+      const busy = new Set();
       let overlaps = 0;
       const work = async (key: string, isFailing: boolean) => {
         if (busy.has(key)) overlaps++;
@@ -53,7 +56,10 @@ describe("the tenant controller's sweeps", () => {
       const arrive = ([key, isFailing]: [string, boolean]) =>
         scheduler.schedule(Promise.resolve()).then(() => turns.take(key, () => work(key, isFailing)));
       const results = await scheduler.waitFor(Promise.allSettled(all.map(arrive)));
-      assert.deepEqual([overlaps, results.map(({ status }) => status === "rejected")], [0, all.map(([, own]) => own)]);
+      assert.deepEqual(
+        [overlaps, results.map(({ status }) => status === "rejected")],
+        [0, all.map(([, value]) => value)],
+      );
     });
     await fc.assert(property, { ...SEEDED, numRuns: 50 });
   });
@@ -61,12 +67,15 @@ describe("the tenant controller's sweeps", () => {
 
 describe("the tenant controller's and router's processes", () => {
   it("take the spec's defaults for empty variables", () => {
-    const own = readControllerSettings({ ROUTER_TOKEN, IDLE_TIMEOUT_MINUTES: "", LOG_LEVEL: "" });
+    const defaults = readControllerSettings({ ROUTER_TOKEN, IDLE_TIMEOUT_MINUTES: "", LOG_LEVEL: "" });
     assert.deepEqual(
-      [own.idleMs, own.idleSweepMs, own.removeAfterMs, own.removalSweepMs].map((ms) => ms / 60_000),
+      [defaults.idleMs, defaults.idleSweepMs, defaults.removeAfterMs, defaults.removalSweepMs].map((ms) => ms / 60_000),
       [60, 5, 7 * 24 * 60, 24 * 60],
     );
-    assert.deepEqual([own.port, own.logLevel, own.dnsSuffix], [50051, "info", "paper-board.svc.cluster.local"]);
+    assert.deepEqual(
+      [defaults.port, defaults.logLevel, defaults.dnsSuffix],
+      [50051, "info", "paper-board.svc.cluster.local"],
+    );
     const minutes = { ROUTER_TOKEN, IDLE_TIMEOUT_MINUTES: "2", IDLE_TIMEOUT_SECONDS: "900" };
     assert.equal(readControllerSettings(minutes).idleMs, 120_000);
     const router = (env: object) => readRouterSettings({ ROUTER_TOKEN, ...env });

@@ -27,7 +27,9 @@ import { invoke, pause, say, tokenOf } from "../support/tenant-calls.ts";
 
 const ACME = { id: "0190aaaa-0000-7000-8000-00000000000a", short: "0190aaaa" };
 const GLOBEX = { id: "0190aaaa-0000-7000-8000-00000000000b", short: "0190aaaa" };
-const [NAME, SECRET, token] = ["runtime-t-0190aaaa", "the-routers-own-secret", tokenOf(ACME.id)];
+const NAME = "runtime-t-0190aaaa";
+const SECRET = "the-routers-own-secret";
+const token = tokenOf(ACME.id);
 const GRPC = { ":method": "POST", ":path": "/a.B/C", "content-type": "application/grpc" };
 
 describe("the tenant router", () => {
@@ -54,15 +56,13 @@ describe("the tenant router", () => {
       woken: [] as string[],
       beforeWake: async () => {},
     };
-    const [cluster, registry, lines] = [
-      new MemoryCluster(() => Date.now() + state.ahead),
-      new Registry(),
-      [] as string[],
-    ];
+    const cluster = new MemoryCluster(() => Date.now() + state.ahead);
+    const registry = new Registry();
+    const lines = [] as string[];
     const log = (...line: unknown[]) => void lines.push(JSON.stringify(line));
     cluster.put(ACME, { replicas: 0 });
     const identity = createIdentity(
-      (own) => (state.asked++, state.revoked && own === token),
+      (given) => (state.asked++, state.revoked && given === token),
       () => state.role,
     );
     const ensureReady = async (id: string) => {
@@ -73,8 +73,10 @@ describe("the tenant router", () => {
     };
     const settings = { token: SECRET, wakeTimeoutMs: 10_000 };
     const controller = createLifecycleServer({ lifecycle: { ensureReady }, settings, log() {}, observe() {} });
-    const own = readRouterSettings({
-      ...{ LISTEN_HOST: LOOPBACK, ROUTER_TOKEN: SECRET, TENANT_GRPC_PORT: String(await serve(pod)) },
+    const routerSettings = readRouterSettings({
+      LISTEN_HOST: LOOPBACK,
+      ROUTER_TOKEN: SECRET,
+      TENANT_GRPC_PORT: String(await serve(pod)),
       IDENTITY_GRPC_ADDR: `${LOOPBACK}:${await serve(identity)}`,
       CONTROLLER_GRPC_ADDR: `${LOOPBACK}:${await serve(controller)}`,
       ...env,
@@ -83,7 +85,10 @@ describe("the tenant router", () => {
       ? startExport({ url: otlpUrl, service: "router", environment: "dev", registry, log })
       : undefined;
     const { directory, lookup } = cluster;
-    const router = createRouter({ ...own, port: 0 }, { directory, lookup, client: cluster, registry, log, telemetry });
+    const router = createRouter(
+      { ...routerSettings, port: 0 },
+      { directory, lookup, client: cluster, registry, log, telemetry },
+    );
     const address = `${LOOPBACK}:${await router.listen()}`;
     cleanUps.push(() => router.drain(0));
     const call = (more = {}) => invoke(address, { token, ...more });
@@ -163,7 +168,8 @@ describe("the tenant router", () => {
   it("ends the open calls of a revoked token, with one question for all, and no other token's", async () => {
     const { call, state } = await start();
     const messages = [say("a"), pause(60_000)];
-    const [other, ...open] = [call({ messages, token: `pbk_test_${ACME.id}` }), call({ messages }), call({ messages })];
+    const other = call({ messages, token: `pbk_test_${ACME.id}` });
+    const open = [call({ messages }), call({ messages })];
     await until("the streams", () => [other, ...open].every(({ chunks }) => chunks.length > 0), 10_000);
     Object.assign(state, { revoked: true, ahead: REMEMBER_MS, asked: 0 });
     for (const { status, chunks } of await Promise.all(open))
@@ -240,13 +246,13 @@ describe("the tenant router", () => {
     const { pod, reached } = rawPod();
     const { call, cluster } = await start({ pod });
     cluster.put(ACME);
-    const own = cluster.services.get(NAME);
+    const service = cluster.services.get(NAME);
     cluster.put(GLOBEX, { watched: false });
     const outcome = () => Promise.race([reached.then(() => "reached"), call({ timeoutMs: 400 }).then((r) => r.status)]);
     assert.equal(await outcome(), "DEADLINE_EXCEEDED");
-    cluster.services.set(NAME, { ...own, spec: { clusterIPs: ["192.0.2.1"] } });
+    cluster.services.set(NAME, { ...service, spec: { clusterIPs: ["192.0.2.1"] } });
     assert.equal(await outcome(), "DEADLINE_EXCEEDED");
-    cluster.services.set(NAME, own!);
+    cluster.services.set(NAME, service!);
     assert.equal(await outcome(), "reached");
   });
 
@@ -270,7 +276,8 @@ describe("the tenant router", () => {
 
   for (const isComplete of [true, false]) {
     it(`passes on a cancellation ${isComplete ? "after" : "in the middle of"} an upload`, async () => {
-      const [{ pod, reached }, cancel] = [rawPod(), new AbortController()];
+      const { pod, reached } = rawPod();
+      const cancel = new AbortController();
       const caller = (await start({ pod })).raw({}, { signal: cancel.signal });
       caller[isComplete ? "end" : "write"]("half");
       const { stream } = await reached;
@@ -381,7 +388,8 @@ describe("the tenant router", () => {
       response.setHeader("connection", "close").end();
     });
     const { call, telemetry, registry } = await start({ otlpUrl: `http://${LOOPBACK}:${await serve(collector)}` });
-    const [trace, parent] = ["ab".repeat(16), "cd".repeat(8)];
+    const trace = "ab".repeat(16);
+    const parent = "cd".repeat(8);
     const { told } = (await call({ headers: { traceparent: `00-${trace}-${parent}-01` } })).pod;
     await until("the call's end", async () => /code="OK"/.test(await registry.metrics()), 5000);
     await telemetry!.stop();

@@ -1,8 +1,8 @@
 /** FACE's operator over a client that keeps objects in a Map, with a clock that a test moves. It runs no pod. */
 import { KubeError } from "../../lib/kube/client.ts";
 import { createCa } from "../../lib/pki/certificates.ts";
-import { LEDGER_ANNOTATION } from "../../model/face/ledger.ts";
-import { buildSource } from "../../model/face/sidecar-programs.ts";
+import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
+import { buildSource } from "../../model/face/backend/sidecar-programs.ts";
 import { reconcileControlPlane } from "../../operator/face/reconcile.ts";
 import { watchNamespace } from "../../operator/face/view.ts";
 
@@ -87,7 +87,9 @@ export class MemoryCluster {
   declare(spec: object) {
     const { metadata = { name: NAME, generation: 0 }, ...rest } = this.all("controlplanes").get(NAME) ?? {};
     this.put("controlplanes", {
-      ...{ apiVersion: "runink.org/v1alpha1", kind: "ControlPlane", ...rest },
+      apiVersion: "runink.org/v1alpha1",
+      kind: "ControlPlane",
+      ...rest,
       metadata: { ...metadata, generation: metadata.generation + 1 },
       spec: { tenant: "acme", image: "face:1", ...rest.spec, ...spec },
     });
@@ -95,7 +97,8 @@ export class MemoryCluster {
 
   /** Writes the ledger as the serving pod's keeper would. */
   report(place: object, more = {}) {
-    const [lease, run] = [this.all("leases").get(NAME), this.all("pods").get("serving")?.metadata.uid];
+    const lease = this.all("leases").get(NAME);
+    const run = this.all("pods").get("serving")?.metadata.uid;
     const ledger = { places: { here: { run, hasData: true, volume: "claim", ...place } }, current: "here", ...more };
     lease.metadata.annotations[LEDGER_ANNOTATION] = JSON.stringify(ledger);
     lease.spec = { renewTime: new Date(this.now).toISOString() };

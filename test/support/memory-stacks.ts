@@ -7,8 +7,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { LiveInstallation } from "../../cli/deploy/live-installation.ts";
-import type { Session } from "../../cli/deploy/session.ts";
+import { LiveInstallation } from "../../cli/cluster/live-installation.ts";
+import type { Session } from "../../cli/cluster/session.ts";
 import { KubeError } from "../../lib/kube/client.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { keyOf } from "../../model/kube/manifest.ts";
@@ -74,7 +74,8 @@ export class MemoryStacks {
     // A custom kind is served only once an update has made the first of it.
     discover: async (apiVersion: string) => {
       const isServed =
-        !apiVersion.includes("runink") || [...this.#objects.values()].some((own) => own.apiVersion === apiVersion);
+        !apiVersion.includes("runink") ||
+        [...this.#objects.values()].some((object) => object.apiVersion === apiVersion);
       return { get: (kind: string) => (isServed ? pluralOf(kind) : undefined) };
     },
     async *lines() {},
@@ -84,12 +85,16 @@ export class MemoryStacks {
   /** A stack of FACE in the namespace of its name. */
   add(stack: string, settings: object = {}) {
     const all = {
-      ...{ environment: "dev", cluster: { context: "memory" }, namespace: stack, tenant: "acme", crds: false },
-      ...{
-        images: { backend: imageOf("backend", 1), frontend: imageOf("frontend", 1) },
-        inferenceUrl: "http://models",
-      },
-      ...{ existingSecrets: ["core-mesh-ca"], runners: { etl: {} }, ...settings },
+      environment: "dev",
+      cluster: { context: "memory" },
+      namespace: stack,
+      tenant: "acme",
+      crds: false,
+      images: { backend: imageOf("backend", 1), frontend: imageOf("frontend", 1) },
+      inferenceUrl: "http://models",
+      existingSecrets: ["core-mesh-ca"],
+      runners: { etl: {} },
+      ...settings,
     };
     const config = Object.entries(all).flatMap(([key, value]) => (value === undefined ? [] : [[`face:${key}`, value]]));
     this.write(stack, stringify({ config: Object.fromEntries(config) }, { lineWidth: 0 }));
@@ -98,11 +103,11 @@ export class MemoryStacks {
   read = (stack: string) => readFileSync(join(this.directory, `Pulumi.${stack}.yaml`), "utf8");
   write = (stack: string, text: string) => writeFileSync(join(this.directory, `Pulumi.${stack}.yaml`), text);
   configOf = (stack: string, text = this.read(stack)) => {
-    const { extends: files = [], ...own } = readStackFile(text).raw;
+    const { extends: files = [], ...settings } = readStackFile(text).raw;
     const shared = (files as string[]).map(
       (file) => readStackFile(readFileSync(join(this.directory, file), "utf8")).raw,
     );
-    return parse([...shared, own].reduce(merge)).config;
+    return parse([...shared, settings].reduce(merge)).config;
   };
   remove = () => rmSync(this.directory, { recursive: true });
 
@@ -114,9 +119,11 @@ export class MemoryStacks {
   put(object) {
     const { kind, metadata } = object;
     const managedFields = [{ manager: "pulumi-kubernetes" }];
-    const own = JSON.parse(JSON.stringify({ ...object, metadata: { uid: keyOf(object), managedFields, ...metadata } }));
-    this.#objects.set(`${pluralOf(kind)}/${metadata.namespace}/${metadata.name}`, own);
-    return own;
+    const stored = JSON.parse(
+      JSON.stringify({ ...object, metadata: { uid: keyOf(object), managedFields, ...metadata } }),
+    );
+    this.#objects.set(`${pluralOf(kind)}/${metadata.namespace}/${metadata.name}`, stored);
+    return stored;
   }
 
   /** Gives a Deployment its ReplicaSet and its pod, which stays if its template does. Says whether that is Ready. */
@@ -152,8 +159,8 @@ export class MemoryStacks {
       imageID: image,
       state,
     }));
-    for (const own of wanted.filter((own) => !this.get("pods", namespace, own))) {
-      const metadata = { ...spec.template.metadata, name: own, namespace, ownerReferences: [{ uid: set.uid }] };
+    for (const podName of wanted.filter((candidate) => !this.get("pods", namespace, candidate))) {
+      const metadata = { ...spec.template.metadata, name: podName, namespace, ownerReferences: [{ uid: set.uid }] };
       this.put({ kind: "Pod", metadata, spec: spec.template.spec, status: { conditions, containerStatuses } });
     }
     return isReady || spec.replicas === 0;
@@ -161,7 +168,8 @@ export class MemoryStacks {
 
   /** What `pulumi up` does. */
   update(stack: string) {
-    const [plan, state] = [this.#planOf(stack, this.read(stack)), this.#stateOf(stack)];
+    const plan = this.#planOf(stack, this.read(stack));
+    const state = this.#stateOf(stack);
     const startTime = new Date().toISOString();
     const end = (ok: boolean) => {
       state.last = { kind: "update", result: ok ? "succeeded" : "failed", startTime };
@@ -204,9 +212,11 @@ export class MemoryStacks {
   }
 
   #preview(stack: string, text: string) {
-    const [plan, { objects }] = [this.#planOf(stack, text), this.#stateOf(stack)];
+    const plan = this.#planOf(stack, text);
+    const { objects } = this.#stateOf(stack);
     const steps = plan.declared.map(({ object }) => {
-      const [urn, type] = [`urn::${keyOf(object)}`, `kubernetes:${object.apiVersion}:${object.kind}`];
+      const urn = `urn::${keyOf(object)}`;
+      const type = `kubernetes:${object.apiVersion}:${object.kind}`;
       const [old, next] = [objects.get(keyOf(object)), object].map(
         (inputs) => inputs && { urn, type, inputs, custom: true },
       );

@@ -57,21 +57,22 @@ export function previewFace(stack: string, settings = {}, args = {}) {
 
 /** Leaves out what the components may add: Pulumi's own annotations, revisions, dates and secret values. */
 export function asDeclared(object) {
-  const own = JSON.parse(JSON.stringify(object), (key, value) => {
+  const stored = JSON.parse(JSON.stringify(object), (key, value) => {
     if (key !== "annotations") return key === "revision" || key === "since" ? undefined : value;
     const kept = Object.entries(value).filter(
       ([name]) => !/^pulumi\.com\/|^runink\.org\/(state|applied|secrets|bound-role|key-generation)$/.test(name),
     );
     return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   });
-  if (own.kind === "Secret") own.data = Object.keys(own.data.value ?? own.data);
-  delete own.status;
-  return own;
+  if (stored.kind === "Secret") stored.data = Object.keys(stored.data.value ?? stored.data);
+  delete stored.status;
+  return stored;
 }
 
 /** Call it in a `describe`. */
 export function withoutCluster() {
-  const [{ PATH }, { error, warn }] = [process.env, console];
+  const { PATH } = process.env;
+  const { error, warn } = console;
   // With no engine the SDK prints its warnings, and with no kubectl there is no cluster to find.
   beforeEach(() => {
     Object.assign(process.env, { PATH: "" });

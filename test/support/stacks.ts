@@ -23,18 +23,22 @@ export const pinned = (name: string, digit = "0") => `registry.example.com/${nam
 export const shipped = (stack: string) => readFileSync(join(CHECKOUT, `Pulumi.${stack}.yaml`), "utf8");
 
 /** Fills each blank of a shipped stack file, by the key that it stands at, and records an escrowed key. */
-export function fillBlanks(text: string, own: Record<string, string> = {}) {
+export function fillBlanks(text: string, blanks: Record<string, string> = {}) {
   const values: Record<string, string> = {
-    ...{
-      context: "cluster",
-      id: "00000000-0000-0000-0000-000000000000",
-      tenant: "acme",
-      adminEmail: "admin@example.com",
-    },
-    ...{ backend: pinned("backend"), frontend: pinned("frontend"), nodeImage: pinned("node") },
-    ...{ inferenceUrl: "http://model-router.inference:8080", endpoint: "objectd:9000", host: "face.example.com" },
-    ...{ url: "https://s3.example.com", bucket: "backups", image: pinned("rclone") },
-    ...own,
+    context: "cluster",
+    id: "00000000-0000-0000-0000-000000000000",
+    tenant: "acme",
+    adminEmail: "admin@example.com",
+    backend: pinned("backend"),
+    frontend: pinned("frontend"),
+    nodeImage: pinned("node"),
+    inferenceUrl: "http://model-router.inference:8080",
+    endpoint: "objectd:9000",
+    host: "face.example.com",
+    url: "https://s3.example.com",
+    bucket: "backups",
+    image: pinned("rclone"),
+    ...blanks,
   };
   const escrowed = `$&\n    escrowed: { generation: 1, fingerprint: "sha256:${"0".repeat(32)}" }`;
   return text

@@ -4,9 +4,9 @@ import { compact, type Manifest } from "../../kube/manifest.ts";
 import { literalOf, literals, mergeEnv } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES, PATHS, SECRETS } from "../contract.ts";
-import { backendEnvOf } from "../data-location.ts";
-import { COPY_STEP } from "../keeper.ts";
-import { KEEPER_FILES, type Place } from "../ledger.ts";
+import { backendEnvOf } from "../database/data-location.ts";
+import { COPY_STEP } from "../database/keeper.ts";
+import { KEEPER_FILES, type Place } from "../database/ledger.ts";
 import type { Installation } from "./installation.ts";
 import type { LeftOut } from "./left-out.ts";
 import type { Part } from "./manifest.ts";
@@ -120,12 +120,12 @@ export function buildHelper(
   owner: object,
   { nodeName, hasPod = false }: { nodeName?: string; hasPod?: boolean } = {},
 ): Manifest {
-  const { containers, initContainers = [], volumes = [], ...own } = template.spec ?? pod;
+  const { containers, initContainers = [], volumes = [], ...templateSpec } = template.spec ?? pod;
   const backend = pod.containers.find(({ name }) => name === NAMES.backend);
-  const isLasting = (name: string): boolean =>
+  const isPersistent = (name: string): boolean =>
     pod.volumes?.some((volume) => volume.name === name && !volume.emptyDir) ?? false;
   const state = (backend?.volumeMounts ?? [])
-    .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isLasting(name))
+    .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isPersistent(name))
     .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
   // A volume that no pod has used yet is not the backend's user's until those steps have run.
   const steps = (pod.initContainers ?? []).filter(({ name }) =>
@@ -159,7 +159,7 @@ export function buildHelper(
       ownerReferences: [owner],
     }),
     spec: compact({
-      ...own,
+      ...templateSpec,
       ...spec,
       volumes: [...all.values()].filter(({ name }) => mounted.has(name)),
       automountServiceAccountToken: false,
@@ -172,7 +172,7 @@ export function buildHelper(
       tolerations: pod.tolerations,
       imagePullSecrets: [
         ...new Map(
-          [...(own.imagePullSecrets ?? []), ...(pod.imagePullSecrets ?? [])].map((one) => [one.name, one]),
+          [...(templateSpec.imagePullSecrets ?? []), ...(pod.imagePullSecrets ?? [])].map((one) => [one.name, one]),
         ).values(),
       ],
     }),

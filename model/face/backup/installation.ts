@@ -1,7 +1,7 @@
 /** Tells an installation's backups from those of any other that shares its folder. */
 import type { Manifest } from "../../kube/manifest.ts";
-import { LEDGERS_OWNER } from "../keeper.ts";
-import { copyOn } from "../memory.ts";
+import { LEDGERS_OWNER } from "../database/keeper.ts";
+import { bindingOn } from "../database/binding.ts";
 import type { Backup } from "./manifest.ts";
 
 export interface Installation {
@@ -15,7 +15,7 @@ export interface Installation {
 export function installationOf(leases: readonly (Manifest & { metadata: { uid: string } })[]): Installation {
   const owner = leases.find(({ metadata }) => metadata.name === LEDGERS_OWNER);
   if (!owner) throw new Error(`Lease ${LEDGERS_OWNER} is gone. Put it back with facectl up --refresh.`);
-  return { id: owner.metadata.uid, keys: [...new Set(leases.flatMap((lease) => copyOn(lease)?.keys ?? []))] };
+  return { id: owner.metadata.uid, keys: [...new Set(leases.flatMap((lease) => bindingOn(lease)?.keys ?? []))] };
 }
 
 /** A backup that names no installation belongs to the one that has one of its keys. */

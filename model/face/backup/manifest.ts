@@ -108,7 +108,7 @@ export function timeOfId(id: string): number {
 }
 
 export function totalOf({ parts }: BackupManifest, amount: "objects" | "bytes" | "copiedBytes"): number {
-  return parts.reduce((sum, own) => sum + own[amount], 0);
+  return parts.reduce((sum, part) => sum + part[amount], 0);
 }
 
 export function bucketsIn({ parts }: BackupManifest): string[] {

@@ -9,12 +9,12 @@ import { deliverProgram, type Bundler } from "../../pod/program.ts";
 import { overrideResources } from "../../pod/resources.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
-import { buildLease } from "../keeper.ts";
+import { buildLease } from "../database/keeper.ts";
 import { withRole } from "./identity.ts";
 import type { Request } from "./manifest.ts";
 import { lateAfterHoursOf } from "./schedule.ts";
 import type { BackupSettings } from "./settings.ts";
-import { CHECKPOINTS_ANNOTATION, LATE_ANNOTATION } from "./standing.ts";
+import { CHECKPOINTS_ANNOTATION, LATE_ANNOTATION } from "./freshness.ts";
 import { BACKUP_LEASE } from "./state.ts";
 
 export const CRON_JOBS = { apiVersion: "batch/v1", plural: "cronjobs" };
@@ -131,7 +131,9 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
     ],
     volumes: [program.volume, ...mounts.map(({ name }) => ({ name, emptyDir: {} }))],
     imagePullSecrets: pullSecretRefs(options),
-    ...{ nodeSelector, tolerations, priorityClassName },
+    nodeSelector,
+    tolerations,
+    priorityClassName,
   };
   const { template } = buildDeployment(identity, pod, {}).spec;
   const spec = {
@@ -161,8 +163,8 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
 /** One run, from the template of the CronJob as the cluster has it. */
 export function buildJob(cronJob: Manifest, request: Request, metadata: object, fields: object = {}): object {
   const { spec } = structuredClone(valueAt(cronJob, ["spec", "jobTemplate"])) as Required<V1JobTemplateSpec>;
-  for (const own of spec.template.spec?.containers ?? [])
-    if (own.name === NAMES.backup) own.args = [JSON.stringify(request)];
+  for (const container of spec.template.spec?.containers ?? [])
+    if (container.name === NAMES.backup) container.args = [JSON.stringify(request)];
   return {
     apiVersion: JOBS.apiVersion,
     kind: "Job",

@@ -17,11 +17,11 @@ const PERIODS = {
  */
 export function findExpired(backups: readonly Backup[], keep: Keep, now: number): string[] {
   const good = backups.filter(({ state }) => state === "good").sort((a, b) => b.id.localeCompare(a.id));
-  const lasting = good.filter(({ manifest }) => manifest?.kind !== "before-restore");
+  const regular = good.filter(({ manifest }) => manifest?.kind !== "before-restore");
   const kept = new Set([
     ...KINDS.flatMap((kind) => good.filter(({ manifest }) => manifest?.kind === kind).slice(0, keep.last)),
     ...Object.entries(PERIODS).flatMap(([period, of]) =>
-      [...Map.groupBy(lasting, ({ id }) => of(timeOfId(id))).values()]
+      [...Map.groupBy(regular, ({ id }) => of(timeOfId(id))).values()]
         .slice(0, keep[period as keyof typeof PERIODS])
         .flatMap((ofPeriod) => ofPeriod.slice(0, 1)),
     ),

@@ -13,14 +13,14 @@ import type { BackupManifest, Request } from "../backup/manifest.ts";
 import { buildChecks } from "../checks.ts";
 import type { FaceConfig } from "../config.ts";
 import { NAMES } from "../contract.ts";
-import { backendEnvOf } from "../data-location.ts";
-import { COPY_STEP } from "../keeper.ts";
-import { programsFrom } from "../sidecar-programs.ts";
-import { buildSeal } from "./seal.ts";
+import { backendEnvOf } from "../database/data-location.ts";
+import { COPY_STEP } from "../database/keeper.ts";
+import { programsFrom } from "../backend/sidecar-programs.ts";
+import { buildIsolationStep } from "./isolation.ts";
 
 export interface Copy {
   /** Services and claims. */
-  ground: Manifest[];
+  prerequisites: Manifest[];
   /** This project's own ConfigMaps. Any other that a pod names is the user's. */
   programs: Manifest[];
   store: Manifest;
@@ -38,8 +38,9 @@ export interface Copy {
 export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   const objects = plan.entries.map(({ object }) => object).filter(({ metadata }) => metadata.name !== NAMES.operator);
   const find = (kind: string, name: string): Manifest | undefined =>
-    objects.find((own) => own.kind === kind && own.metadata.name === name);
-  const [cronJob, store] = [find("CronJob", NAMES.backup), find("Deployment", NAMES.objectStore)];
+    objects.find((object) => object.kind === kind && object.metadata.name === name);
+  const cronJob = find("CronJob", NAMES.backup);
+  const store = find("Deployment", NAMES.objectStore);
   const template = cronJob && templateOf(cronJob);
   if (!template?.spec || !store) throw new Error("A copy needs face:backup, and the bundled store.");
   const claims = objects.filter(({ kind }) => kind === "PersistentVolumeClaim");
@@ -53,7 +54,7 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   });
   const fitWorkload = (object: Manifest): Deployment => {
     const { spec } = object as Deployment;
-    const pod = backendEnvOf(spec.template.spec) ? sealed(spec.template.spec, config) : spec.template.spec;
+    const pod = backendEnvOf(spec.template.spec) ? isolated(spec.template.spec, config) : spec.template.spec;
     return { ...object, spec: { ...spec, template: { ...spec.template, spec: fit(pod) } } };
   };
 
@@ -63,13 +64,13 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   const isRunner = (pod: V1PodSpec): boolean => backendEnvOf(pod) !== undefined && !isControlPlane(pod);
   const { ambassador } = programsFrom((name) => find("ConfigMap", name));
   return {
-    ground: [...claims, ...objects.filter(({ kind }) => kind === "Service")],
+    prerequisites: [...claims, ...objects.filter(({ kind }) => kind === "Service")],
     programs: [...objects.filter(({ immutable }) => immutable), ...(ambassador ? [ambassador.configMap] : [])],
     store: fitWorkload(store),
     stages: [false, true].map((are) =>
       workloads.filter(({ pod }) => isRunner(pod) === are).map(({ object }) => fitWorkload(object)),
     ),
-    checks: buildChecks(config).map((own) => ({ ...own, pod: fitPod(own.pod) })),
+    checks: buildChecks(config).map((check) => ({ ...check, pod: fitPod(check.pod) })),
     reader: identity && withRole(account, identity.readerRoleArn),
     lister: fitReader(buildLister(template)),
     restorersOf: ({ id, parts: all }) =>
@@ -82,22 +83,24 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
 }
 
 export function podsIn(objects: readonly Manifest[]): V1PodSpec[] {
-  return objects.flatMap((own) => podOf(own) ?? []);
+  return objects.flatMap((object) => podOf(object) ?? []);
 }
 
 function buildLister({ metadata, spec }: V1PodTemplateSpec): Manifest {
   const args = [JSON.stringify({ do: "list", readOnly: true } satisfies Request)];
-  const containers = spec?.containers.map((own) => (own.name === NAMES.backup ? { ...own, args } : own));
+  const containers = spec?.containers.map((container) =>
+    container.name === NAMES.backup ? { ...container, args } : container,
+  );
   const named = { labels: metadata?.labels, annotations: metadata?.annotations, name: "", generateName: "list-" };
   return { apiVersion: "v1", kind: "Pod", metadata: compact(named), spec: { ...spec, containers } };
 }
 
 /** With the seal before all else, and without the keeper, so that Litestream has the image's own config. */
-function sealed(pod: V1PodSpec, config: FaceConfig): V1PodSpec {
+function isolated(pod: V1PodSpec, config: FaceConfig): V1PodSpec {
   const steps = (pod.initContainers ?? [])
     .filter(({ name }) => name !== NAMES.keeper && name !== COPY_STEP)
-    .map((own) => ({ ...own, volumeMounts: own.volumeMounts?.filter(({ name }) => name !== NAMES.keeper) }));
-  return { ...pod, initContainers: [buildSeal(config), ...steps] };
+    .map((step) => ({ ...step, volumeMounts: step.volumeMounts?.filter(({ name }) => name !== NAMES.keeper) }));
+  return { ...pod, initContainers: [buildIsolationStep(config), ...steps] };
 }
 
 /** It gets no identity, pushes no other pod off its node, and has an empty folder for any volume that is not the copy's. */
@@ -114,6 +117,6 @@ function fitted(
     automountServiceAccountToken: false,
     volumes: volumes
       .filter(({ name }) => mounted.has(name))
-      .map((own) => (isOwn(own) ? own : { name: own.name, emptyDir: {} })),
+      .map((volume) => (isOwn(volume) ? volume : { name: volume.name, emptyDir: {} })),
   });
 }

@@ -34,11 +34,11 @@ function idOf({ name, key }: { name?: string; key?: string }): string {
  * them: a check with its login, and a restore with its variables for rclone.
  */
 export function secretUsesOf(pod: V1PodSpec, original: readonly V1PodSpec[], trusted: boolean): SecretUse[] {
-  const withheld = original.flatMap((own) => referencesAt(own, (name) => WITHHELD_VARIABLES.test(name)));
+  const withheld = original.flatMap((container) => referencesAt(container, (name) => WITHHELD_VARIABLES.test(name)));
   const carried = referencesAt(pod, (name) => CARRIED_VARIABLES.includes(name));
   const named = trusted ? referencesAt(pod, () => true) : [];
   const isOfStore = (name: string): boolean =>
-    Object.values(SECRETS).some((own) => "accessKey" in own && own.name === name);
+    Object.values(SECRETS).some((secret) => "accessKey" in secret && secret.name === name);
   const isRestore = referencesAt(pod, (name) => name === "BACKUP_SECRET_KEY").length > 0;
   return secretReferencesOf(pod).map((use) => {
     if (isRestore && use.name === SECRETS.backup.name) return { ...use, from: SECRETS.backupReader.name };

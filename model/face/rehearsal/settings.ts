@@ -10,7 +10,7 @@ const REPLACED =
 
 const SUFFIX = "-rehearsal";
 
-export function scratchNamespaceOf(namespace: string): string {
+export function rehearsalNamespaceOf(namespace: string): string {
   return (
     (namespace.length + SUFFIX.length > 63 ? `${namespace.slice(0, 44)}-${digestOf(namespace, 8)}` : namespace) + SUFFIX
   );
@@ -21,36 +21,51 @@ export function copyOf<Config extends FaceConfig>(config: Config, release: Relea
   const { namespace, controlPlane, staticRunner, runners, objectStore, backup, checks, pods } = config;
   const storageClassName = config.rehearsal?.storageClassName;
   // A host path would keep the data after the copy has gone.
-  const backend = <Own extends Pick<RunnerConfig, "env" | "storage">>(own: Own, key: string): Own => ({
-    ...own,
+  const backend = <Section extends Pick<RunnerConfig, "env" | "storage">>(section: Section, key: string): Section => ({
+    ...section,
     image: release[`${key}.image`],
-    env: own.env?.filter(({ name }) => !REPLACED.test(name)),
-    storage: { size: (own.storage ?? controlPlane.storage)?.size ?? "5Gi", storageClassName },
+    env: section.env?.filter(({ name }) => !REPLACED.test(name)),
+    storage: { size: (section.storage ?? controlPlane.storage)?.size ?? "5Gi", storageClassName },
     ephemeralDatabase: undefined,
     terminationGracePeriodSeconds: 5,
   });
   const inRehearsal: V1EnvVar = { name: "FACE_REHEARSAL", value: "true" };
   return {
     ...config,
-    ...{ namespace: scratchNamespaceOf(namespace), crds: false, suspended: undefined, restoring: undefined },
-    ...{ existingSecrets: [], externalSecrets: undefined, givenSecrets: [], edge: undefined, sso: undefined },
+    namespace: rehearsalNamespaceOf(namespace),
+    crds: false,
+    suspended: undefined,
+    restoring: undefined,
+    existingSecrets: [],
+    externalSecrets: undefined,
+    givenSecrets: [],
+    edge: undefined,
+    sso: undefined,
     images: { backend: release.backend, frontend: release.frontend },
     controlPlane: {
       ...backend(controlPlane, "controlPlane"),
-      ...{ replicas: 1, objectStoreEndpoint: undefined, objectStoreTls: undefined },
+      replicas: 1,
+      objectStoreEndpoint: undefined,
+      objectStoreTls: undefined,
       managedRunnerEndpoint: controlPlane.managedRunnerEndpoint?.replace(/^([^.:[]+)[^:]*/, "$1"),
     },
     staticRunner: staticRunner && backend(staticRunner, "staticRunner"),
-    runners: Object.fromEntries(Object.entries(runners).map(([name, own]) => [name, backend(own, `runners.${name}`)])),
+    runners: Object.fromEntries(
+      Object.entries(runners).map(([name, runner]) => [name, backend(runner, `runners.${name}`)]),
+    ),
     sleeve: { ...config.sleeve, replicas: 1 },
     objectStore: {
-      ...{ ...objectStore, bundled: true, endpoint: undefined, tls: undefined, storageClassName },
+      ...objectStore,
+      bundled: true,
+      endpoint: undefined,
+      tls: undefined,
+      storageClassName,
       // A migration may write everything a second time.
       size: `${Math.ceil((2 * bytes) / 2 ** 30) + 1}Gi`,
     },
     backup: backup && { ...backup, url: seenFromElsewhere(backup.url, namespace), prefix: backup.prefix ?? namespace },
     pods: pods?.proxy ? { ...pods, proxy: { ...pods.proxy, url: seenFromElsewhere(pods.proxy.url, namespace) } } : pods,
-    checks: checks?.map((own) => ({ ...own, env: [inRehearsal, ...(own.env ?? [])] })),
+    checks: checks?.map((check) => ({ ...check, env: [inRehearsal, ...(check.env ?? [])] })),
   };
 }
 

@@ -22,7 +22,8 @@ export function backendsOf(plan: Plan): Backend[] {
   return plan.pods.flatMap((entry) => {
     const container = entry.pod.containers.find(({ name }) => name === NAMES.backend);
     if (!container) return [];
-    const variable = (name: string): V1EnvVar | undefined => container.env?.findLast((own) => own.name === name);
+    const variable = (name: string): V1EnvVar | undefined =>
+      container.env?.findLast((variable) => variable.name === name);
     const value = (name: string): string | undefined =>
       known(variable(name)?.value, `${name} of ${idOf(entry.origin.object)}`);
     const namespace = namespaceOf(entry.object);

@@ -8,7 +8,7 @@ import { hostOf, isInCluster } from "../../values/endpoint.ts";
 import { valueAt } from "../../values/problem.ts";
 import type { BackupPlan } from "../backup/objects.ts";
 import { readSchedule } from "../backup/schedule.ts";
-import { LATE_ANNOTATION } from "../backup/standing.ts";
+import { LATE_ANNOTATION } from "../backup/freshness.ts";
 import { BACKUP_LEASE } from "../backup/state.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES } from "../contract.ts";
 import { CONTROL_PLANE } from "../kinds.ts";

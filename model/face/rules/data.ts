@@ -7,8 +7,8 @@ import { literalOf } from "../../pod/env.ts";
 import { qualifyEndpoint } from "../../values/endpoint.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
-import { isOnHostPaths } from "../data-location.ts";
-import { findDatabaseFault } from "../database-faults.ts";
+import { isOnHostPaths } from "../database/data-location.ts";
+import { findDatabaseFault } from "../database/faults.ts";
 import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
 import { backendsOf, type Backend } from "./backends.ts";
 import { BACKUP_RULES } from "./backups.ts";
@@ -17,7 +17,8 @@ const HOSTNAME_LABEL = "kubernetes.io/hostname";
 
 /** Names a Litestream replica across namespaces: a bare Service name means another store in each. */
 function replicaOf({ value, namespace }: Backend): string | undefined {
-  const [endpoint, bucket] = [value("MINIO_ENDPOINT"), value("MINIO_BUCKET")];
+  const endpoint = value("MINIO_ENDPOINT");
+  const bucket = value("MINIO_BUCKET");
   return endpoint && bucket ? `${qualifyEndpoint(endpoint, namespace)}/${bucket}` : undefined;
 }
 

@@ -69,7 +69,7 @@ const vendorFields: Rule = {
     const served = new Set(plan.declared.flatMap(({ object }) => (isOperator(object) ? namespaceOf(object) : [])));
     for (const { origin, ...resource } of [...resourcesOf(plan, CONTROL_PLANE), ...resourcesOf(plan, FACE_INSTANCE)]) {
       if (served.has(namespaceOf(resource))) continue;
-      for (const name of OWN_FIELDS.filter((own) => own in resource.spec)) {
+      for (const name of OWN_FIELDS.filter((field) => field in resource.spec)) {
         const what = `the stack does not install this project's operator, and the vendor's does not know ${name}`;
         yield { origin, field: [name], what, fix: "Remove it, or install the operator." };
       }

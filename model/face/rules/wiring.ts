@@ -6,7 +6,7 @@ import type { Plan, Rule } from "../../plan/types.ts";
 import { replicasOf } from "../../pod/inspect.ts";
 import { qualifyEndpoint } from "../../values/endpoint.ts";
 import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, NAMES, PORTS } from "../contract.ts";
-import { dataLocationOf } from "../data-location.ts";
+import { dataLocationOf } from "../database/data-location.ts";
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
 import { DEFAULT_DENY } from "../network-policies.ts";
 import { backendsOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
@@ -18,12 +18,14 @@ const tenantsMatch: Rule = {
   acceptsNoException: true,
   *check(plan) {
     for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
-      const [own, theirs] = [runner, controlPlane].map((backend) => backend.value("FACE_TENANT") ?? DEFAULT_TENANT);
-      if (own === theirs) continue;
+      const [runnersTenant, theirs] = [runner, controlPlane].map(
+        (backend) => backend.value("FACE_TENANT") ?? DEFAULT_TENANT,
+      );
+      if (runnersTenant === theirs) continue;
       yield {
         origin: runner.origin,
         field: ["tenant"],
-        what: `its tenant is ${own ?? ""}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs ?? ""}`,
+        what: `its tenant is ${runnersTenant ?? ""}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs ?? ""}`,
         fix: "Give both the same tenant, or put this runner in a stack of its own.",
       };
     }
@@ -68,13 +70,13 @@ function serviceOf({ object, pod }: Backend): string {
 }
 
 function reaches(controlPlane: Backend, runner: Backend): boolean {
-  const own = qualifyEndpoint(serviceOf(runner), runner.namespace);
-  return qualifyEndpoint(endpointOf(controlPlane), controlPlane.namespace) === own;
+  const address = qualifyEndpoint(serviceOf(runner), runner.namespace);
+  return qualifyEndpoint(endpointOf(controlPlane), controlPlane.namespace) === address;
 }
 
 function runnersOf(plan: Plan, controlPlane: Backend): Backend[] {
-  const own = runnersWithControlPlanes(plan).filter((pair) => pair.controlPlane.object === controlPlane.object);
-  return own.map(({ runner }) => runner);
+  const pairs = runnersWithControlPlanes(plan).filter((pair) => pair.controlPlane.object === controlPlane.object);
+  return pairs.map(({ runner }) => runner);
 }
 
 const runnerEndpointResolves: Rule = {

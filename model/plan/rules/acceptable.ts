@@ -39,7 +39,9 @@ function* findPodFaults(pod: V1PodSpec): Iterable<Fault> {
   const twice = repeated(volumes);
   if (twice) yield { ...ofVolumes, what: `its pod has two volumes named ${twice}` };
   const spread = repeated(
-    (pod.topologySpreadConstraints ?? []).map((own) => `${own.topologyKey} ${own.whenUnsatisfiable}`),
+    (pod.topologySpreadConstraints ?? []).map(
+      (constraint) => `${constraint.topologyKey} ${constraint.whenUnsatisfiable}`,
+    ),
   );
   if (spread) yield { what: `its pod spreads twice by ${spread}`, fix: "Keep one of the two." };
   for (const container of containersOf(pod)) {

@@ -18,7 +18,7 @@ function howToSupply({ name, exists }: SecretGap, namespace: string, plan: Plan)
   const byHand = plan.existingSecrets.some((secret) => secret.namespace === namespace && secret.name === name)
     ? `Create it in the namespace, as ${list} promises`
     : `Create it in the namespace and list it under ${list}`;
-  const otherwise = plan.systems.map((system) => system.supplies?.(name)).find(Boolean);
+  const otherwise = plan.systems.map((system) => system.waysToSupply?.(name)).find(Boolean);
   return otherwise ? `${byHand}, or ${otherwise}.` : `${byHand}.`;
 }
 

@@ -52,15 +52,15 @@ const noStandIns: Rule = {
 const OWNERSHIP_CAPABILITIES = ["CHOWN", "FOWNER"];
 
 function weaknessesOf(container: V1Container, pod: V1PodSpec): string[] {
-  const own = container.securityContext ?? {};
-  const security = { ...pod.securityContext, ...own };
-  const added = own.capabilities?.add ?? [];
+  const context = container.securityContext ?? {};
+  const security = { ...pod.securityContext, ...context };
+  const added = context.capabilities?.add ?? [];
   const runsOnce = (pod.initContainers ?? []).includes(container) && container.restartPolicy !== "Always";
   const isOwnershipStep = runsOnce && added.length > 0 && added.every((name) => OWNERSHIP_CAPABILITIES.includes(name));
   const { requests, limits } = container.resources ?? {};
   const checks: [holds: unknown, weakness: string][] = [
-    [!own.privileged && own.allowPrivilegeEscalation === false, "can gain privileges"],
-    [own.capabilities?.drop?.includes("ALL") && (added.length === 0 || isOwnershipStep), "keeps capabilities"],
+    [!context.privileged && context.allowPrivilegeEscalation === false, "can gain privileges"],
+    [context.capabilities?.drop?.includes("ALL") && (added.length === 0 || isOwnershipStep), "keeps capabilities"],
     [(security.runAsNonRoot === true && security.runAsUser !== 0) || isOwnershipStep, "may run as root"],
     [["RuntimeDefault", "Localhost"].includes(security.seccompProfile?.type ?? ""), "has no seccomp profile"],
     [requests?.cpu && requests.memory && limits?.memory, "lacks requests or a memory limit"],
@@ -146,7 +146,7 @@ const edgeTls: Rule = {
     }
     for (const { object, origin } of plan.entries.filter((entry) => isOfGatewayApi(entry.object, "HTTPRoute"))) {
       const parents = (valueAt(object, ["spec", "parentRefs"]) ?? []) as { name: string; sectionName?: string }[];
-      const isOurs = (name: string): boolean => gateways.some((own) => own.object.metadata.name === name);
+      const isOurs = (name: string): boolean => gateways.some((gateway) => gateway.object.metadata.name === name);
       if (parents.every(({ name, sectionName }) => sectionName ?? isOurs(name))) continue;
       const what = "it attaches to every listener of its Gateway, those without TLS too";
       yield { origin, field: ["gateway"], what, fix: "Name the HTTPS one in gateway.listener." };
@@ -166,9 +166,9 @@ const SHARED_RULES = [
   edgeTls,
 ];
 
-export function rulesOf(systems: readonly System[], own: readonly Rule[] = []): Rule[] {
-  const rules = [...SHARED_RULES, ...systems.flatMap((system) => system.rules), ...own];
-  const twice = own.find((rule) => rules.filter(({ id }) => id === rule.id).length > 1);
+export function rulesOf(systems: readonly System[], ownRules: readonly Rule[] = []): Rule[] {
+  const rules = [...SHARED_RULES, ...systems.flatMap((system) => system.rules), ...ownRules];
+  const twice = ownRules.find((rule) => rules.filter(({ id }) => id === rule.id).length > 1);
   if (twice) throw new Error(`${OWN_RULES_FILE}: another rule has the id ${twice.id}. Choose another.`);
   return rules;
 }

@@ -8,7 +8,8 @@ export interface Envelope {
   open(sealed: Uint8Array): string;
 }
 
-const [NONCE, TAG] = [12, 16];
+const NONCE = 12;
+const TAG = 16;
 
 export function loadEnvelope(env: Env): Envelope {
   // FACE's later build has another name for it.

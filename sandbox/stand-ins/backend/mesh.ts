@@ -16,7 +16,8 @@ export class Mesh {
   #leaf: Identity;
 
   static async join(env: Env): Promise<Mesh> {
-    const [cert, key] = [secret(env, "MESH_CA_CERT"), secret(env, "MESH_CA_KEY")];
+    const cert = secret(env, "MESH_CA_CERT");
+    const key = secret(env, "MESH_CA_KEY");
     if (!cert || !key) throw new Error(`${cert ? "MESH_CA_KEY" : "MESH_CA_CERT"} is not set`);
     return new Mesh({ cert, key }, await issueLeaf({ cert, key }, LEAF));
   }

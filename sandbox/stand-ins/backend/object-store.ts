@@ -24,7 +24,8 @@ export function readObjectStore(env: Env): { app: S3Account; vacuum: S3Account }
 }
 
 function readLitestreamStore(env: Env): [S3Account, string] | undefined {
-  const [address, bucket] = [setting(env, "MINIO_ENDPOINT"), setting(env, "MINIO_BUCKET")];
+  const address = setting(env, "MINIO_ENDPOINT");
+  const bucket = setting(env, "MINIO_BUCKET");
   if (!address) return undefined;
   if (address.includes("://")) throw new Error("MINIO_ENDPOINT must be host:port, with no scheme");
   const account = readAccount(env, new URL(`http://${address}`), "MINIO");
@@ -33,7 +34,8 @@ function readLitestreamStore(env: Env): [S3Account, string] | undefined {
 }
 
 function readAccount(env: Env, endpoint: URL, prefix: string): S3Account | undefined {
-  const [accessKey, secretKey] = [secret(env, `${prefix}_ACCESS_KEY`), secret(env, `${prefix}_SECRET_KEY`)];
+  const accessKey = secret(env, `${prefix}_ACCESS_KEY`);
+  const secretKey = secret(env, `${prefix}_SECRET_KEY`);
   if (accessKey && secretKey) return { endpoint, accessKey, secretKey };
   if (!accessKey && !secretKey) return undefined;
   throw new Error(`${prefix}_ACCESS_KEY and ${prefix}_SECRET_KEY go together; one alone leaves it without credentials`);
@@ -41,10 +43,11 @@ function readAccount(env: Env, endpoint: URL, prefix: string): S3Account | undef
 
 /** Makes the buckets that are missing, each with the account that will use it. Retries for up to `waitMs`. */
 export async function ensureBuckets(env: Env, waitMs: number, log: (line: string) => void): Promise<void> {
-  const [store, litestream] = [readObjectStore(env), readLitestreamStore(env)];
-  const own = [setting(env, "OBJECTSTORE_BUCKET") ?? "core", APPFS_BUCKET];
+  const store = readObjectStore(env);
+  const litestream = readLitestreamStore(env);
+  const required = [setting(env, "OBJECTSTORE_BUCKET") ?? "core", APPFS_BUCKET];
   const buckets = [
-    ...(store ? own.map((name) => [store.app, name] as const) : []),
+    ...(store ? required.map((name) => [store.app, name] as const) : []),
     ...(litestream ? [litestream] : []),
   ];
   const deadline = Date.now() + waitMs;

@@ -72,7 +72,8 @@ function logIn({ env }: Backend, { body }: Call): Answer {
 
 /** A document is sealed in the records bucket, and its name in the appfs root. */
 async function keepDocument({ env, appfs, envelope }: Backend, { body }: Call): Promise<Answer> {
-  const [store, id] = [readObjectStore(env), createHash("sha256").update(body).digest("hex")];
+  const store = readObjectStore(env);
+  const id = createHash("sha256").update(body).digest("hex");
   if (!store) return [503, { error: "it has no object store" }];
   await s3(store.app, "PUT", recordOf(env, id), { body: envelope.seal(body) });
   await appfs.write(`var/lib/documents/${id}`, envelope.seal(id));
@@ -112,14 +113,17 @@ async function runFetch({ env, appfs, envelope }: Backend, { body: token, fromMe
   if (!/^[\da-f-]+$/.test(token) || (await readSession().catch(() => undefined)) !== token) {
     return [401, { error: "invalid or expired session token" }];
   }
-  const [tenant, runnerId] = [setting(env, "FACE_TENANT") ?? "default-tenant", setting(env, "RUNNER_ID") ?? hostname()];
+  const tenant = setting(env, "FACE_TENANT") ?? "default-tenant";
+  const runnerId = setting(env, "RUNNER_ID") ?? hostname();
   return [200, { tenant, runnerId, version: env.STAND_IN_VERSION }];
 }
 
 async function listInstances({ env }: Backend): Promise<Answer> {
-  const [namespace, host] = [setting(env, "POD_NAMESPACE"), setting(env, "KUBERNETES_SERVICE_HOST")];
+  const namespace = setting(env, "POD_NAMESPACE");
+  const host = setting(env, "KUBERNETES_SERVICE_HOST");
   if (!namespace || !host) throw new Error("POD_NAMESPACE or KUBERNETES_SERVICE_HOST is not set");
-  const [ca, token] = [await readFile(`${SERVICE_ACCOUNT}/ca.crt`), await readFile(`${SERVICE_ACCOUNT}/token`, "utf8")];
+  const ca = await readFile(`${SERVICE_ACCOUNT}/ca.crt`);
+  const token = await readFile(`${SERVICE_ACCOUNT}/token`, "utf8");
   const path = `/apis/core.runink.org/v1alpha1/namespaces/${namespace}/clientinstances`;
   const url = new URL(path, `https://${host}:${env.KUBERNETES_SERVICE_PORT ?? "443"}`);
   const { status, body } = await exchange(url, { ca, headers: { authorization: `Bearer ${token}` } });
@@ -128,6 +132,6 @@ async function listInstances({ env }: Backend): Promise<Answer> {
   const { items } = JSON.parse(body.toString()) as {
     items: { metadata: { name: string }; spec?: { app?: string; tenant?: string } }[];
   };
-  const own = items.filter(({ spec }) => spec?.app === (setting(env, "RUNINK_APP") ?? "face"));
-  return [200, own.map(({ metadata, spec }) => ({ name: metadata.name, tenant: spec?.tenant }))];
+  const ofApp = items.filter(({ spec }) => spec?.app === (setting(env, "RUNINK_APP") ?? "face"));
+  return [200, ofApp.map(({ metadata, spec }) => ({ name: metadata.name, tenant: spec?.tenant }))];
 }

@@ -37,8 +37,13 @@ run(async (config: Config) => {
   if (env.FRONTLAS_ADDR) await register(env.FRONTLAS_ADDR);
   const ports = { servicebound: env.FRONTIER_SERVICEBOUND_PORT, edgebound: env.FRONTIER_EDGEBOUND_PORT };
   for (const name of ["edgebound", "servicebound"] as const) {
-    const own = config[name]?.listen;
-    await listen(createEchoServer(`${id} version ${env.STAND_IN_VERSION ?? "1"}`, own?.tls), name, own, ports[name]);
+    const configured = config[name]?.listen;
+    await listen(
+      createEchoServer(`${id} version ${env.STAND_IN_VERSION ?? "1"}`, configured?.tls),
+      name,
+      configured,
+      ports[name],
+    );
   }
   await serveObservability(config, 9091, () => Promise.resolve(true));
   process.once("SIGTERM", drain);

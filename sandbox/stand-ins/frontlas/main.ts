@@ -20,7 +20,8 @@ const alive = new Set<string>();
  * the record stays for good.
  */
 async function register(id: string, link: Socket, redis: Redis): Promise<void> {
-  const [key, record] = [`frontlas:alive:frontiers:${id}`, `frontlas:frontiers:${id}`];
+  const key = `frontlas:alive:frontiers:${id}`;
+  const record = `frontlas:frontiers:${id}`;
   if ((await redis("SET", key, "1", "EX", `${EXPIRY_SECONDS}`, "NX")) !== "+OK") {
     link.end("the id is in use");
     return;

@@ -82,13 +82,15 @@ export class FaultyApi {
   async runOperator() {
     const port = await freePort();
     const env = {
-      ...{
-        KUBERNETES_SERVICE_HOST: "127.0.0.1",
-        KUBERNETES_SERVICE_PORT: String((this.#server.address() as AddressInfo).port),
-      },
-      ...{ SERVICE_ACCOUNT_DIR: this.#directory, POD_NAMESPACE: this.#space.name, WATCH_SECONDS: "2" },
-      ...{ HEALTH_HOST: "127.0.0.1", HEALTH_PORT: String(port) },
-      ...{ INFERENCE_REMOTE_URL: INFERENCE_URL, CORE_IMAGE_PULL_POLICY: "IfNotPresent" },
+      KUBERNETES_SERVICE_HOST: "127.0.0.1",
+      KUBERNETES_SERVICE_PORT: String((this.#server.address() as AddressInfo).port),
+      SERVICE_ACCOUNT_DIR: this.#directory,
+      POD_NAMESPACE: this.#space.name,
+      WATCH_SECONDS: "2",
+      HEALTH_HOST: "127.0.0.1",
+      HEALTH_PORT: String(port),
+      INFERENCE_REMOTE_URL: INFERENCE_URL,
+      CORE_IMAGE_PULL_POLICY: "IfNotPresent",
     };
     const running = command(process.execPath, [join(this.#directory, "main.mjs")], { env });
     this.#operators.add(running);

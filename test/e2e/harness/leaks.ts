@@ -33,7 +33,9 @@ export function backendFilesOf(stack: Stack): string {
 export function leaksIn(places: Record<string, string>, secrets: readonly string[]): string[] {
   const needles = secrets.flatMap((secret) => {
     const bytes = [Buffer.from(secret), Buffer.from(secret, /^[0-9a-f]+$/.test(secret) ? "hex" : "base64")];
-    const encoded = bytes.flatMap((own) => (own.length < 12 ? [] : [own.toString("base64"), own.toString("hex")]));
+    const encoded = bytes.flatMap((podIdentity) =>
+      podIdentity.length < 12 ? [] : [podIdentity.toString("base64"), podIdentity.toString("hex")],
+    );
     // A line from the middle stands for a PEM, whose line breaks JSON would escape.
     return [secret.split("\n")[2] ?? secret, ...encoded];
   });

@@ -24,13 +24,13 @@ export async function follow(page: string, count: number, stack: Stack, variable
   mkdirSync(bin, { recursive: true });
   writeFileSync(join(bin, "facectl"), `#!/bin/sh\nexec '${process.execPath}' '${FACECTL}' "$@"\n`, { mode: 0o755 });
   const env: Record<string, string> = {
-    ...{ ...sandbox().env, KUBECONFIG: stack.cluster().kubeconfig, PATH: bin + delimiter + sandbox().env.PATH },
-    ...{
-      STACK: stack.name,
-      NAMESPACE: stack.name,
-      KEY_FILE: join(stack.directory, `${stack.name}.keys`),
-      ...variables,
-    },
+    ...sandbox().env,
+    KUBECONFIG: stack.cluster().kubeconfig,
+    PATH: bin + delimiter + sandbox().env.PATH,
+    STACK: stack.name,
+    NAMESPACE: stack.name,
+    KEY_FILE: join(stack.directory, `${stack.name}.keys`),
+    ...variables,
   };
   let stdout = "";
   for (const [, language, block] of unread.get(page)!.splice(0, count)) {

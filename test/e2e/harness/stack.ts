@@ -143,7 +143,10 @@ export async function strictSettings(environment: "staging" | "prod", stack: Nam
     "controlPlane.storage": { size: "1Gi" },
     networkPolicies: {},
     policyExceptions: resources.map((resource) => ({
-      ...{ rule: "no-stand-ins", resource, reason: "The sandbox has only stand-ins", owner: "tests" },
+      rule: "no-stand-ins",
+      resource,
+      reason: "The sandbox has only stand-ins",
+      owner: "tests",
       expires: new Date(Date.now() + 90 * 86_400_000).toISOString().slice(0, 10),
     })),
   };

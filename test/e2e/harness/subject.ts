@@ -37,7 +37,7 @@ export class Subject extends Namespace {
   /** Waits until the control plane has this condition, or has it no more, and gives it. */
   async condition(type: string, holds = true, timeoutMs = 60_000) {
     const check = async () => {
-      const found = (await this.get(CP)).status.conditions.find((own) => own.type === type);
+      const found = (await this.get(CP)).status.conditions.find((object) => object.type === type);
       return holds === Boolean(found) ? (found ?? true) : sleep(700, false);
     };
     return until(`the condition ${type} to ${holds ? "come" : "go"}`, check, timeoutMs);
@@ -121,7 +121,8 @@ export class Subject extends Namespace {
   /** The sandbox has one node. While no pod runs, swapping the database's host path with another folder makes a second. */
   swapNodes() {
     const here = resolve(dirname(sandbox().kubeconfig), "node/var/lib/core/face-data", this.name, WORKLOAD);
-    const [there, between] = [join(dirname(here), "other-node"), join(dirname(here), "between")];
+    const there = join(dirname(here), "other-node");
+    const between = join(dirname(here), "between");
     if (!existsSync(there)) mkdirSync(there);
     renameSync(here, between);
     renameSync(there, here);

@@ -50,12 +50,11 @@ export function alerts(stack: Stack) {
     );
 
   before(async () => {
-    const [monitor, rule] = [
-      await stack.get("podmonitor/face-operator"),
-      await stack.get("prometheusrule/face-operator"),
-    ];
+    const monitor = await stack.get("podmonitor/face-operator");
+    const rule = await stack.get("prometheusrule/face-operator");
     assert.deepEqual([monitor.metadata.labels.release, rule.metadata.labels.release], ["prometheus", "prometheus"]);
-    const [config, sandbox] = [join(stack.directory, "prometheus.json"), stack.cluster()];
+    const config = join(stack.directory, "prometheus.json");
+    const sandbox = stack.cluster();
     const global = { scrape_interval: "2s", evaluation_interval: "2s" };
     const scrape_configs = [await jobOf(monitor, stack)];
     writeFileSync(join(stack.directory, "rules.json"), JSON.stringify(rule.spec));
@@ -152,9 +151,9 @@ export function alerts(stack: Stack) {
       spec.groups[0].rules.map(({ alert }) => alert),
       cases.map(([name]) => name),
     );
-    const tests = cases.map(([alertname, own, values, quietAt, firingAt, exp_labels, summary]) => ({
+    const tests = cases.map(([alertname, series, values, quietAt, firingAt, exp_labels, summary]) => ({
       interval: "1m",
-      input_series: [{ series: own, values }],
+      input_series: [{ series: series, values }],
       alert_rule_test: [
         { alertname, eval_time: quietAt, exp_alerts: [] },
         { alertname, eval_time: firingAt, exp_alerts: [{ exp_labels, exp_annotations: { summary } }] },

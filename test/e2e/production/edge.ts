@@ -8,7 +8,9 @@ export const EDGE = { ...EDGE_HOST, ingressClassName: "traefik" };
 export function edge(stack: Stack) {
   it("is served by Traefik with the Secret's certificate, and for its host only", async () => {
     await stack.apply({
-      ...{ apiVersion: "networking.k8s.io/v1", kind: "IngressClass", metadata: { name: EDGE.ingressClassName } },
+      apiVersion: "networking.k8s.io/v1",
+      kind: "IngressClass",
+      metadata: { name: EDGE.ingressClassName },
       spec: { controller: "traefik.io/ingress-controller" },
     });
     await throughTraefik(stack, ["--providers.kubernetesingress", "--entrypoints.websecure.http.tls"], async (call) => {

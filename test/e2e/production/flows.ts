@@ -39,7 +39,10 @@ export async function prepareFlows(stack: Stack) {
   return {
     "images.runtimeServer": IMAGE_TAGS.runtimeServer,
     tenantRuntime: {
-      ...{ namespace: runtimeOf(stack), server: small, controller: small, tenantPod: small },
+      namespace: runtimeOf(stack),
+      server: small,
+      controller: small,
+      tenantPod: small,
       router: { ...small, replicas: 1, config: { identityGRPCAddr } },
     },
   };
@@ -63,8 +66,8 @@ export function flows(stack: Stack) {
       .trim()
       .split("\n")
       .map((line) => line.trim().split(/[ :]+/) as [string, string, string, string]);
-    const dialAll = async ([from, own]: [string, typeof rows]) => {
-      const targets = own.map(([, to, port]) => [to === "node" ? NODE_IP : (pods[to]?.ip ?? to), Number(port)]);
+    const dialAll = async ([from, ofSource]: [string, typeof rows]) => {
+      const targets = ofSource.map(([, to, port]) => [to === "node" ? NODE_IP : (pods[to]?.ip ?? to), Number(port)]);
       const { namespace, name } = pods[from]!;
       const seen = await stack.kubectl(
         "exec",
@@ -78,7 +81,7 @@ export function flows(stack: Stack) {
       );
       return seen
         .split(",")
-        .flatMap((result, index) => (result === own[index]![3] ? [] : `${own[index]!.join(" ")}: ${result}`));
+        .flatMap((result, index) => (result === ofSource[index]![3] ? [] : `${ofSource[index]!.join(" ")}: ${result}`));
     };
     // The enforcer learns of a policy a moment after the API server has it.
     const look = async () => {
@@ -178,13 +181,11 @@ export function flows(stack: Stack) {
       controlPlane: { ambassador: { enabled: true }, env, embeddingUrl: "http://pods.inference.svc:9090" },
       inferenceUrl: "http://pods.inference.svc:8080",
       networkPolicies: {
-        ...{
-          ...POLICIES,
-          edge: [named("ingress")],
-          metrics: [named("elsewhere")],
-          apiServer: [NODE],
-          extra: { backup },
-        },
+        ...POLICIES,
+        edge: [named("ingress")],
+        metrics: [named("elsewhere")],
+        apiServer: [NODE],
+        extra: { backup },
         dataSources: [{ to: [NODE], ports: [{ port: 5432 }] }],
       },
     });
@@ -223,12 +224,14 @@ export function flows(stack: Stack) {
     ];
     // Each name has a port of its own, so that no rule opens the way for another.
     const [store, ...models] = hosts.map((host, index) => `${host}:${5000 + index}`);
-    const runners = Object.fromEntries(models.map((own, index) => [`r${index}`, { embeddingUrl: `http://${own}` }]));
+    const runners = Object.fromEntries(
+      models.map((model, index) => [`r${index}`, { embeddingUrl: `http://${model}` }]),
+    );
     await policedAs({ objectStore: { endpoint: store }, runners, networkPolicies: { ...POLICIES, dataSources: [] } });
-    const rows = [store!, ...models].flatMap((own) => [
-      `runner-plain ${own} open`,
+    const rows = [store!, ...models].flatMap((address) => [
+      `runner-plain ${address} open`,
       // A short name may also be that of any server outside.
-      /\.(svc|pod)\b|^pods:/i.test(own) ? `runner-plain elsewhere:${own.split(":")[1]} shut` : [],
+      /\.(svc|pod)\b|^pods:/i.test(address) ? `runner-plain elsewhere:${address.split(":")[1]} shut` : [],
     ]);
     await holds([...rows.flat(), "runner-plain inference:5999 shut", "frontend neighbour:5000 shut"].join("\n"));
   });

@@ -28,7 +28,8 @@ describe("the Kubernetes client, against a stand-in server", () => {
         bodies.push(await text(request));
         const query = new URL(request.url!, "https://api").searchParams;
         if (query.has("watch")) return response.flushHeaders();
-        const [start, limit] = [Number(query.get("continue")), Number(query.get("limit") ?? Infinity)];
+        const start = Number(query.get("continue"));
+        const limit = Number(query.get("limit") ?? Infinity);
         const metadata = {
           resourceVersion: "9",
           continue: start + limit < stored.length ? String(start + limit) : undefined,

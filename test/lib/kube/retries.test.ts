@@ -7,7 +7,8 @@ import { KubeClient } from "../../../lib/kube/client.ts";
 const THINGS = { apiVersion: "v1", plural: "things" };
 
 describe("the Kubernetes client, against a stand-in server that is busy", () => {
-  let [faults, times]: [(number | string)[], number[]] = [[], []];
+  let faults: (number | string)[] = [];
+  let times: number[] = [];
   let client: KubeClient;
   const server = createServer((request, response) => {
     times.push(performance.now());
@@ -22,7 +23,8 @@ describe("the Kubernetes client, against a stand-in server that is busy", () => 
   });
   after(() => (client.close(), server.close().closeAllConnections()));
 
-  const [read, create] = [() => client.get(THINGS, "a"), () => client.create(THINGS, {})];
+  const read = () => client.get(THINGS, "a");
+  const create = () => client.create(THINGS, {});
   const cases: [() => Promise<unknown>, (number | string)[], succeeds: boolean, requests: number][] = [
     [read, [503], true, 2],
     [read, ["cut"], true, 2],
@@ -36,7 +38,8 @@ describe("the Kubernetes client, against a stand-in server that is busy", () => 
   for (const [call, given, succeeds, requests] of cases) {
     it(`sends a ${call === read ? "read" : "create"} ${requests} times after ${given.join(" and ")}`, async function () {
       this.timeout(10_000);
-      [faults, times] = [[...given], []];
+      faults = [...given];
+      times = [];
       assert.deepEqual([await call().then(Boolean, () => false), times.length], [succeeds, requests]);
       if (given[0] === 429) assert.ok(times[1]! - times[0]! >= 990, "it came back before Retry-After");
     });

@@ -10,7 +10,9 @@ const pod = (status = {}, metadata = {}, image?: string) => ({
   spec: spec(image),
   status,
 });
-const container = (own: object) => ({ containerStatuses: [{ name: "app", ready: false, restartCount: 0, ...own }] });
+const container = (status: object) => ({
+  containerStatuses: [{ name: "app", ready: false, restartCount: 0, ...status }],
+});
 const unschedulable = (message: string) => ({ conditions: [{ reason: "Unschedulable", message }] });
 const crashing = container({
   restartCount: 3,

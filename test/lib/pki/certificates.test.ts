@@ -22,7 +22,8 @@ describe("certificates", () => {
       const ca = await createCa({ commonName: "ca", days: 30 });
       const key = createPrivateKey(ca.key).export({ type, format: "pem" }).toString();
       const leaf = await issueLeaf({ ...ca, key }, { ...LEAF, hosts: ["a.test", "127.0.0.1"] });
-      const [cert, issuer] = [new X509Certificate(leaf.cert), new X509Certificate(ca.cert)];
+      const cert = new X509Certificate(leaf.cert);
+      const issuer = new X509Certificate(ca.cert);
       assert.ok(cert.checkIssued(issuer) && cert.verify(issuer.publicKey) && !cert.ca);
       assert.ok(cert.checkPrivateKey(createPrivateKey(leaf.key)));
       assert.equal(cert.subjectAltName, "DNS:a.test, IP Address:127.0.0.1");

@@ -12,7 +12,7 @@ import {
   type Asked,
   type RestoreResult,
   type RestoreSteps,
-} from "../../../cli/backup/restore-flow.ts";
+} from "../../../cli/deploy/restore-flow.ts";
 import { findCheckpoint } from "../../../model/face/backup/choice.ts";
 import type { RestoreRecord } from "../../../model/face/backup/restore-record.ts";
 import type { Facts, SeenBackup } from "./facts.ts";

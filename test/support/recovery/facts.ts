@@ -4,7 +4,7 @@
  */
 import { createDecipheriv, createHash, hkdfSync } from "node:crypto";
 import { gunzipSync } from "node:zlib";
-import { fingerprintOf } from "../../../model/face/envelope-key.ts";
+import { fingerprintOf } from "../../../model/face/secrets/envelope-key.ts";
 
 export type Facts = ReadonlySet<string>;
 

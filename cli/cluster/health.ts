@@ -1,0 +1,66 @@
+/** All that is known of a deployed stack's health. `status` shows it, and `doctor` looks for its causes. */
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import { isSameRelease, type Release } from "../../model/config/release.ts";
+import type { Plan } from "../../model/plan/types.ts";
+import { hasSucceeded } from "../../model/stack/journal.ts";
+import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import { digestOf } from "../../model/values/digest.ts";
+import type { Deployed, LiveInstallation } from "./live-installation.ts";
+import { Target } from "../project/target.ts";
+import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
+import { isFaulty, readObjects, type ObjectState } from "./objects.ts";
+import { findReleaseBeingLeft, findRunning, findUnfinished, straysIn, type Unfinished } from "./release.ts";
+
+/** How many stacks are read at once. Each takes a few dozen requests. */
+export const READERS = 8;
+
+export interface Health {
+  plan: Plan;
+  /** Undefined until a first update has succeeded. */
+  deployed: Deployed | undefined;
+  /** Whether the last deploy is known to have been of the files as they are now. */
+  isFileDeployed: boolean;
+  workloads: WorkloadState[];
+  objects: ObjectState[];
+  /** By key of the release, the images of the pods that are Ready. */
+  running: Record<string, readonly string[]>;
+  /** Those of them that are not the record's. */
+  strays: Release;
+  unfinished?: Unfinished;
+}
+
+export async function readHealth(directory: string, stack: string, installation: LiveInstallation): Promise<Health> {
+  const { config } = installation;
+  const plan = planStack(config, { bundle: bundleOwnProgram });
+  const deployed = await installation.deployed();
+  const last = deployed?.journal.at(-1);
+  const { settings } = await Target.open(directory, stack);
+  const isFileDeployed =
+    last !== undefined &&
+    hasSucceeded(last) &&
+    last.settings === digestOf(settings) &&
+    isSameRelease(deployed?.release ?? {}, releaseOf(config));
+  const [workloads, objects, tried] = await Promise.all([
+    readWorkloads(installation, plan),
+    readObjects(installation, plan, isFileDeployed),
+    deployed && findReleaseBeingLeft(installation, deployed),
+  ]);
+  const running = findRunning(workloads, config, deployed?.release ?? {});
+  const unfinished = deployed && tried && findUnfinished(stack, deployed, tried);
+  return {
+    plan,
+    deployed,
+    isFileDeployed,
+    workloads,
+    objects,
+    running,
+    strays: straysIn(running, deployed?.release ?? {}),
+    unfinished,
+  };
+}
+
+export function isHealthy({ workloads, objects, strays }: Health): boolean {
+  const isWell = (workload: WorkloadState): boolean =>
+    isSettled(workload) && !workload.remarks.some(({ isFault }) => isFault);
+  return workloads.every(isWell) && !objects.some(isFaulty) && Object.keys(strays).length === 0;
+}

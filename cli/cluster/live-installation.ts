@@ -1,0 +1,169 @@
+/** A stack's installation as it is in its cluster now. */
+import type { V1PodSpec } from "@kubernetes/client-node";
+import { pathOf, type Collection, type KubeClient, type KubeObject, type ResourceType } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
+import { connectTo, WrongCluster } from "../../lib/kube/connect.ts";
+import { askPod, type Answer, type PodPort } from "../../lib/kube/port-forward.ts";
+import { NoKubectl } from "../../lib/kube/proxy.ts";
+import type { LivePod } from "../../lib/kube/rollout.ts";
+import { CONFIG_MAPS, PODS, SECRETS, type Secret } from "../../lib/kube/types.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import type { Manifest } from "../../model/kube/manifest.ts";
+import { namespaceOf } from "../../model/plan/plan.ts";
+import { readRecord, RECORD_NAME, releaseIn, type DeployedRelease } from "../../model/plan/record.ts";
+import { systemNamespaceOf } from "../../model/plan/system.ts";
+import { secretReferencesOf } from "../../model/pod/inspect.ts";
+import {
+  hasSucceeded,
+  JOURNAL_ANNOTATION,
+  readJournal,
+  withEntry,
+  type Journal,
+  type JournalEntry,
+} from "../../model/stack/journal.ts";
+import type { Settings } from "../../model/stack/settings.ts";
+import type { StackConfig } from "../../model/stack/stack.ts";
+import { digestOf } from "../../model/values/digest.ts";
+import { redactor, secretsIn } from "../../model/values/secrecy.ts";
+import { EXIT, Failure } from "../output/failure.ts";
+import { keepSettings, readSettings } from "./saved-settings.ts";
+
+export interface Deployed extends DeployedRelease {
+  journal: Journal;
+}
+
+/** Whether it is the latest that happened to the stack, and went wrong. */
+export function isOpen(entry: JournalEntry, { since = "" }: Deployed): boolean {
+  return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
+}
+
+export class LiveInstallation {
+  readonly config: StackConfig;
+  /** One for each system. */
+  readonly namespaces: readonly string[];
+  readonly client: KubeClient;
+  readonly #plurals = new Map<string, Promise<Map<string, string>>>();
+
+  constructor(config: StackConfig, client: KubeClient) {
+    this.config = config;
+    this.namespaces = config.systems.map((system) => systemNamespaceOf(system, config).namespace);
+    this.client = client;
+  }
+
+  static async connect(config: StackConfig): Promise<LiveInstallation> {
+    const client = await connectTo(config.cluster, "facectl").catch((error: unknown) => {
+      if (error instanceof WrongCluster) throw new Failure(EXIT.finding, `face:cluster.id: ${error.message}`);
+      if (error instanceof NoKubectl) throw new Failure(EXIT.couldNotRun, error.message);
+      const what = `The cluster of context ${config.cluster.context} cannot be reached`;
+      throw new Failure(EXIT.couldNotRun, `${what}: ${messageOf(error)}.`);
+    });
+    return new LiveInstallation(config, client);
+  }
+
+  /** Undefined until a first update has succeeded. */
+  async deployed(): Promise<Deployed | undefined> {
+    const records = await this.#records();
+    if (records.length === 0) return undefined;
+    const data = records.map((record) => {
+      const recordData = readRecord(record);
+      if (recordData) return recordData;
+      const what = `ConfigMap ${RECORD_NAME} in ${namespaceOf(record)} cannot be read`;
+      throw new Failure(EXIT.couldNotRun, `${what}. Restore it with pulumi up --refresh.`);
+    });
+    return { ...releaseIn(data), journal: journalOf(records) };
+  }
+
+  /** Adds or replaces an entry of the history. Every record has a copy, so it outlives the removal of a system. */
+  async note(entry: Omit<JournalEntry, "number">, settings: Settings): Promise<void> {
+    await retryOnConflict(async () => {
+      const records = await this.#records();
+      const journal = withEntry(journalOf(records), { ...entry, settings: digestOf(settings) });
+      for (const record of records) {
+        const fields = {
+          "/metadata/annotations": { ...record.metadata.annotations, [JOURNAL_ANNOTATION]: JSON.stringify(journal) },
+        };
+        await this.client.replaceFields({ ...CONFIG_MAPS, namespace: namespaceOf(record) }, record, fields);
+      }
+      for (const record of records) await keepSettings(this.client, record, journal, settings);
+    });
+  }
+
+  savedSettings(): Promise<Map<string, Settings>> {
+    return readSettings(this.client, this.namespaces);
+  }
+
+  get(collection: Collection, name: string): Promise<KubeObject | undefined> {
+    return this.client.get(collection, name);
+  }
+
+  /** A dry run, which passes through admission and stores nothing. */
+  tryOut(collection: Collection, object: Manifest, verb: "create" | "apply"): Promise<KubeObject> {
+    const query = { dryRun: "All" };
+    return verb === "create"
+      ? this.client.create(collection, object, query)
+      : this.client.apply(collection, object.metadata.name, object, query);
+  }
+
+  list<T extends KubeObject>(collection: Collection, query?: Record<string, string>): Promise<T[]> {
+    return this.client.listIfServed<T>(collection, query);
+  }
+
+  /** Undefined if the cluster does not serve that kind. */
+  async typeOf(apiVersion: string, kind: string): Promise<ResourceType | undefined> {
+    const plurals = this.#plurals.get(apiVersion) ?? this.client.discover(apiVersion);
+    this.#plurals.set(apiVersion, plurals);
+    const plural = (await plurals.catch(() => undefined))?.get(kind) ?? (await this.#discoverAgain(apiVersion, kind));
+    return plural === undefined ? undefined : { apiVersion, plural };
+  }
+
+  /** Hides every secret that these pods are given. It rejects if the caller may not read one. */
+  async redactorFor(pods: readonly { namespace: string; spec: V1PodSpec }[]): Promise<(text: string) => string> {
+    const names = pods.flatMap(({ namespace, spec }) =>
+      secretReferencesOf(spec).map(({ name }) => `${namespace}/${name}`),
+    );
+    const secrets = await Promise.all(
+      [...new Set(names)].map((id) => {
+        const [namespace, name = ""] = id.split("/");
+        return this.client.get<Secret>({ ...SECRETS, namespace }, name);
+      }),
+    );
+    const values = secrets.flatMap((secret) =>
+      Object.values(secret?.data ?? {}).map((encoded) => Buffer.from(encoded, "base64")),
+    );
+    return redactor([...values, ...secretsIn(pods).map((secret) => Buffer.from(secret))]);
+  }
+
+  /** A program may print what it was given, so its secrets are hidden. */
+  async lastLogLines(pod: LivePod, container: string, previous: boolean, tailLines = 15): Promise<string[]> {
+    const redact = await this.redactorFor([{ namespace: namespaceOf(pod), spec: pod.spec ?? { containers: [] } }]);
+    const query = { container, previous, tailLines };
+    const path = pathOf({ ...PODS, namespace: namespaceOf(pod) }, `${pod.metadata.name}/log`, query);
+    // A line is cut only once it is clean, or half of a secret would stay.
+    return Array.fromAsync(this.client.lines(path, AbortSignal.timeout(10_000)), (line) => redact(line).slice(0, 1000));
+  }
+
+  close(): void {
+    this.client.close();
+  }
+
+  ask(pod: PodPort, path: string): Promise<Answer> {
+    return askPod(this.client.connection, pod, path);
+  }
+
+  /** An update may have installed the kind since. */
+  async #discoverAgain(apiVersion: string, kind: string): Promise<string | undefined> {
+    const plurals = this.client.discover(apiVersion);
+    this.#plurals.set(apiVersion, plurals);
+    return (await plurals).get(kind);
+  }
+
+  async #records(): Promise<KubeObject[]> {
+    const found = this.namespaces.map((namespace) => this.get({ ...CONFIG_MAPS, namespace }, RECORD_NAME));
+    return (await Promise.all(found)).filter((record) => record !== undefined);
+  }
+}
+
+/** The record of a system that was added later has no copy yet. */
+function journalOf(records: readonly KubeObject[]): Journal {
+  return readJournal(records.map(({ metadata }) => metadata.annotations?.[JOURNAL_ANNOTATION]).find(Boolean));
+}

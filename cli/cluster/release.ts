@@ -1,0 +1,86 @@
+/** Which release a stack's pods really run, and what is left of a deploy that went wrong. */
+import { isReady } from "../../lib/kube/rollout.ts";
+import { describeRelease, isSameImage, isSameRelease, type Release } from "../../model/config/release.ts";
+import { mirrored, parseImage } from "../../model/pod/image.ts";
+import { hasSucceeded } from "../../model/stack/journal.ts";
+import { planStack, releaseOf, type StackConfig } from "../../model/stack/stack.ts";
+import { isOpen, type Deployed, type LiveInstallation } from "./live-installation.ts";
+import { readWorkloads, type WorkloadState } from "./workloads.ts";
+
+export interface Unfinished {
+  /** What went wrong, in whole sentences. */
+  what: string;
+  /** The commands to go on with. */
+  next: string;
+}
+
+/** By key, the images of the Ready pods. A key with none is left out. The workloads' Plan must be that of `config`. */
+export function findRunning(
+  workloads: readonly WorkloadState[],
+  config: StackConfig,
+  recorded: Release,
+): Record<string, readonly string[]> {
+  const pulled = (image: string): string => mirrored(image, config.pods?.registryMirror);
+  const entries = Object.entries(releaseOf(config)).flatMap(([key, image]) => {
+    const given = workloads.flatMap(({ planned, deployed, pods, current }) =>
+      pods.filter(isReady).flatMap((pod) =>
+        (pod.spec?.containers ?? []).flatMap(({ name, image: containerImage = "" }) =>
+          // A webhook may point a pod at a mirror, which its Deployment does not show.
+          planned[name] === pulled(image)
+            ? ((current.includes(pod) ? deployed[name] : containerImage) ?? containerImage)
+            : [],
+        ),
+      ),
+    );
+    const isLike = (one: string, other: string): boolean =>
+      isSameImage(one, pulled(other)) || (!parseImage(one).digest && one.split("/").at(-1) === other.split("/").at(-1));
+    const named = given.map(
+      (givenImage) => [recorded[key], image].find((known) => known && isLike(givenImage, known)) ?? givenImage,
+    );
+    return named.length > 0 ? [[key, [...new Set(named)]] as const] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** The images that pods run though the record, which changes only when an update succeeds, has others. */
+export function straysIn(running: Record<string, readonly string[]>, recorded: Release): Release {
+  return Object.fromEntries(
+    Object.entries(running).flatMap(([key, images]) =>
+      images.filter((image) => key in recorded && image !== recorded[key]).map((image) => [key, image]),
+    ),
+  );
+}
+
+/** `tried` is the release of an update that Pulumi made alone, and that the record does not have. */
+export function findUnfinished(stack: string, deployed: Deployed, tried: Release): Unfinished | undefined {
+  const last = deployed.journal.at(-1);
+  const again = `facectl up ${stack}`;
+  const canGoBack = deployed.journal.some(hasSucceeded) || !isSameRelease(tried, deployed.release);
+  const next = `${canGoBack ? `To go back: facectl rollback ${stack}. ` : ""}To go on, mend the cause and run: ${again}`;
+  if (last && isOpen(last, deployed)) {
+    const deploy = `Deploy ${last.number}, of ${describeRelease(last.release)} by ${last.by} at ${last.at.replace(/\.\d+Z$/, "Z")},`;
+    const ending = { failed: "failed", interrupted: "was interrupted" }[last.outcome as string];
+    const what = `${deploy} ${ending ?? "is under way, or was killed"}.${last.cause ? ` ${last.cause}` : ""}`;
+    return { what, next: ending ? next : `Wait for it if it runs. ${next}` };
+  }
+  if (isSameRelease(tried, deployed.release)) return undefined;
+  return { what: `An update to ${describeRelease(tried)} is under way, or has failed.`, next };
+}
+
+/** The record changes only when an update succeeds, so after a failure it is not what the cluster is trying to run. */
+export async function findReleaseBeingLeft(installation: LiveInstallation, deployed: Deployed): Promise<Release> {
+  const last = deployed.journal.at(-1);
+  if (last && isOpen(last, deployed)) return last.left ?? last.release;
+
+  // An update made with pulumi alone leaves no entry: look for the file's release in what was applied.
+  const inFile = releaseOf(installation.config);
+  const changed = Object.entries(inFile).flatMap(([key, image]) =>
+    isSameImage(image, deployed.release[key] ?? "") ? [] : image,
+  );
+  const workloads = changed.length > 0 ? await readWorkloads(installation, planStack(installation.config)) : [];
+  const isTried = workloads.some(
+    ({ planned, drifted }) =>
+      !drifted && Object.values(planned).some((plannedImage = "") => changed.includes(plannedImage)),
+  );
+  return isTried ? inFile : deployed.release;
+}

@@ -1,0 +1,159 @@
+/** The command's half of a restore, which `restore`, `rollback --with-data` and `resume` share. The record says what is next. */
+import { randomUUID } from "node:crypto";
+import type { KubeClient } from "../../lib/kube/client.ts";
+import { retryOnConflict } from "../../lib/kube/conflict.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import { NOT_WHOLE, type Request, type Results } from "../../model/face/backup/manifest.ts";
+import {
+  advance,
+  describeRestore,
+  RestoreRefusal,
+  type RestoreEvent,
+  type RestoreIntent,
+  type RestoreRecord,
+} from "../../model/face/backup/restore-record.ts";
+import { BACKUP_LEASE, fieldsWithState, stateOn } from "../../model/face/backup/state.ts";
+import { LEASES } from "../../model/face/database/ledger.ts";
+import { withWayPastDamage } from "../backup/choose.ts";
+import type { DeployResult } from "./deploy.ts";
+import { refuse } from "../output/failure.ts";
+
+/** Where a stack's record of a restore is. */
+export interface RecordHolder {
+  client: KubeClient;
+  namespace: string;
+}
+
+/** What a restore needs of its stack. */
+export interface RestoreSteps extends RecordHolder {
+  stack: string;
+  say: (text: string) => void;
+  /** Runs a Job. */
+  ask: <Given extends Request>(request: Given) => Promise<Results[Given["do"]]>;
+  /** It calls `onAgreed` once nothing stands in the way, and before it changes anything. */
+  stopWriters: (onAgreed: () => Promise<void>) => Promise<DeployResult>;
+  /** With `doubt`, the outcome is at best `deployed`, and has that as its cause. */
+  startWriters: (doubt?: string) => Promise<DeployResult>;
+}
+
+export interface RestoreResult extends DeployResult, Partial<Pick<RestoreRecord, "backup" | "saved" | "leftOut">> {}
+
+export async function readRestoreRecord({ client, namespace }: RecordHolder): Promise<RestoreRecord | undefined> {
+  return stateOn(await client.get({ ...LEASES, namespace }, BACKUP_LEASE)).restore;
+}
+
+/** Swaps the record for what `event` makes of it, and gives that. */
+export function swapRecord(
+  { client, namespace }: RecordHolder,
+  event: RestoreEvent,
+): Promise<RestoreRecord | undefined> {
+  const leases = { ...LEASES, namespace };
+  return retryOnConflict(async () => {
+    const lease = await client.get(leases, BACKUP_LEASE);
+    const state = stateOn(lease);
+    const restore = advance(state.restore, event);
+    if (restore === state.restore) return restore;
+    if (!lease) refuse(`Lease ${BACKUP_LEASE} is gone. Put it back with facectl up --refresh.`);
+    await client.replaceFields(leases, lease, fieldsWithState(lease, { ...state, restore }));
+    return restore;
+  });
+}
+
+/** What the user has typed. */
+export interface Asked {
+  backup?: string;
+  time?: string;
+  save?: boolean;
+  skipDamaged?: boolean;
+}
+
+/** A command that names no other backup goes on with the restore that was `begun`, and keeps what was agreed for that. */
+export function resolveAsked(
+  record: RestoreRecord | undefined,
+  asked: Asked,
+): Asked & Omit<RestoreIntent, "backup"> & { begun?: RestoreRecord } {
+  const backup = asked.backup ?? (asked.time ? undefined : record?.backup);
+  const begun = record?.backup === backup ? record : undefined;
+  const save = asked.save !== false && begun?.save !== false;
+  return {
+    backup,
+    time: asked.time,
+    begun,
+    save,
+    skipDamaged: asked.skipDamaged === true || begun?.skipDamaged === true,
+  };
+}
+
+/** Begins the restore, or goes on with it. With `isEmpty`, the stack has nothing to lose, so nothing is read first. */
+export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmpty = false): Promise<RestoreResult> {
+  const { stack, ask } = steps;
+  const { backup, skipDamaged } = intent;
+  const describeFailure = (error: unknown, more: string): string => {
+    const message = messageOf(error) + more;
+    return (error as Error).cause === NOT_WHOLE ? withWayPastDamage(message, stack, backup) : message;
+  };
+  let record = await readRestoreRecord(steps);
+  const isBegun = record?.backup === backup;
+  if (record && isBegun && record.phase === "replaced") {
+    steps.say("Its data is in place already, so this only starts the writers. What FACE has written since then stays.");
+    return finish(steps, record);
+  }
+  if (!isBegun && !isEmpty)
+    await ask({ do: "read", id: backup, skipDamaged }).catch((error: unknown) =>
+      refuse(describeFailure(error, " No data was changed.")),
+    );
+  if (record?.phase === "replaced" && record.saved)
+    steps.say(`What the restore of backup ${record.backup} replaced is in backup ${record.saved}.`);
+
+  const stopped = await steps.stopWriters(async () => {
+    record = await swapRecord(steps, { type: "begin", id: randomUUID(), intent });
+  });
+  if (!stopped.ok || !record) {
+    if (record) steps.say(describeRestore(record, stack));
+    return stopped;
+  }
+  const replaced = await ask({ do: "restore", record: record.id }).catch(async (error: unknown) => {
+    const now = await readRestoreRecord(steps).catch(() => record);
+    const advice = now
+      ? describeRestore(now, stack)
+      : `If the writers are stopped, start them with: facectl resume ${stack}`;
+    return refuse(describeFailure(error, `\n${advice}`));
+  });
+  return finish(steps, replaced);
+}
+
+/** Gives a restore up, if it has changed no data, and starts the writers. One that has replaced the data is finished. */
+export async function resume(steps: Omit<RestoreSteps, "ask" | "stopWriters">): Promise<RestoreResult> {
+  const before = await readRestoreRecord(steps);
+  const record = await swapRecord(steps, { type: "resume" }).catch((error: unknown) => {
+    throw error instanceof RestoreRefusal ? refuse(error.message) : error;
+  });
+  if (record) return finish(steps, record);
+  if (before) steps.say(`The restore of backup ${before.backup} is given up. It has changed no data.`);
+  return steps.startWriters();
+}
+
+async function finish(steps: Omit<RestoreSteps, "ask" | "stopWriters">, record: RestoreRecord): Promise<RestoreResult> {
+  const { stack, say } = steps;
+  const { id, backup, saved, rollback, leftOut } = record;
+  const result = await steps.startWriters(doubtOf(record));
+  if (result.ok) await swapRecord(steps, { type: "finish", id });
+  else say(describeRestore(record, stack));
+
+  const { count = 0, names = [] } = leftOut ?? {};
+  if (count > 0) say("These could not be brought back. Whatever FACE had under their names is as it was:");
+  for (const name of names) say(`  ${name}`);
+  if (count > names.length) say(`  and ${count - names.length} more`);
+  // The release that a rollback has gone back to may not boot on what the later one wrote.
+  const first = rollback ? "deploy the later release again, and then run " : "";
+  const wayBack = saved ? ` To take that back: ${first}facectl restore ${stack} --backup ${saved}` : "";
+  say(`The data of ${stack} was replaced with ${count > 0 ? "the rest" : "that"} of backup ${backup}.${wayBack}`);
+  return { ...result, ok: result.ok && count === 0, backup, saved, leftOut: count > 0 ? leftOut : undefined };
+}
+
+/** Why the stack may not have exactly the data of the backup. */
+function doubtOf({ skipDamaged, leftOut, skipped = [] }: RestoreRecord): string | undefined {
+  if (leftOut?.count) return `${leftOut.count} of the backup's objects could not be brought back.`;
+  if (skipped.length > 0) return `The stack has no workload for ${skipped.join(", ")}, which was not restored.`;
+  return skipDamaged ? "Nothing was left out, but a restore with --skip-damaged is never verified." : undefined;
+}

@@ -1,0 +1,51 @@
+/** `facectl render`: a stack's Plan as YAML, offline. */
+import { stringify } from "yaml";
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import { idOf, type Manifest } from "../../model/kube/manifest.ts";
+import { secretKeysOf } from "../../model/kube/objects.ts";
+import type { Plan } from "../../model/plan/types.ts";
+import { planStack } from "../../model/stack/stack.ts";
+import { EXIT, type ExitCode } from "../output/failure.ts";
+import { requireConfig } from "../project/stacks.ts";
+
+export async function render({
+  cwd,
+  stack,
+  pods = false,
+}: {
+  cwd: string;
+  stack: string;
+  pods?: boolean;
+}): Promise<ExitCode> {
+  process.stdout.write(renderPlan(planStack(await requireConfig(cwd, stack), { bundle: bundleOwnProgram }), pods));
+  return EXIT.ok;
+}
+
+/** Secrets are listed in a comment. As objects without values, applying them would wipe the real ones. */
+function renderPlan(plan: Plan, withBuilt: boolean): string {
+  const secrets = [
+    ...plan.declared
+      .filter(({ object }) => object.kind === "Secret")
+      .map(({ object }) => ({ ...object.metadata, keys: secretKeysOf(object) })),
+    ...plan.existingSecrets,
+  ];
+  const header = [
+    "# Secrets are left out. Supply these yourself:",
+    ...secrets.map(
+      ({ namespace, name, keys }) =>
+        `#   ${plan.systems.length > 1 ? `${namespace ?? ""}/` : ""}${name}${keys.length > 0 ? `: ${keys.join(", ")}` : ""}`,
+    ),
+  ];
+  const documents = plan.entries
+    .filter(({ object, origin }) => object.kind !== "Secret" && (withBuilt || object === origin.object))
+    .map(
+      ({ object, origin }) =>
+        `---\n${object === origin.object ? "" : `# Built from ${idOf(origin.object)}\n`}${toYaml(object)}`,
+    );
+  return `${header.join("\n")}\n${documents.join("")}`;
+}
+
+/** kubectl reads YAML 1.1, in which an unquoted `no` or `0123` is not text. */
+function toYaml(object: Manifest): string {
+  return stringify(object, { version: "1.1", aliasDuplicateObjects: false, lineWidth: 0 });
+}

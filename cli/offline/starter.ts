@@ -1,0 +1,37 @@
+/** The files that `facectl init` writes: this project's own, pointed at the installed package. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { packedOr } from "../../lib/packed.ts";
+
+const COPIED = [
+  "index.ts",
+  "Pulumi.yaml",
+  ...["dev", "staging", "prod"].map((stack) => `Pulumi.${stack}.yaml`),
+  ...["PulumiPolicy.yaml", "package.json", "load.cjs", "pack.ts"].map((file) => `policies/${file}`),
+  ...["pull-request", "promote", "deploy", "deploy-stage", "rehearse", "drift"].map(
+    (workflow) => `.github/workflows/${workflow}.yml`,
+  ),
+  ...["setup", "stacks"].map((action) => `.github/actions/${action}/action.yml`),
+];
+
+const REWRITES: [RegExp, string][] = [
+  [/"\.\/components((?:\/[\w-]+)?)\/index\.ts"/g, '"face-infra$1"'],
+  [/"\.\/index\.ts"/g, '"face-infra/policies"'],
+  [/node cli\/facectl\.ts/g, "node_modules/.bin/facectl"],
+  // A package from git is compiled by its own script.
+  [/npm ci --omit=dev --ignore-scripts/g, "npm ci"],
+  [/\b(stack\.schema\.json|docs\/[\w/-]+\.md)/g, "node_modules/face-infra/$1"],
+];
+
+/** By path, each file's text. */
+export function buildStarterProject(): Record<string, string> {
+  return JSON.parse(packedOr("starter.json", () => JSON.stringify(copyFiles()))) as Record<string, string>;
+}
+
+function copyFiles(): Record<string, string> {
+  const files = COPIED.map((file) => {
+    const text = readFileSync(join(import.meta.dirname, "..", "..", file), "utf8");
+    return [file, REWRITES.reduce((rewritten, [from, to]) => rewritten.replace(from, to), text)] as const;
+  });
+  return Object.fromEntries(files);
+}

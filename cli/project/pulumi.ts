@@ -1,0 +1,44 @@
+/** The one place that runs the Pulumi CLI. */
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { EXIT, Failure, NO_PULUMI } from "../output/failure.ts";
+
+export interface PulumiOptions {
+  cwd: string;
+  env?: Record<string, string>;
+  /** For a secret, since arguments are visible to every process. */
+  input?: string;
+  /** Asks Pulumi to stop once it has saved its state. */
+  signal?: AbortSignal;
+  /** Takes each line of standard output that it gives true for. */
+  onLine?: (line: string) => boolean;
+}
+
+/**
+ * Gives what it printed, or throws what it said if it failed. It runs outside the terminal's process group, so Ctrl-C
+ * reaches it once, through `signal`: a second SIGINT would end it on the spot, and leave its lock behind.
+ */
+export function runPulumi(
+  args: readonly string[],
+  { cwd, env, input, signal, onLine }: PulumiOptions,
+): Promise<string> {
+  return new Promise((done, fail) => {
+    const options = { cwd, env: { ...process.env, ...env }, detached: process.platform !== "win32" };
+    const child = spawn("pulumi", [...args, "--non-interactive", "--color=never"], options);
+    let stdout = "";
+    let stderr = "";
+    createInterface(child.stdout).on("line", (line) => (stdout += onLine?.(line) ? "" : `${line}\n`));
+    child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr += text));
+    child.stdin.on("error", () => undefined).end(input);
+
+    const interrupt = (): void => void child.kill("SIGINT");
+    if (signal?.aborted) interrupt();
+    signal?.addEventListener("abort", interrupt);
+    child.on("error", () => fail(new Failure(EXIT.couldNotRun, NO_PULUMI)));
+    child.on("close", (code) => {
+      signal?.removeEventListener("abort", interrupt);
+      if (code === 0) done(stdout);
+      else fail(new Failure(EXIT.couldNotRun, stderr.trim() || stdout.trim()));
+    });
+  });
+}

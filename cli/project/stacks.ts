@@ -1,0 +1,164 @@
+/** Reads a project's stack files, with no engine, cluster or passphrase. */
+import { existsSync, readdirSync } from "node:fs";
+import { basename, join, relative, resolve } from "node:path";
+import { importOwnRules } from "../../lib/own-rules.ts";
+import * as project from "../../lib/project.ts";
+import { isBlank } from "../../model/config/as-typed.ts";
+import { readOwnRules } from "../../model/plan/rule.ts";
+import { parseLayers, readLayer, readLayers, type Files, type Layers, type Origin } from "../../model/stack/layers.ts";
+import type { StackConfig } from "../../model/stack/stack.ts";
+import { StackFileError } from "../../model/stack/stack-file.ts";
+import { matchesPattern } from "../../model/values/pattern.ts";
+import { formatProblem, valueAt, type Path } from "../../model/values/problem.ts";
+import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
+import { EXIT, Failure, refuse } from "../output/failure.ts";
+
+/** A shipped file has a blank for each of these, and no stack can be deployed without them. */
+const FIRST_BLANKS = [["cluster", "context"], ["tenant"], ["images", "backend"], ["images", "frontend"]];
+
+export interface Stack {
+  name: string;
+  /** The file's path, from the folder that the command works in. */
+  file: string;
+  /** Undefined if it has errors. */
+  config?: StackConfig;
+  /** Undefined if a file cannot be read. It locates a value from the folder that the command works in. */
+  layers?: Layers;
+  errors: Diagnostic[];
+  /** Whether it is a shipped file that nobody has begun to fill in. */
+  isAsShipped: boolean;
+}
+
+/** By stack name, the path from `directory` of each file that Pulumi would read. */
+export function listStackFiles(directory: string): Map<string, string> {
+  const { stacks, extension } = project.findProject(directory);
+  const form = RegExp(`^Pulumi\\.([\\w.-]+)\\${extension}$`);
+  const files = existsSync(stacks) ? readdirSync(stacks).sort() : [];
+  return new Map(
+    files.flatMap(
+      (file) =>
+        form
+          .exec(file)
+          ?.slice(1)
+          .map((name) => [name, relative(directory, join(stacks, file))]) ?? [],
+    ),
+  );
+}
+
+/** The stacks that a command takes when none is named. */
+export async function listFilledStacks(directory: string): Promise<string[]> {
+  const names = (await loadAllStacks(directory)).filter(({ isAsShipped }) => !isAsShipped).map(({ name }) => name);
+  if (names.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
+  return names;
+}
+
+/** Puts the stacks that match in the place of each name with a `*`. */
+export function expandStacks(directory: string, names: readonly string[]): string[] {
+  const expanded = names.flatMap((name) => {
+    if (!name.includes("*")) return name;
+    const all = [...listStackFiles(directory).keys()];
+    const matching = all.filter((candidate) => matchesPattern(candidate, name));
+    if (matching.length > 0) return matching;
+    throw new Failure(EXIT.couldNotRun, `No stack matches ${name}. The stacks here are: ${all.join(", ") || "none"}.`);
+  });
+  return [...new Set(expanded)];
+}
+
+/** `name` may be qualified, as in `organization/face/prod`. */
+export function findStackFile(directory: string, name: string): string {
+  const files = listStackFiles(directory);
+  const short = name.split("/").at(-1) ?? name;
+  const file = files.get(short);
+  if (file) return file;
+  const found = project.findProject(directory);
+  const stray = [found.stacks, found.root]
+    .flatMap((stacks) =>
+      project.EXTENSIONS.map((extension) => project.stackFileOf({ ...found, stacks, extension }, short)),
+    )
+    .find(existsSync);
+  const known =
+    files.size > 0
+      ? `The stacks here are: ${[...files.keys()].join(", ")}.`
+      : "Use --cwd to name the project's folder.";
+  const fix = stray ? `Pulumi does not read ${stray}: move or rename it.` : known;
+  throw new Failure(
+    EXIT.couldNotRun,
+    `There is no ${basename(project.stackFileOf(found, short))} in ${found.stacks}. ${fix}`,
+  );
+}
+
+export function decode(bytes: Buffer): string {
+  try {
+    return project.decode(bytes);
+  } catch (error) {
+    throw error instanceof TypeError ? new StackFileError(project.NOT_TEXT) : error;
+  }
+}
+
+/** Reads stacks of one project. `read` may stand for the folder, as to read an earlier commit or an unsaved edit. */
+export async function openProject(
+  directory: string,
+  read?: Files["read"],
+): Promise<(name: string, file: string) => Promise<Stack>> {
+  const located = project.findProject(directory);
+  const files = { ...located, read: read ?? located.read };
+  const rules = readOwnRules(await importOwnRules(join(located.root, project.POLICY_PACK)));
+  const placed = <Located extends Origin>(origin: Located): Located => ({
+    ...origin,
+    file: relative(directory, join(located.root, origin.file)),
+  });
+  const error = (origin: Origin, message: string): Diagnostic => ({
+    ...placed(origin),
+    severity: "error",
+    id: "config",
+    message,
+  });
+  return async (name, file) => {
+    try {
+      const layer = readLayer(files, project.pathIn(located, resolve(directory, file)));
+      const found = await readLayers(files, layer);
+      const parsed = await parseLayers(found, rules);
+      const layers = { ...found, locate: (paths: readonly Path[]) => placed(found.locate(paths)) };
+      if (parsed.ok) return { name, file, config: parsed.config, layers, errors: [], isAsShipped: false };
+      const errors = parsed.problems.map((problem) => error(problem.origin, formatProblem(problem)));
+      const isAsShipped = FIRST_BLANKS.every((path) => isBlank(valueAt(layer.raw, path)));
+      return { name, file, layers, errors, isAsShipped };
+    } catch (cause) {
+      if (!(cause instanceof StackFileError)) throw cause;
+      return {
+        name,
+        file,
+        errors: [error({ file: cause.file ?? file, ...cause.position }, cause.message)],
+        isAsShipped: false,
+      };
+    }
+  };
+}
+
+/** With `text`, as if its own file had that. */
+export async function loadStack(
+  directory: string,
+  name: string,
+  text?: string,
+  file = findStackFile(directory, name),
+): Promise<Stack> {
+  const found = project.findProject(directory);
+  const edited = project.pathIn(found, resolve(directory, file));
+  return (await openProject(directory, (path) => (path === edited ? text : undefined) ?? found.read(path)))(name, file);
+}
+
+export async function loadAllStacks(directory: string): Promise<Stack[]> {
+  const load = await openProject(directory);
+  return Promise.all([...listStackFiles(directory)].map(([name, file]) => load(name, file)));
+}
+
+export type ValidStack = Stack & Required<Pick<Stack, "config" | "layers">>;
+
+export function requireValid(stack: Stack): ValidStack {
+  const { config, layers, errors } = stack;
+  return config && layers ? { ...stack, config, layers } : refuse(errors.map(formatLine).join("\n"));
+}
+
+export async function requireConfig(directory: string, name: string): Promise<StackConfig> {
+  return requireValid(await loadStack(directory, name)).config;
+}

@@ -1,0 +1,100 @@
+/** Reads what an engine run did, or would do, out of its events. */
+import type { EngineEvent, StepEventMetadata } from "@pulumi/pulumi/automation/index.js";
+import { APPLIED_ANNOTATION, idOf, type Manifest } from "../../model/kube/manifest.ts";
+import { buildPlan, namespaceOf } from "../../model/plan/plan.ts";
+import { toManifest } from "../../model/plan/pulumi-resource.ts";
+import { inputsFromRecords } from "../../model/plan/record.ts";
+import type { Declared, Plan, SecretChanges } from "../../model/plan/types.ts";
+import { foundAmong, loadSystems } from "../../model/stack/systems.ts";
+
+const OPERATIONS = ["same", "create", "update", "replace", "delete"] as const;
+
+export interface Step {
+  operation: (typeof OPERATIONS)[number];
+  urn: string;
+  /** `Kind/name`, or the like for a resource that is no Kubernetes object. */
+  resource: string;
+  before?: Manifest;
+  after?: Manifest;
+  /** Those that it will have, with each secret blinded. */
+  inputs?: unknown;
+  /** The properties that change, as the provider names them. */
+  fields: string[];
+  /** Pulumi forgets it, and leaves it in the cluster. */
+  retained: boolean;
+}
+
+export function objectOf({ type, urn, inputs }: { type: string; urn: string; inputs?: unknown }): Manifest | undefined {
+  return toManifest(type, urn.split("::").at(-1) ?? "", () => inputs);
+}
+
+/** Components are left out: they are nothing in the cluster. */
+export function stepsOf(events: readonly EngineEvent[]): Step[] {
+  const steps = events.flatMap(({ resourcePreEvent }) =>
+    resourcePreEvent ? (toStep(resourcePreEvent.metadata) ?? []) : [],
+  );
+  return [...new Map(steps.map((step) => [step.urn, step])).values()];
+}
+
+function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEventMetadata): Step | undefined {
+  const operation = OPERATIONS.find((name) => name === op);
+  if (!operation || !(next ?? old)?.custom) return undefined;
+  const [before, after] = [old, next].map((state) => (state ? objectOf(state) : undefined));
+  const object = after ?? before;
+  const resource = object ? idOf(object) : `${type.split(":").at(-1) ?? ""}/${urn.split("::").at(-1) ?? ""}`;
+  const fields = (detailedDiff ? Object.keys(detailedDiff) : (diffs ?? [])).filter(
+    (field) => !field.includes(APPLIED_ANNOTATION),
+  );
+  return {
+    operation,
+    urn,
+    resource,
+    before,
+    after,
+    inputs: next?.inputs,
+    fields,
+    retained: old?.retainOnDelete ?? false,
+  };
+}
+
+/** Providers, and what our components keep random values in. A provider that is pointed elsewhere is news. */
+export function isBookkeeping({ urn, operation }: Step): boolean {
+  if (/pulumi:providers:\w+::default/.test(urn)) return true;
+  if (urn.includes("pulumi:providers:")) return operation === "create" || operation === "delete";
+  return /\bface:[^:]+:\w+\$(pulumi:index:Stash|random:[^:]+:\w+)::/.test(urn);
+}
+
+async function planOf(declared: readonly Declared[]): Promise<Plan> {
+  const objects = declared.map(({ object }) => object);
+  return buildPlan({ ...inputsFromRecords(objects), declared, systems: await loadSystems(foundAmong(objects)) });
+}
+
+export function plansOf(steps: readonly Step[]): Promise<[before: Plan, after: Plan]> {
+  const side = (name: "before" | "after"): Promise<Plan> =>
+    planOf(steps.flatMap((step) => (step[name] ? [{ object: step[name] }] : [])));
+  return Promise.all([side("before"), side("after")]);
+}
+
+export function secretChangesOf(steps: readonly Step[]): SecretChanges {
+  const changes = steps.flatMap(({ operation, before, after, fields }): [string, string[] | "all"][] => {
+    const secret = after ?? before;
+    if (secret?.kind !== "Secret" || operation === "same") return [];
+    const keys = fields.flatMap((field) => /^data(?:\.(.+)|\["(.+)"\])$/.exec(field)?.slice(1).filter(Boolean) ?? []);
+    if (operation === "update" && keys.length === 0 && !fields.includes("data")) return [];
+    return [
+      [
+        `${namespaceOf(secret)}/${secret.metadata.name}`,
+        operation === "update" && !fields.includes("data") ? keys : "all",
+      ],
+    ];
+  });
+  return new Map(changes);
+}
+
+/** The engine's own closing words say nothing that the others have not. */
+export function errorsOf(events: readonly EngineEvent[]): string[] {
+  const messages = events.flatMap(({ diagnosticEvent: diagnostic }) =>
+    diagnostic?.severity === "error" ? [diagnostic.message.trim()] : [],
+  );
+  return [...new Set(messages)].filter((message) => !/^(preview|update) (failed|canceled)$/.test(message));
+}

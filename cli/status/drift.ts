@@ -1,0 +1,83 @@
+/** `facectl drift`: what someone has edited or deleted by hand, over many stacks. It only reads. */
+import { inParallel } from "../../lib/parallel.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import { RECORD_NAME } from "../../model/plan/record.ts";
+import type { LiveInstallation } from "../cluster/live-installation.ts";
+import type { CommonOptions } from "../cluster/session.ts";
+import { formatTable } from "../output/table.ts";
+import { EXIT, exitCodeOf, type ExitCode } from "../output/failure.ts";
+import { READERS, readHealth } from "../cluster/health.ts";
+import { unreadKindsOf, type ObjectState } from "../cluster/objects.ts";
+import { connectionOf } from "./status.ts";
+import { listFilledStacks } from "../project/stacks.ts";
+
+export interface StackDrift {
+  stack: string;
+  exitCode: ExitCode;
+  /** Why it was not compared, or not all of it. */
+  remark?: string;
+  objects: Omit<ObjectState, "live">[];
+}
+
+export async function drift(names: readonly string[], { cwd, json }: CommonOptions): Promise<ExitCode> {
+  const chosen = names.length > 0 ? names : await listFilledStacks(cwd);
+  const stacks = await inParallel(chosen, READERS, (stack) => readDrift(cwd, stack, connectionOf(cwd, stack)));
+  console.log(json ? JSON.stringify({ stacks }, undefined, 2) : formatDrift(stacks));
+  return Math.max(...stacks.map(({ exitCode }) => exitCode)) as ExitCode;
+}
+
+export async function readDrift(
+  directory: string,
+  stack: string,
+  connecting: Promise<LiveInstallation>,
+): Promise<StackDrift> {
+  try {
+    const installation = await connecting;
+    const health = await readHealth(directory, stack, installation).finally(() => installation.close());
+    if (!health.deployed && health.workloads.every(({ phase }) => phase === "Absent")) {
+      const message = "It has no record and no workload in its cluster, so it is not deployed.";
+      return {
+        stack,
+        exitCode: EXIT.finding,
+        objects: [{ resource: `ConfigMap/${RECORD_NAME}`, state: "Missing", message }],
+      };
+    }
+    const doubt = health.isFileDeployed ? "" : " If it is new in the file, it is yet to be deployed.";
+    const objects = health.objects
+      .filter(({ state }) => ["Edited", "Missing", "Deleting"].includes(state))
+      .map(({ live, ...shown }) =>
+        shown.state === "Missing" ? { ...shown, message: `${shown.message ?? ""}${doubt}` } : shown,
+      );
+    const unread = unreadKindsOf(health.objects);
+    const remark = unread.length > 0 ? `You may not read these kinds: ${unread.join(", ")}.` : undefined;
+    return {
+      stack,
+      exitCode: objects.length > 0 ? EXIT.finding : remark ? EXIT.couldNotRun : EXIT.ok,
+      remark,
+      objects,
+    };
+  } catch (error) {
+    return {
+      stack,
+      exitCode: exitCodeOf(error),
+      remark: messageOf(error),
+      objects: [],
+    };
+  }
+}
+
+export function formatDrift(stacks: readonly StackDrift[]): string {
+  const rows = stacks.flatMap(({ stack, remark, objects }) => [
+    ...objects.map(({ resource, state, message = "" }) => [stack, resource, state, message]),
+    ...(remark ? [[stack, "", "Unchecked", remark]] : []),
+  ]);
+  const clean = stacks.filter(({ exitCode }) => exitCode === EXIT.ok).length;
+  return [
+    rows.length > 0 && `${formatTable([["STACK", "OBJECT", "STATE", "NOTES"], ...rows])}\n`,
+    `No drift in ${clean} of ${stacks.length} ${stacks.length === 1 ? "stack" : "stacks"}.`,
+    stacks.some(({ objects }) => objects.length > 0) &&
+      "To put back what a stack declares: facectl up <stack> --refresh",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

@@ -1,0 +1,104 @@
+/** The ground that an admitted system's parts stand on: its namespace first, and its record last. */
+import { bundleOwnProgram } from "../../lib/programs.ts";
+import { buildExternalSecrets } from "../../model/config/external-secrets.ts";
+import type { Manifest } from "../../model/kube/manifest.ts";
+import type { PodSecurity } from "../../model/kube/objects.ts";
+import { withHouseRulesOf } from "../../model/plan/house.ts";
+import { buildRecord, readRecord, recordDataOf, releaseDataOf } from "../../model/plan/record.ts";
+import { systemNamespaceOf } from "../../model/plan/system.ts";
+import type { System } from "../../model/plan/types.ts";
+import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import type { Cluster } from "../cluster.ts";
+import type { Crds } from "../crds.ts";
+import { FaceNamespace } from "../namespace.ts";
+import { protectionOf, type Admission } from "./admission.ts";
+import { markApplied } from "./applied.ts";
+import { STATE_ANNOTATION } from "./guards.ts";
+import { WAIT_ANNOTATION } from "./operated.ts";
+import { register, type Owner, type RegisterOptions } from "./register.ts";
+import { revisionsOf, type Revisions, type SecretValues } from "./revisions.ts";
+import type * as pulumi from "@pulumi/pulumi";
+
+/** One time for the records of all systems, so that they show as one release. */
+const STARTED = new Date();
+
+/** A part that is switched off is undefined. */
+type Parts = (pulumi.Resource | undefined)[];
+
+export class InstallContext {
+  readonly owner: Owner;
+  readonly cluster: Cluster;
+  /** The secret settings, as they were given. */
+  readonly secrets: Admission["secrets"];
+  /** For every Secret that the stack makes: it marks the Secret as this state's own. */
+  readonly annotations: Record<string, pulumi.Input<string>>;
+  /** For what holds keys: outside dev it is protected. */
+  readonly protection: { protect?: true };
+  readonly #admission: Admission;
+  readonly #prerequisites: Parts;
+  readonly #system: System;
+  readonly #applyHouseRules: pulumi.ResourceTransformation = ({ props, opts }) => ({
+    props: withHouseRulesOf(props as Manifest, this.#system, this.#admission.config.pods),
+    opts,
+  });
+
+  constructor(admission: Admission, crds: Crds | undefined) {
+    ({ owner: this.owner, cluster: this.cluster, secrets: this.secrets } = admission);
+    this.annotations = { [STATE_ANNOTATION]: admission.stateId };
+    this.protection = protectionOf(admission.config);
+    this.#admission = admission;
+    this.#prerequisites = [crds];
+    [this.#system] = admission.config.systems as [System];
+  }
+
+  /** Call it first. Every part comes after the namespace, and after the Secrets that External Secrets puts there. */
+  createNamespace(podSecurity: PodSecurity): FaceNamespace {
+    const { parent, name } = this.owner;
+    const options = { parent, ...this.protection, providers: [this.cluster.provider] };
+    const { config } = this.#admission;
+    const systemNamespace = systemNamespaceOf(this.#system, config);
+    const namespace = new FaceNamespace(
+      name,
+      { name: systemNamespace.namespace, podSecurity, labels: config.namespaceLabels },
+      options,
+    );
+    this.#prerequisites.push(namespace);
+    const waiting = {
+      annotations: { [WAIT_ANNOTATION]: "condition=Ready" },
+      timeoutSeconds: config.readyTimeoutSeconds,
+    };
+    this.#prerequisites.push(
+      ...buildExternalSecrets(systemNamespace.namespace, systemNamespace.externalSecrets).map((object) =>
+        register(this.owner, object, { ...this.objectAfter(), ...waiting }),
+      ),
+    );
+    return namespace;
+  }
+
+  /** The options of a part that comes after the namespace, the CRDs and `earlier`. */
+  after(...earlier: Parts): pulumi.ComponentResourceOptions {
+    const dependsOn = [...this.#prerequisites, ...earlier].filter((resource) => resource !== undefined);
+    const transformations = [this.#applyHouseRules, markApplied(this.#admission.found)];
+    return { parent: this.owner.parent, providers: [this.cluster.provider], dependsOn, transformations };
+  }
+
+  /** The same for an object that belongs to no part. */
+  objectAfter(...earlier: Parts): RegisterOptions {
+    const { dependsOn, transformations } = this.after(...earlier);
+    return { provider: this.cluster.provider, dependsOn, transformations };
+  }
+
+  /** `values` are those of the Secrets that the stack makes. */
+  revisions(values: SecretValues | Promise<SecretValues>): Revisions {
+    const { config, salt } = this.#admission;
+    return revisionsOf(planStack(config, { bundle: bundleOwnProgram }), values, salt);
+  }
+
+  /** Call it last, with every other part of the system. */
+  record(...parts: Parts): void {
+    const { namespace, plan, config, found } = this.#admission;
+    const release = releaseDataOf(releaseOf(config), found?.record && readRecord(found.record), STARTED);
+    const record = buildRecord(namespace, { ...recordDataOf(plan, namespace), ...release });
+    register(this.owner, record, { ...this.objectAfter(...parts), ...this.protection, annotations: this.annotations });
+  }
+}

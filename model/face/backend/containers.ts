@@ -1,0 +1,98 @@
+import type { V1Container, V1EnvVar, V1Probe } from "@kubernetes/client-node";
+import { confined, sized } from "../../pod/hardening.ts";
+import { imageFields } from "../../pod/image.ts";
+import { overrideResources } from "../../pod/resources.ts";
+import { meshPortOf } from "./ambassador.ts";
+import type { BackendVolumes } from "./volumes.ts";
+import { NAMES, PATHS, PORTS } from "../contract.ts";
+import { buildKeeperSteps, LITESTREAM_MOUNTS, litestreamEnvOf, type Step } from "../database/keeper.ts";
+import type { Workload } from "./workload.ts";
+
+const HELPER_RESOURCES = sized(["10m", "64Mi"], ["1", "512Mi"]);
+
+/** For the ambassador to close its port before FACE does. */
+const HAND_OVER_SECONDS = 2;
+
+/** FACE's manual counts readiness failures at this period. */
+const MANUAL_PERIOD_SECONDS = 10;
+
+export function buildBackendContainers(
+  workload: Workload,
+  env: V1EnvVar[],
+  volumes: BackendVolumes,
+): { initContainers: V1Container[]; containers: V1Container[] } {
+  const { role, spec } = workload;
+  const port = PORTS[role];
+  const backend: Step = {
+    name: NAMES.backend,
+    command: [PATHS.server, "serve", "--port", String(port)],
+    ports: portsOf(workload).map(({ name, port }) => ({ name, containerPort: port, protocol: "TCP" })),
+    env,
+    resources: workload.resources,
+    volumeMounts: volumes.mounts,
+    ...buildProbes(workload),
+    // The ambassador can hold a connection for the next pod only if this one never took it.
+    ...(role === "server" &&
+      meshPortOf(spec) && {
+        lifecycle: {
+          preStop: {
+            sleep: { seconds: Math.min(HAND_OVER_SECONDS, spec.terminationGracePeriodSeconds ?? Infinity) },
+          },
+        },
+      }),
+  };
+  const complete = (step: Step): V1Container => ({
+    ...imageFields(workload.spec.image, workload.namespaceFacts.settings),
+    resources: overrideResources(HELPER_RESOURCES, workload.spec.helperResources),
+    securityContext: confined(),
+    ...step,
+  });
+  const steps = [...volumes.ownershipSteps, ...buildDatabaseSteps(workload, env, volumes)];
+  return { initContainers: steps.map(complete), containers: [complete(backend)] };
+}
+
+export function portsOf({ role }: Workload): { name: string; port: number }[] {
+  return [{ name: "app", port: PORTS[role] }, ...(role === "server" ? [{ name: "raft", port: PORTS.raft }] : [])];
+}
+
+/** Sidecars stop in reverse order: the backend drains, Litestream sends its last writes, and the keeper confirms that. */
+function buildDatabaseSteps(workload: Workload, env: V1EnvVar[], { data }: BackendVolumes): Step[] {
+  const keeper = buildKeeperSteps(workload, env, data);
+  if (!workload.controlPlane.spec.objectStoreEndpoint) return keeper;
+  const config = ["-config", PATHS.litestreamConfig];
+  const database = env.find(({ name }) => name === "SQLITE_PATH")?.value ?? PATHS.database;
+  const litestream = {
+    env: litestreamEnvOf(env),
+    volumeMounts: [data, ...(keeper.length > 0 ? LITESTREAM_MOUNTS : [])],
+  };
+  return [
+    { name: "ensure-bucket", command: [PATHS.server, "ensure-bucket"], env },
+    ...keeper,
+    {
+      name: "litestream-restore",
+      command: ["litestream", "restore", "-if-db-not-exists", "-if-replica-exists", ...config, database],
+      ...litestream,
+    },
+    { name: NAMES.litestream, command: ["litestream", "replicate", ...config], restartPolicy: "Always", ...litestream },
+  ];
+}
+
+/** The two probes that end a release's downtime run every second, and allow as long as the manual's slower ones. */
+function buildProbes({ role, spec: { probes } }: Workload): Partial<V1Container> {
+  if (probes.disabled) return {};
+  const probe = (path: string, periodSeconds: number, failureThreshold: number): V1Probe => ({
+    httpGet: { path, port: PORTS[role] },
+    periodSeconds,
+    failureThreshold,
+    timeoutSeconds: probes.timeoutSeconds,
+  });
+  return {
+    startupProbe: probe(probes.path, 1, probes.startupSeconds),
+    readinessProbe: probe(
+      probes.readinessPath ?? probes.path,
+      1,
+      probes.readinessFailureThreshold * MANUAL_PERIOD_SECONDS,
+    ),
+    livenessProbe: probe(probes.livenessPath ?? probes.path, 30, probes.livenessFailureThreshold),
+  };
+}

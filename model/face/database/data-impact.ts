@@ -1,0 +1,164 @@
+/** What `facectl` says of a backend's data: as it is now, and as an update would leave it. */
+import { isKind } from "../../kube/crd.ts";
+import { idOf } from "../../kube/manifest.ts";
+import { readAll } from "../../kube/read.ts";
+import { namespaceOf } from "../../plan/plan.ts";
+import type { Entry, Evidence, Observer, Plan, Remark, SecretChanges } from "../../plan/types.ts";
+import { podOf, replicasOf } from "../../pod/inspect.ts";
+import { canonicalJson } from "../../values/digest.ts";
+import { claimNameOf } from "../backend/volumes.ts";
+import { describeBackups } from "../backup/freshness.ts";
+import { BACKUP_LEASE } from "../backup/state.ts";
+import { judgeClaim } from "./claim.ts";
+import { SECRETS } from "../contract.ts";
+import { backendEnvOf, dataLocationOf, describeUnacknowledged, placeIdOf } from "./data-location.ts";
+import { restoreFromOf } from "./keeper-env.ts";
+import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../kinds.ts";
+import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
+import { bindingOn } from "./binding.ts";
+import type { DataLocation, WorkloadSpec } from "../specs.ts";
+import { CLAIM_AT_RISK, CLAIM_UNCHANGED, DATABASE_REPLACED, REPLICA_BEHIND, databaseStatusOf } from "./status.ts";
+
+const CLAIMS = { apiVersion: "v1", plural: "persistentvolumeclaims" };
+
+/** By condition, whether it is a fault. */
+const REMARKS = { [REPLICA_BEHIND]: true, [CLAIM_AT_RISK]: true, [CLAIM_UNCHANGED]: true, [DATABASE_REPLACED]: false };
+
+function specOf({ origin }: Entry): WorkloadSpec | undefined {
+  return [CONTROL_PLANE, FACE_INSTANCE].flatMap((kind) => readAll<WorkloadSpec>([origin.object], kind))[0]?.spec;
+}
+
+/** The static runner has no spec, so its pod says. */
+function restoreOf(entry: Entry): WorkloadSpec["restoreFrom"] {
+  const spec = specOf(entry);
+  return spec ? spec.restoreFrom : restoreFromOf(podOf(entry.object));
+}
+
+function locationOf({ object }: Entry): DataLocation | undefined {
+  const pod = podOf(object);
+  return pod && backendEnvOf(pod) && dataLocationOf(pod);
+}
+
+function describeUnacknowledgedMove(was: DataLocation | undefined, after: Entry, plan: Plan): string | undefined {
+  const will = locationOf(after);
+  const spec = specOf(after);
+  if (!was || !will || !spec) return undefined;
+  const near = plan.declared
+    .map(({ object }) => object)
+    .filter((object) => namespaceOf(object) === namespaceOf(after.object));
+  const specs = [spec, ...readAll(near, CONTROL_PLANE).map(({ spec }) => spec)];
+  return describeUnacknowledged(
+    was,
+    will,
+    specs.map(({ acknowledge }) => acknowledge),
+  );
+}
+
+export function withholds(before: Entry, after: Entry, plan: Plan): string | undefined {
+  return describeUnacknowledgedMove(locationOf(before), after, plan);
+}
+
+export function describeDataChange(before: Entry, after: Entry, secrets: SecretChanges): string | undefined {
+  const was = locationOf(before);
+  const will = locationOf(after);
+  const restore = restoreOf(after);
+  if (!was || !will) return undefined;
+  const isMoved = placeIdOf(was) !== placeIdOf(will);
+  const [had, has] = [before, after].map(({ object }) =>
+    podOf(object)?.volumes?.some(({ name, emptyDir }) => name === "data" && emptyDir)
+      ? "an emptyDir"
+      : "its lasting volume",
+  );
+  const replicaIn = ({ litestreamBucket: bucket, objectStoreEndpoint: store }: DataLocation): string =>
+    bucket ? `bucket ${bucket} at ${store}` : "no store";
+  const wasRestore = restoreOf(before);
+  const isNewRestore = restore && (isMoved || !wasRestore || restoreIdOf(wasRestore) !== restoreIdOf(restore));
+  const sentences = [
+    isNewRestore &&
+      `Its database goes back to the last state that bucket ${restore.bucket} has${restore.timestamp ? ` from before ${restore.timestamp}` : ""}. Later rows will not be in it.`,
+    isMoved &&
+      !restore &&
+      `It leaves its database in ${replicaIn(was)} behind, and starts on what is in ${replicaIn(will)}, which may be nothing.`,
+    was.tenant !== will.tenant &&
+      `It leaves the data of tenant ${was.tenant} behind, and serves that of ${will.tenant}.`,
+    was.objectStoreBucket !== will.objectStoreBucket &&
+      `It leaves its records in bucket ${was.objectStoreBucket} behind, and uses those in ${will.objectStoreBucket}.`,
+    was.storage !== will.storage &&
+      `It leaves its files on the ${was.storage} behind, and starts on a ${will.storage}.`,
+    !isMoved && had !== has && `Its database moves from ${had ?? ""} to ${has ?? ""}, by way of the replica.`,
+    describeKeyChange(before, after, secrets),
+    ...describeLosses(before, after),
+  ];
+  return sentences.filter(Boolean).join(" ") || undefined;
+}
+
+function describeKeyChange(before: Entry, after: Entry, secrets: SecretChanges): string | undefined {
+  const { key, retired } = SECRETS.envelope;
+  const [was = [], will = []] = [before, after].map(({ object }) =>
+    (backendEnvOf(podOf(object) ?? { containers: [] }) ?? []).filter(({ name }) => name === key || name === retired),
+  );
+  if (canonicalJson(was) !== canonicalJson(will)) return "It takes its envelope keys from another place.";
+  const changed = will
+    .flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? [])
+    .find((name) => secrets.has(`${namespaceOf(after.object)}/${name}`));
+  return (
+    changed &&
+    `The envelope keys in Secret ${changed} change. Its data opens only with the keys that sealed it, so keep a copy of each: facectl key export.`
+  );
+}
+
+function describeLosses(before: Entry, after: Entry): string[] {
+  const losses = { lostKeys: "what these keys sealed", lostRows: "the rows of", lostVolume: "what was on the volume" };
+  return Object.entries(losses).flatMap(([field, what]) => {
+    const [was = [], will = []] = [before, after].map((version) =>
+      [specOf(version)?.acknowledge?.[field as keyof typeof losses] ?? []].flat(),
+    );
+    const added = will.filter((token) => !was.includes(token));
+    return added.length > 0 ? `It gives up ${what} ${added.join(", ")}.` : [];
+  });
+}
+
+/** The ledger is read as well as the status: the operator may be down, and the static runner has none. */
+function observe({ object, origin }: Entry, { objects, pods, now }: Evidence): ReturnType<Observer["observe"]> {
+  const { hold, warnings } = databaseStatusOf(objects.get(`Lease/${object.metadata.name}`), pods, now);
+  const { conditions = [] } = (objects.get(idOf(origin.object))?.status ?? {}) as WorkloadStatus;
+  const remarks = Object.entries(REMARKS).flatMap(([type, isFault]): Remark[] => {
+    const cause = warnings[type as keyof typeof warnings] ?? conditions.find((condition) => condition.type === type);
+    return cause ? [{ reason: cause.reason, message: cause.message, isFault }] : [];
+  });
+  const backups = isKind(origin.object, CONTROL_PLANE) ? objects.get(`Lease/${BACKUP_LEASE}`) : undefined;
+  return { hold, remarks: [...remarks, ...(backups ? [describeBackups(backups, now)] : [])] };
+}
+
+function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Evidence): string | undefined {
+  const { name } = after.object.metadata;
+  const lease = objects.get(`Lease/${name}`);
+  const location = locationOf(after);
+  const restore = restoreOf(after);
+  if (!location) return undefined;
+  const { acknowledge, storage } = specOf(after) ?? {};
+  const binding = bindingOn(lease);
+  const runs = replicasOf(after.object) > 0;
+
+  const { onlyCopy } = databaseStatusOf(lease, pods, now);
+  if (onlyCopy && onlyCopy.token !== acknowledge?.lostRows) return onlyCopy.message;
+  const claimName = claimNameOf({ name });
+  const claim =
+    storage && isComplete
+      ? judgeClaim(
+          claimName,
+          objects.get(`PersistentVolumeClaim/${claimName}`),
+          binding?.volume,
+          acknowledge?.lostVolume,
+        )
+      : {};
+  if (claim.deleting && !claim.isGivenUp) return claim.deleting.message;
+  if (!runs) return undefined;
+
+  const place = ledgerOn(lease).places[placeIdOf(location)];
+  if (restore && place?.hasData && place.restore !== restoreIdOf(restore))
+    return describeSkippedRestore(restoreIdOf(restore), location.litestreamBucket);
+  return claim.lost?.message ?? describeUnacknowledgedMove(binding?.location, after, plan);
+}
+
+export const observer: Observer = { reads: [LEASES, CLAIMS], observe, dryRun };

@@ -1,0 +1,66 @@
+import type { V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
+import { canonicalJson, digestOf } from "../../values/digest.ts";
+import { DEFAULT_RECORDS_BUCKET, DEFAULT_TENANT, NAMES, PATHS } from "../contract.ts";
+import type { DataLocation } from "../specs.ts";
+
+export function backendEnvOf(pod: V1PodSpec): V1EnvVar[] | undefined {
+  return pod.containers.find(({ name }) => name === NAMES.backend)?.env;
+}
+
+/** A host path that is mounted elsewhere holds none of FACE's state. */
+export function isOnHostPaths({ containers, volumes = [] }: V1PodSpec): boolean {
+  const state: string[] = [PATHS.data, PATHS.raft, PATHS.connections];
+  const mounts = containers.flatMap(({ volumeMounts = [] }) =>
+    volumeMounts.filter((mount) => state.includes(mount.mountPath)),
+  );
+  return volumes.some(({ name, hostPath }) => hostPath && mounts.some((mount) => mount.name === name));
+}
+
+/** Reads the location from the built pod, so that an override in `env` counts like the field that it overrides. */
+export function dataLocationOf(pod: V1PodSpec): DataLocation {
+  const env = backendEnvOf(pod) ?? [];
+  return {
+    tenant: read(env, "FACE_TENANT") ?? DEFAULT_TENANT,
+    objectStoreBucket: read(env, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
+    ...replicaLocationOf(env),
+    storage: isOnHostPaths(pod) ? "hostPath" : "claim",
+  };
+}
+
+type ReplicaLocation = Pick<DataLocation, "objectStoreEndpoint" | "litestreamBucket">;
+
+export function replicaLocationOf(env: readonly V1EnvVar[]): ReplicaLocation {
+  const endpoints = [read(env, "OBJECTSTORE_ENDPOINT")?.replace(/^https:\/\//, ""), read(env, "MINIO_ENDPOINT")];
+  return {
+    objectStoreEndpoint: [...new Set(endpoints.filter(Boolean))].join(","),
+    litestreamBucket: read(env, "MINIO_BUCKET") ?? "",
+  };
+}
+
+/** Names the database's folder. Each replica has its own, so a move starts from that and leaves the old file alone. */
+export function placeIdOf({ objectStoreEndpoint, litestreamBucket }: ReplicaLocation): string {
+  return digestOf([objectStoreEndpoint, litestreamBucket], 12);
+}
+
+function read(env: readonly V1EnvVar[], name: string): string | undefined {
+  const variable = env.find((candidate) => candidate.name === name);
+  return variable?.valueFrom ? canonicalJson(variable.valueFrom) : variable?.value;
+}
+
+/** Says which parts of `next` differ from `recorded` without an acknowledgement that repeats them, if any do. */
+export function describeUnacknowledged(
+  recorded: DataLocation,
+  next: DataLocation,
+  acknowledgements: readonly (Partial<DataLocation> | undefined)[],
+): string | undefined {
+  const parts = (Object.keys(next) as (keyof DataLocation)[]).filter(
+    (part) => recorded[part] !== next[part] && !acknowledgements.some((given) => given?.[part] === next[part]),
+  );
+  if (parts.length === 0) return undefined;
+  const changes = parts.map((part) => `${part} from "${recorded[part]}" to "${next[part]}"`).join(" and ");
+  const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
+  return (
+    `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
+    `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`
+  );
+}

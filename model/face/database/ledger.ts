@@ -1,0 +1,120 @@
+/**
+ * The ledger: what is known of a workload's database, on a Lease of the workload's name. It ends with the installation,
+ * and outlives the pod, the volume and the custom resource. The keeper in the pod writes it; the operator and `facectl`
+ * read it. This file is part of the keeper's bundle, so an edit restarts every backend.
+ */
+import type { Manifest } from "../../kube/manifest.ts";
+import type { Cause } from "../../kube/status.ts";
+import { digestOf } from "../../values/digest.ts";
+
+export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+
+/** The keeper's annotation, a `Ledger` as JSON. */
+export const LEDGER_ANNOTATION = "runink.org/database";
+
+/** The operator's annotation: the place in which it has seen a control plane run, with or without a keeper. */
+export const SERVED_ANNOTATION = "runink.org/served-from";
+
+export const KEEPER_PORT = 8445;
+
+/** Far inside the 256 KiB that an object's annotations may hold. */
+const MOST_SPANS = 100;
+
+/** A volume of the pod, which the keeper shares with Litestream. */
+export const KEEPER_FILES = {
+  directory: "/keeper",
+  litestream: "/keeper/litestream",
+  certificates: "/keeper/ca-certificates.crt",
+  imageConfig: "/keeper/image.yml",
+  /** Relative to the directory. */
+  config: "litestream.yml",
+} as const;
+
+export type DatabaseVolume = "claim" | "hostPath" | "emptyDir";
+
+/** One database with its replica. A new store or bucket is a new place, and the old one is remembered. */
+export interface Place {
+  /** The id of the file that is the newest state. Every other copy is stale. */
+  file: string;
+  /** The uid of the last pod that was given the file. */
+  run: string;
+  node: string;
+  volume: DatabaseVolume;
+  hasData: boolean;
+  /** Litestream's last transaction, as of the last check. */
+  txid: number;
+  /** The pod has stopped, and the replica was seen to have all that it wrote. */
+  closed: boolean;
+  /** Why the replica is not a whole and current copy, while it is not. */
+  lag?: Cause;
+  /** The `restoreFrom` that has been carried out here. */
+  restore?: string;
+  /** What the pod's start is known to have left out, or which moment it went back to. */
+  notice?: Cause;
+}
+
+/** A time in which FACE ran on one place. It ends where the next begins. */
+export interface ReplicaSpan {
+  place: string;
+  /** Undefined without an object store. */
+  store?: { endpoint: string; bucket: string };
+  /** Undefined if the workload is not known to have had another place before. */
+  from?: string;
+}
+
+export interface Ledger {
+  places: Record<string, Place | undefined>;
+  /** The place of the last pod that started. */
+  current?: string;
+  /** Oldest first. Whoever rewrites the ledger must keep it, or earlier times can no longer be restored. */
+  replicas?: ReplicaSpan[];
+  /** Why the keeper of the pod `run` does not let FACE start. */
+  hold?: Cause & { run: string };
+}
+
+/** A Lease takes its time in microseconds only. */
+export function leaseTimeOf(time: Date): string {
+  return time.toISOString().replace("Z", "000Z");
+}
+
+export function ledgerOn(lease: Manifest | undefined): Ledger {
+  const text = lease?.metadata.annotations?.[LEDGER_ANNOTATION];
+  return text ? (JSON.parse(text) as Ledger) : { places: {} };
+}
+
+/** The ledger's spans once FACE starts on `place`, at `now`. */
+export function spansAfterStart(
+  { places, replicas = [] }: Ledger,
+  { place, store }: Omit<ReplicaSpan, "from">,
+  now: Date,
+): ReplicaSpan[] {
+  if (replicas.at(-1)?.place === place) return replicas;
+  // A ledger that has other places and no spans does not say when each was live.
+  const isFirst = replicas.length === 0 && Object.keys(places).every((known) => known === place);
+  const span = {
+    place,
+    store: store && { endpoint: store.endpoint, bucket: store.bucket },
+    from: isFirst ? undefined : now.toISOString(),
+  };
+  return [...replicas, span].slice(-MOST_SPANS);
+}
+
+/** Names one loss. The next pod that starts changes it, so an old acknowledgement covers no later loss. */
+export function lossTokenOf(placeId: string, place: Place | undefined): string {
+  return `rows-${digestOf([placeId, place?.run ?? ""], 10)}`;
+}
+
+export function describeGivingUp(token: string): string {
+  return `To give those rows up, set acknowledge.lostRows to ${token}`;
+}
+
+export function restoreIdOf({ bucket, timestamp }: { bucket: string; timestamp?: string }): string {
+  return `${bucket} at ${timestamp ?? "its newest state"}`;
+}
+
+export function describeSkippedRestore(wanted: string, bucket: string): string {
+  return (
+    `Bucket ${bucket} has a database already, so the restore from ${wanted} would not happen. ` +
+    "Set litestreamBucket to a name that is not in use and acknowledge that, or take restoreFrom back."
+  );
+}

@@ -1,0 +1,28 @@
+/** The settings that a rollback leaves as they are: FACE's keys, whatever says where its data is, its backups, and a suspension. */
+import type { System } from "../plan/types.ts";
+import { SECRET_VARIABLES } from "./contract.ts";
+
+const BACKEND = String.raw`^(controlPlane|staticRunner|runners\.[^.]+)`;
+
+const FIELDS = [
+  "name",
+  "tenant",
+  "objectStoreEndpoint",
+  "objectStoreTls",
+  "litestreamBucket",
+  "restoreFrom",
+  "acknowledge",
+  "storage",
+  "ephemeralDatabase",
+  "raftNodeId",
+];
+
+const VARIABLES = ["OBJECTSTORE_ENDPOINT", "OBJECTSTORE_BUCKET", "MINIO_ENDPOINT", "MINIO_BUCKET", ...SECRET_VARIABLES];
+
+export const ROLLBACK_KEEPS: System["rollbackKeeps"] = {
+  settings: [
+    /^(tenant|suspended|restoring|backup|envelopeKey|clientInstance\.tenant|objectStore\.(endpoint|tls|bundled|size|storageClassName))$/,
+    RegExp(`${BACKEND}\\.(${FIELDS.join("|")}|env\\.(${VARIABLES.join("|")}))$`),
+  ],
+  workloads: /^(staticRunner|runners\.[^.]+)$/,
+};

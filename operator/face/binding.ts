@@ -1,0 +1,68 @@
+/**
+ * What a workload's data depends on: the keys it is sealed with, and where it is. The status is the record. The
+ * Deployment carries a copy, written with the pod itself, for a crash between that write and the status. The
+ * workload's Lease carries another, which outlives the resource.
+ */
+import type { KubeObject } from "../../lib/kube/client.ts";
+import type { LiveDeployment, LivePod } from "../../lib/kube/rollout.ts";
+import { NAMES } from "../../model/face/contract.ts";
+import { placeIdOf } from "../../model/face/database/data-location.ts";
+import { keysIn } from "../../model/face/secrets/envelope-key.ts";
+import { LEDGERS_OWNER } from "../../model/face/database/keeper.ts";
+import type { WorkloadStatus } from "../../model/face/kinds.ts";
+import { LEASES, SERVED_ANNOTATION } from "../../model/face/database/ledger.ts";
+import { asAnnotations, bindingOn, type DataBinding } from "../../model/face/database/binding.ts";
+import type { Workload } from "../../model/face/backend/workload.ts";
+import { covers } from "../../model/kube/covers.ts";
+import type { View } from "./view.ts";
+
+/** Until a backend has started there is no data, so a wrong first endpoint can be corrected freely. */
+export function readBinding(
+  status: WorkloadStatus | undefined,
+  deployment: LiveDeployment | undefined,
+  lease: KubeObject | undefined,
+  pods: LivePod[],
+): DataBinding {
+  const keys = keysIn(status);
+  const copy = keys.length > 0 && status?.dataLocation ? undefined : bindingOn(deployment);
+  const onLease = bindingOn(lease);
+  return {
+    keys: [keys, copy?.keys, onLease?.keys].find((copy) => copy?.length) ?? [],
+    location: status?.dataLocation ?? (pods.some(hasStarted) ? copy?.location : undefined) ?? onLease?.location,
+    volume: onLease?.volume,
+  };
+}
+
+/** Writes the Lease's copy, once there is data. */
+export async function saveBinding(
+  { name, role }: Workload,
+  value: DataBinding,
+  { manager, leases }: View,
+): Promise<void> {
+  if (!value.location) return;
+  const lease = leases.get(name);
+  // Written once: a place that the workload moves to has had no data yet.
+  const served = lease?.metadata.annotations?.[SERVED_ANNOTATION] ?? placeIdOf(value.location);
+  const { apiVersion } = LEASES;
+  const uid = leases.get(LEDGERS_OWNER)?.metadata.uid;
+  const metadata = {
+    name,
+    ...(uid && { ownerReferences: [{ apiVersion, kind: "Lease", name: LEDGERS_OWNER, uid }] }),
+    annotations: { ...asAnnotations(value), ...(role === "server" && { [SERVED_ANNOTATION]: served }) },
+  };
+  if (covers(lease, { metadata })) return;
+  leases.note(await manager.client.apply(leases.collection, name, { apiVersion, kind: "Lease", metadata }));
+}
+
+export function asStatus({ keys: [current, ...retired], location }: DataBinding): WorkloadStatus {
+  return {
+    envelopeKeyFingerprint: current,
+    retiredKeyFingerprints: retired.length > 0 ? retired : undefined,
+    dataLocation: location,
+  };
+}
+
+function hasStarted(pod: LivePod): boolean {
+  const backend = pod.status?.containerStatuses?.find(({ name }) => name === NAMES.backend);
+  return Boolean(backend?.state?.running ?? backend?.state?.terminated ?? backend?.lastState?.terminated);
+}
