@@ -29,8 +29,8 @@ const replicas = () =>
   );
 
 async function status() {
-  const version = await readStatus("dev", world.directory, world.session.connect(world.configOf("dev")));
-  return { ...version, text: formatStatus([version]) };
+  const stackStatus = await readStatus("dev", world.directory, world.session.connect(world.configOf("dev")));
+  return { ...stackStatus, text: formatStatus([stackStatus]) };
 }
 
 /** As the API server notes who has set a field. */

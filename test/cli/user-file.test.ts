@@ -39,9 +39,7 @@ describe("editing a user's file", () => {
       style,
       fc.constantFrom("\n", "\r\n"),
       (from, to, collectionStyle, lineBreak) => {
-        const [before, after] = [from, to].map((stackStatus) =>
-          JSON.parse(JSON.stringify({ kept: "1.10", ...stackStatus })),
-        );
+        const [before, after] = [from, to].map((settings) => JSON.parse(JSON.stringify({ kept: "1.10", ...settings })));
         const lines = Object.entries(JSON.parse(JSON.stringify(from))).map(([key, value]) =>
           collectionStyle === "flow" ? `${key}: ${JSON.stringify(value)} # ${key}\n` : stringify({ [key]: value }),
         );
@@ -49,8 +47,8 @@ describe("editing a user's file", () => {
           .map((line) => `face:${line}`)
           .join("")
           .replace(/^(?=.)/gm, "  ");
-        const [head, tail] = ["config:\n  face:kept:   '1.10' # why\n", "# the end\nother: 007\n"].map((settings) =>
-          settings.replaceAll("\n", lineBreak),
+        const [head, tail] = ["config:\n  face:kept:   '1.10' # why\n", "# the end\nother: 007\n"].map((text) =>
+          text.replaceAll("\n", lineBreak),
         );
         const text = head + body.replaceAll("\n", lineBreak) + tail;
         const edited = withEdits(text, editsBetween(text, before, after));

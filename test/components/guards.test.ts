@@ -217,7 +217,7 @@ describe("the guard of Secrets' values", () => {
         { "runtime-router-token": { token } },
       );
     assert.deepEqual(
-      ["x".repeat(16), "short", `${"x".repeat(16)}\n`].map((values) => token(values) !== ""),
+      ["x".repeat(16), "short", `${"x".repeat(16)}\n`].map((text) => token(text) !== ""),
       [false, true, true],
     );
   });

@@ -78,7 +78,7 @@ describe("the installation component", () => {
     const images = { backend: pulumi.output(pinned("built")), frontend: Promise.resolve("frontend:built") };
     const registered = await preview("prod", { staticRunner: {} }, { images });
     const pulled = (name: string) =>
-      ((text) => [text.image, text.imagePullPolicy])(
+      ((container) => [container.image, container.imagePullPolicy])(
         registered.get(`Deployment/${name}`).inputs.spec.template.spec.containers[0],
       );
     assert.deepEqual(
@@ -106,12 +106,12 @@ describe("the installation component", () => {
     const property = fc.asyncProperty(fc.array(fc.boolean(), { minLength: 64 }), async (coins) => {
       let tossed = 0;
       const wrap = (value, isRoot = false) => {
-        const container = Array.isArray(value)
+        const inner = Array.isArray(value)
           ? value.map((entry) => wrap(entry))
           : typeof value === "object"
             ? Object.fromEntries(Object.entries(value).map(([key, field]) => [key, wrap(field)]))
             : value;
-        return !isRoot && coins[tossed++ % coins.length] ? pulumi.output(container) : container;
+        return !isRoot && coins[tossed++ % coins.length] ? pulumi.output(inner) : inner;
       };
       assert.deepEqual(inputsOf(await preview("dev", everything, wrap(settings, true))), plain);
     });

@@ -19,8 +19,8 @@ describe("the linter's import rules", function () {
   for (const [file, path, expected] of [
     ["model/face/new.ts", "../../lib/bundle.ts", /^model may import only from model\./],
     ["lib/new.ts", "../model/values/json.ts", /^lib may import only from lib\./],
-    ...["components", "policies", "operator", "services"].map((inner) => [
-      `${inner}/new.ts`,
+    ...["components", "policies", "operator", "services"].map((folder) => [
+      `${folder}/new.ts`,
       "../cli/check.ts",
       /may import only/,
     ]),

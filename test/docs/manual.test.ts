@@ -54,8 +54,8 @@ describe("the manual", () => {
   });
 
   it("shows in the README only output of the tutorial, whose test compares it with the real one", () => {
-    const shown = [...read("README.md").matchAll(/^```console\n([^]*?)^```/gm)].flatMap(([, folder]) =>
-      folder!.split("\n"),
+    const shown = [...read("README.md").matchAll(/^```console\n([^]*?)^```/gm)].flatMap(([, block]) =>
+      block!.split("\n"),
     );
     assert.ok(shown.length > 0);
     const tutorial = read("docs/tutorial.md").split("\n");

@@ -19,8 +19,10 @@ describe("the page for rule authors", function () {
       program.getSourceFile(file)!.statements.filter(ts.isInterfaceDeclaration),
     );
     for (const name of ["Rule", "Plan", "Declared", "Entry", "SecretReference", "ExistingSecret", "Violation"]) {
-      const type = program.getTypeChecker().getTypeAtLocation(interfaces.find((block) => block.name.text === name)!);
-      const section = page.split(/^## /m).find((declaration) => declaration.startsWith(`${name}\n`))!;
+      const type = program
+        .getTypeChecker()
+        .getTypeAtLocation(interfaces.find((declaration) => declaration.name.text === name)!);
+      const section = page.split(/^## /m).find((text) => text.startsWith(`${name}\n`))!;
       const listed = [...section.matchAll(/^\| `([a-z]\w*)`/gm)].map(([, field]) => field);
       assert.deepEqual(
         listed.sort(),

@@ -93,7 +93,7 @@ describe("data and keys under the operator", () => {
     assert.equal(await podId(), pod);
   }
 
-  const section = (kind: string, spec: object) => ({ apiVersion: "v1", kind, metadata: { name: "strict" }, spec });
+  const resource = (kind: string, spec: object) => ({ apiVersion: "v1", kind, metadata: { name: "strict" }, spec });
   const absentWebhook = {
     apiVersion: "admissionregistration.k8s.io/v1",
     kind: "ValidatingWebhookConfiguration",
@@ -118,13 +118,13 @@ describe("data and keys under the operator", () => {
     ["another program's image", { image: IMAGE_TAGS.pause }, "TrialFailed", /lacks a shell, Litestream/],
     ["a node that does not exist", { nodeSelector: { disk: "none" } }, "Unschedulable", /node affinity/],
     ["TLS to a store that has none", { objectStoreTls: true }, "StoreUnavailable", /https:\/\/face-objectd:9000 does not answer/],
-    ["a LimitRange", note, "PodRefused", /maximum cpu usage per Container is 500m/, [section("LimitRange", { limits: [{ type: "Container", max: { cpu: "500m" } }] })]],
+    ["a LimitRange", note, "PodRefused", /maximum cpu usage per Container is 500m/, [resource("LimitRange", { limits: [{ type: "Container", max: { cpu: "500m" } }] })]],
     ["a webhook that is down", note, "ApplyRefused", /failed calling webhook "guard\.face\.test"/, [absentWebhook]],
   ];
   for (const [what, ...expected] of hopeless) it(`keeps the serving pod for ${what}`, () => isKept(...expected));
 
   it("rolls under a quota that has room only once the old pod has gone", async () => {
-    await space.apply(section("ResourceQuota", { hard: { "limits.cpu": "6500m" } }));
+    await space.apply(resource("ResourceQuota", { hard: { "limits.cpu": "6500m" } }));
     await until(
       "the quota's count",
       async () => (await space.get("quota/strict")).status?.used?.["limits.cpu"] === "6",

@@ -446,7 +446,7 @@ describe("Frontier's controller, with kubectl alone", () => {
         await apply("second", frontier);
         const { message } = await reaches("Failed", expected, "second");
         await until("the event", async () =>
-          (await events(reason, "second")).some((resource) => resource.message === message),
+          (await events(reason, "second")).some((event) => event.message === message),
         );
       });
     }

@@ -117,12 +117,12 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
     const twin = { ...(await stack.get(`pod/${metadata.name}`)), status: undefined };
     twin.metadata = { name: "twin", labels: { ...metadata.labels, "pod-template-hash": "twin" } };
     // On a volume of its own, as on another node, so that no lock on the file holds it back.
-    twin.spec.volumes = twin.spec.volumes.map((condition) =>
-      condition.name === "state" ? { name: "state", emptyDir: {} } : condition,
+    twin.spec.volumes = twin.spec.volumes.map((volume) =>
+      volume.name === "state" ? { name: "state", emptyDir: {} } : volume,
     );
     await stack.apply(twin);
     const statusOf = async (name: string) =>
-      (await stack.get("pod/twin")).status.initContainerStatuses?.find((volume) => volume.name === name);
+      (await stack.get("pod/twin")).status.initContainerStatuses?.find((status) => status.name === name);
     await until("the twin's keeper", async () => (await statusOf("keeper"))?.state.running);
     await sleep(5000);
     assert.equal((await statusOf("keeper")).started, false);

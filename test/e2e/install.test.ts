@@ -15,7 +15,7 @@ describe("the package", () => {
   const made: Namespace[] = [];
   let stack: Stack;
   after(async () => {
-    for (const status of made) await status.remove();
+    for (const stack of made) await stack.remove();
     rmSync(root, { recursive: true });
   });
 

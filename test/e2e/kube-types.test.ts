@@ -78,8 +78,8 @@ describe("the Kubernetes types in a stack file", () => {
       const plan = parsed.ok ? planStack(parsed.config) : undefined;
       if (!plan || findingsOf(plan).some(blocks)) return void count.refused++;
       count.passed++;
-      for (const { object: stack } of plan.entries.filter(({ object }) => object.kind in PLURALS)) {
-        const object = { ...stack, metadata: { ...stack.metadata, namespace: space.name } };
+      for (const { object: planned } of plan.entries.filter(({ object }) => object.kind in PLURALS)) {
+        const object = { ...planned, metadata: { ...planned.metadata, namespace: space.name } };
         if (asked.size === asked.add(JSON.stringify(object)).size) continue;
         const collection = { apiVersion: object.apiVersion, plural: PLURALS[object.kind], namespace: space.name };
         const stored = await client

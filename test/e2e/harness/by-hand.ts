@@ -18,8 +18,8 @@ export const QUICK = { probes: { disabled: true }, terminationGracePeriodSeconds
 export const NO_STORE = { ...QUICK, objectStoreEndpoint: "" };
 
 function resource(kind: string, name: string, spec: object) {
-  const event = { image: IMAGE_TAGS.backend, resources: SMALL, ...spec };
-  return { apiVersion: "runink.org/v1alpha1", kind, metadata: { name }, spec: event };
+  const fullSpec = { image: IMAGE_TAGS.backend, resources: SMALL, ...spec };
+  return { apiVersion: "runink.org/v1alpha1", kind, metadata: { name }, spec: fullSpec };
 }
 
 export const controlPlane = (spec: object = {}, name = "face-control-plane") =>
@@ -44,7 +44,10 @@ export async function prepare(
   { store = false, operator = true, podSecurity = "privileged" }: Prerequisites = {},
 ) {
   const common = { namespace: namespace.name, imagePullPolicy: "IfNotPresent" } as const;
-  const fullSpec = buildOperator({ ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL }, bundleOwnProgram);
+  const operatorObjects = buildOperator(
+    { ...common, image: IMAGE_TAGS.node, inferenceUrl: INFERENCE_URL },
+    bundleOwnProgram,
+  );
   await namespace.apply(...FACE_KINDS.map(buildCrd), buildNamespace(namespace.name, podSecurity));
   await namespace.kubectl("wait", "--for=condition=Established", "crd", "--all");
   await putMeshCa(namespace);
@@ -55,7 +58,7 @@ export async function prepare(
       ...buildObjectStore({ ...common, image: IMAGE_TAGS.objectStore, nodeImage: IMAGE_TAGS.node, size: "1Gi" }),
     );
   }
-  await namespace.apply(...fullSpec.filter(({ kind }) => operator || kind !== "Deployment"));
+  await namespace.apply(...operatorObjects.filter(({ kind }) => operator || kind !== "Deployment"));
   if (operator) await namespace.kubectl("rollout", "status", "deployment", "--timeout=120s");
 }
 

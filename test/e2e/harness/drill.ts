@@ -78,8 +78,7 @@ export async function drawRounds(seed: number, faults: number, hasNodes: boolean
   // The store can be damaged only while it is up.
   const inOrder = (round: Round) =>
     round.filter(
-      (operatorObjects, index) =>
-        !(kindOf(operatorObjects) === "Replica damage" && round.slice(0, index).includes("stop the store")),
+      (fault, index) => !(kindOf(fault) === "Replica damage" && round.slice(0, index).includes("stop the store")),
     );
   let count = 0;
   return drawn.map(inOrder).filter((round) => (count += round.length) - round.length < faults);
@@ -113,7 +112,7 @@ export async function drill(subject: Subject, rounds: Round[], say: (line: strin
       await sleep(1000);
       const all = await subject.list("cp,pods");
       const { metadata, status } = all.find(({ kind }) => kind === "ControlPlane");
-      const pods = all.filter((fault) => fault.metadata.labels?.["app.kubernetes.io/instance"] === WORKLOAD);
+      const pods = all.filter((pod) => pod.metadata.labels?.["app.kubernetes.io/instance"] === WORKLOAD);
       const { reason, message } = status.conditions.find(({ type }) => type === "Ready");
       const token = /lostRows to (\S+)$/.exec(message)?.[1];
       const isServing =

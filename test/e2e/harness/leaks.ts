@@ -33,8 +33,8 @@ export function backendFilesOf(stack: Stack): string {
 export function leaksIn(places: Record<string, string>, secrets: readonly string[]): string[] {
   const needles = secrets.flatMap((secret) => {
     const bytes = [Buffer.from(secret), Buffer.from(secret, /^[0-9a-f]+$/.test(secret) ? "hex" : "base64")];
-    const encoded = bytes.flatMap((podIdentity) =>
-      podIdentity.length < 12 ? [] : [podIdentity.toString("base64"), podIdentity.toString("hex")],
+    const encoded = bytes.flatMap((value) =>
+      value.length < 12 ? [] : [value.toString("base64"), value.toString("hex")],
     );
     // A line from the middle stands for a PEM, whose line breaks JSON would escape.
     return [secret.split("\n")[2] ?? secret, ...encoded];

@@ -94,9 +94,9 @@ export class Namespace {
     const pods = (await this.list("pods")).filter(({ metadata }) => !metadata.deletionTimestamp);
     const groups = Object.groupBy(pods, ({ metadata }) => metadata.labels["app.kubernetes.io/instance"]);
     return Object.fromEntries(
-      Object.entries(groups).map(([name, value]) => [
+      Object.entries(groups).map(([name, group]) => [
         name,
-        value!
+        group!
           .map((pod) => pod.metadata.uid)
           .sort()
           .join(),

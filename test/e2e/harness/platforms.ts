@@ -35,7 +35,7 @@ const pair = (version: string, kind: string, spec: object, binding = {}, metadat
   [
     { kind, spec: { matchConstraints, ...spec } },
     { kind: `${kind}Binding`, spec: { policyName: metadata.name, ...binding } },
-  ].map((group) => ({ apiVersion: `admissionregistration.k8s.io/${version}`, metadata, ...group }));
+  ].map((object) => ({ apiVersion: `admissionregistration.k8s.io/${version}`, metadata, ...object }));
 
 export const PLATFORM_POLICIES = [
   ...pair("v1beta1", "MutatingAdmissionPolicy", { reinvocationPolicy: "Never", mutations: ASSIGNMENTS }),

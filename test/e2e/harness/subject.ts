@@ -37,7 +37,7 @@ export class Subject extends Namespace {
   /** Waits until the control plane has this condition, or has it no more, and gives it. */
   async condition(type: string, holds = true, timeoutMs = 60_000) {
     const check = async () => {
-      const found = (await this.get(CP)).status.conditions.find((object) => object.type === type);
+      const found = (await this.get(CP)).status.conditions.find((condition) => condition.type === type);
       return holds === Boolean(found) ? (found ?? true) : sleep(700, false);
     };
     return until(`the condition ${type} to ${holds ? "come" : "go"}`, check, timeoutMs);
