@@ -34,9 +34,9 @@ const withoutKubeconfigPath: pulumi.ResourceTransformation = ({ props, opts }) =
 /** The one cluster that a stack deploys to. Its providers exist only once it has been identified. */
 export class Cluster extends pulumi.ComponentResource {
   readonly provider: k8s.Provider;
-  /** Its create fails on an object that exists, where server-side apply would overwrite it. For Secrets. */
+  /** The provider for Secrets. Its create fails on an existing object, which server-side apply would overwrite. */
   readonly createOnlyProvider: k8s.Provider;
-  /** Its arguments as an installation's config has them, to be checked there. */
+  /** The cluster's arguments in the form of `face:cluster`, for each installation to validate. */
   readonly config: Promise<ClusterConfig>;
   readonly dataNamespaces: DataNamespaces;
   readonly #client: Promise<KubeClient | undefined>;
@@ -59,9 +59,9 @@ export class Cluster extends pulumi.ComponentResource {
     const common: k8s.ProviderArgs = {
       context,
       kubeconfig: kubeconfig === undefined ? undefined : pulumi.secret(kubeconfig),
-      // A change of it replaces every resource, and so does a new address without it. A stack keeps its first value.
+      // Changing this replaces every resource, as would a new address without it. A stack keeps its first value.
       clusterIdentifier: "face",
-      // Said outright, since the environment could switch these on.
+      // These are explicit, since environment variables could switch them on.
       deleteUnreachable: false,
       skipUpdateUnreachable: false,
       enableConfigMapMutable: true,
@@ -80,14 +80,14 @@ export class Cluster extends pulumi.ComponentResource {
     this.registerOutputs({ context });
   }
 
-  /** Holds back the CRDs and every installation until `verdict` resolves. It must wait for none of them. */
+  /** Holds back the CRDs and every installation until `verdict` resolves. `verdict` must wait for none of them. */
   judgeTogether(verdict: Promise<unknown>): void {
     this.#verdicts.push(verdict);
   }
 
-  /** Rejects if an installation that is judged together with the others is refused. */
+  /** Waits for every verdict given to `judgeTogether`, and rejects if one of those installations is refused. */
   async admitted(): Promise<void> {
-    // By the time that the cluster has answered, the program has constructed them.
+    // By the time that the cluster has answered, the program has constructed the installations.
     await this.#client;
     await Promise.all(this.#verdicts);
   }

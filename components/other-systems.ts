@@ -4,7 +4,8 @@ import type { LoadedConfig } from "./stack-config.ts";
 
 /**
  * Loads Frontier and the tenant runtime, each only if the config switches it on. Gives a function that installs them
- * and returns their outputs. Load before you create the `Cluster`: what it judges together has no `await` in between.
+ * and returns their outputs. Call this before you create the `Cluster`: the installations that it checks together
+ * must be constructed with no `await` in between.
  */
 export async function loadOtherSystems(config: LoadedConfig): Promise<(cluster: Cluster) => pulumi.Inputs> {
   const frontier = config.frontier && { args: config.frontier, ...(await import("./frontier/index.ts")) };

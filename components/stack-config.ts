@@ -18,7 +18,7 @@ import type { FaceInstallationArgs } from "./face/installation.ts";
 import type { FrontierInstallationArgs } from "./frontier/index.ts";
 import type { TenantRuntimeArgs } from "./tenant-runtime/index.ts";
 
-/** Plain values, but for the secrets. */
+/** A component's arguments as plain values, except for the secrets. */
 type Settings<Args, Secrets = object> = pulumi.Unwrap<Omit<Args, "cluster" | "crds" | keyof Secrets>> & Secrets;
 
 /** A stack's config, with the arguments of each system that it switches on. */
@@ -49,7 +49,7 @@ export async function loadStackConfig(): Promise<LoadedConfig> {
 function argumentsOf(system: System, config: StackConfig, raw: RawConfig): object {
   const keys = Object.keys(settingsOf([system])).filter((key) => key !== "cluster" && key !== "crds");
   const secrets = config.givenSecrets.filter((key) => system.secretSettings?.[key]);
-  // One that may stand unencrypted may come from a shared file, which the engine has not read.
+  // A secret that may be unencrypted may come from a shared file, which the engine has not read.
   const secretOf = (key: string): pulumi.Output<string> =>
     raw[key] === ENCRYPTED ? new pulumi.Config(PROJECT).requireSecret(key) : pulumi.secret(String(raw[key]));
   return {
@@ -59,7 +59,7 @@ function argumentsOf(system: System, config: StackConfig, raw: RawConfig): objec
   };
 }
 
-/** The settings that the engine passes, laid over those of the shared files. */
+/** Parses the settings that the engine passes, merged over those of the shared files. */
 export async function parseOwnStack(rules: readonly Rule[] = []): Promise<Parsed & { raw?: RawConfig }> {
   const project = findProject(pulumi.getRootDirectory());
   const written = readOwnFile(project);
@@ -92,7 +92,7 @@ function isEncrypted(key: string): boolean {
   return (JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS || "[]") as string[]).includes(key);
 }
 
-/** The engine turns `1.0` into `1` before the program sees it; only the file still shows that. There may be no file. */
+/** Reads the stack file, if any, for its spellings: the engine turns `1.0` into `1` before the program sees it. */
 function readOwnFile(project: Project): Layer {
   const file = pathIn(project, stackFileOf(project, pulumi.getStack()));
   try {

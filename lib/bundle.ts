@@ -26,7 +26,7 @@ export function bundleProgram(entry: string, external: readonly string[] = []): 
   return outputFiles.map((file) => file.text).join("");
 }
 
-/** Starting esbuild's worker thread costs more than a build. It reads the variable as it loads, and so would the worker. */
+/** Loads esbuild without its worker thread, which costs more than a build. It reads the variable as it loads. */
 function loadEsbuild(): typeof Esbuild {
   process.env.ESBUILD_WORKER_THREADS = "0";
   const esbuild = createRequire(import.meta.url)("esbuild") as typeof Esbuild;

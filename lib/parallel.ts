@@ -1,4 +1,4 @@
-/** Like `Promise.all` over a map, with at most `limit` under way. They begin in order. */
+/** Maps `items` like `Promise.all`, with at most `limit` calls under way. The calls begin in order. */
 export async function inParallel<Item, Result>(
   items: readonly Item[],
   limit: number,

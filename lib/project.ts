@@ -3,7 +3,7 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, extname, join, relative, resolve, sep } from "node:path";
 import { parse } from "yaml";
 
-/** In the order that Pulumi tries them. */
+/** The extensions of a project file, in the order that Pulumi tries them. */
 export const EXTENSIONS = [".json", ".yaml", ".yml"];
 
 export const POLICY_PACK = "policies";
@@ -12,11 +12,11 @@ export interface Project {
   root: string;
   /** The folder of the stack files. */
   stacks: string;
-  /** That of the project's own file, which its stack files must have too. */
+  /** The extension of the project file, which the stack files must have too. */
   extension: string;
-  /** The name of its own file; undefined if it has none. */
+  /** The name of the project file; undefined if there is none. */
   project?: string;
-  /** Takes a path from the root. It throws an error whose message is a clause, and a fix. */
+  /** Reads a file by its path from the root. An error's message is a clause that gives the fault, and then a fix. */
   read: (file: string) => string;
 }
 
@@ -24,7 +24,7 @@ const MAX_FILE_BYTES = 5 * 1024 * 1024;
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
-/** The nearest project at or above `start`. With none, `start` is taken for one. */
+/** Finds the nearest project at or above `start`. If there is none, `start` is taken as the root. */
 export function findProject(start: string): Project {
   for (let root = resolve(start); ; root = dirname(root)) {
     const file = EXTENSIONS.map((extension) => join(root, `Pulumi${extension}`)).find(isFile);
@@ -40,7 +40,7 @@ function projectAt(root: string): Project {
   return { root, stacks: root, extension: ".yaml", read: (file) => readText(join(root, file)) };
 }
 
-/** As `read` takes it. */
+/** Gives `path` relative to the project's root, with forward slashes, as `Project.read` takes it. */
 export function pathIn({ root }: Project, path: string): string {
   return relative(root, path).replaceAll(sep, "/");
 }
@@ -73,7 +73,7 @@ function stackFolderIn(file: string): string {
       string,
       unknown
     >;
-    // As text, `config` is the setting's older name.
+    // A `config` that is a string is the older name of `stackConfigDir`.
     return [stackConfigDir, config].find((folder) => typeof folder === "string") ?? "";
   } catch {
     throw new Error(`${file} is not a valid project file. Run pulumi about to see why, and correct it.`);

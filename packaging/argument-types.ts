@@ -11,11 +11,11 @@ const capitalized = (key: string): string => key.replace(/^./, (first) => first.
 
 /** A module with an interface for each of `roots`, and one for each distinct section within them. */
 export function buildArgumentTypes(roots: Record<string, Schema>): string {
-  /** By its body, each interface's name. */
+  /** The name of each interface, by its body. */
   const names = new Map<string, string>();
   const isTaken = (name: string): boolean => [...names.values()].includes(name);
 
-  /** `stems` are the names that it may take, the best first. */
+  /** Gives a schema's TypeScript type. `stems` are the names that a new interface may take, the best first. */
   function typeOf(schema: Schema, stems: string[]): string {
     const inner = (innerSchema: unknown): string =>
       `Input<${typeOf(

@@ -29,7 +29,7 @@ const LIBRARY: BuildOptions = {
   banner: { js: REQUIRE_SHIM },
 };
 
-/** Small libraries go inside, so that few files are read, and a user's other packages change nothing. */
+/** Small libraries are bundled, so that few files are read and a user's other packages change nothing. */
 const COMMON = {
   absWorkingDir: ROOT,
   bundle: true,
@@ -38,7 +38,7 @@ const COMMON = {
   external: ["@pulumi/*", "@kubernetes/*", "@peculiar/*", "reflect-metadata"],
 } satisfies BuildOptions;
 
-/** CommonJS, since an `import` of one of Node's modules also loads all that it would otherwise load on demand. */
+/** The CLI is CommonJS, since an `import` of a Node module also loads the parts that `require` loads on demand. */
 const COMMAND: BuildOptions = {
   entryPoints: ["cli/facectl.ts"],
   outfile: join(DIST, "cli.cjs"),
@@ -47,7 +47,7 @@ const COMMAND: BuildOptions = {
   define: { "import.meta.dirname": "__dirname", "import.meta.url": "__filename" },
 };
 
-/** A command parses too little for zod to earn back the compiling of its schemas. */
+/** The CLI's entry script. It turns off zod's JIT, since a command parses too little to gain from it. */
 const LAUNCHER = `#!/usr/bin/env node
 require("node:module").enableCompileCache?.();
 globalThis.__zod_globalConfig = { jitless: true };

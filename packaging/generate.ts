@@ -38,7 +38,7 @@ const toSchema = (schema: z.core.$ZodType): Schema => z.toJSONSchema(schema, { t
 const childrenOf = (schema: Schema): [string, Schema][] =>
   Object.entries(schema.properties ?? {}) as [string, Schema][];
 
-/** As strict about keys as the program is, and as lenient about how a scalar or an empty section is typed. */
+/** Adapts a schema to be as strict about keys as the program, and as lenient about scalars and empty sections. */
 function forEditors(schema: Schema): Schema {
   const { type, properties, items, additionalProperties, ...rest } = schema;
   const also: Record<string, string[]> = { string: ["number", "boolean"], object: ["null"], array: ["null"] };
@@ -174,7 +174,7 @@ function buildArgumentModules(): Record<string, string> {
   return Object.fromEntries(Object.entries(modules).map(([file, roots]) => [file, buildArgumentTypes(roots)]));
 }
 
-/** By path in the checkout, what each generated file should hold. */
+/** Gives the text that each generated file should hold, by its path in the checkout. */
 export function generate(): Record<string, string> {
   const tables = buildTables();
   const pages = PAGES_WITH_TABLES.map((page) => [

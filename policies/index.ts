@@ -7,13 +7,13 @@ import { buildPolicies } from "./policies.ts";
 
 export * from "./own.ts";
 
-/** For the engine's first calls, which the loading would hold up. */
+/** How long to put off loading the rules, which would delay the answers to the engine's first calls. */
 const HEAD_START_MS = 300;
 
 export interface PackOptions {
-  /** `face` by default. */
+  /** The pack's name; `face` by default. */
   name?: string;
-  /** Rules for the pack alone. Those of `rules.ts`, in the pack's folder, run wherever ours do. */
+  /** Rules that run only in the pack. Those in the pack's `rules.ts` run wherever the built-in rules do. */
   rules?: readonly Rule[];
   /** Ordinary CrossGuard policies of your own. */
   policies?: Policies;

@@ -17,7 +17,7 @@ const SECRETS_CONFIG: StackValidationPolicy["configSchema"] = {
 /** The engine starts the program only once the pack has listed its policies, so the list comes from a generated file. */
 export function buildPolicies(extra: readonly Rule[] = [], now = (): Date => new Date()): Policies {
   const rules = [...Object.entries(summaries), ...extra.map(({ id, summary }) => [id, summary] as const)];
-  // The policies run in this order. The first, which has the config, judges for all.
+  // The policies run in this order. The first has the config, and evaluates the rules for all of them.
   const listed = [
     ...rules.map(([name, description]) => ({ name, description, enforcementLevel: "mandatory" as const })),
     ...rules.map(([id, description]) => ({

@@ -46,7 +46,7 @@ export function readResources(resources: readonly Resource[], promised: readonly
 
 /**
  * After a refresh the engine also shows the resources that it is about to delete. An installation's record depends on
- * all that it still has, so any other object of its own is one of those.
+ * all that it still has, so any other object of the installation is about to be deleted, and is left out.
  */
 function withoutLeftovers(resources: readonly Resource[]): Resource[] {
   const installed = resources.filter(({ urn }) => INSTALLED.test(urn));

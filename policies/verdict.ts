@@ -8,13 +8,13 @@ import type { Rule } from "../model/plan/types.ts";
 import { foundAmong, loadSystems } from "../model/stack/systems.ts";
 import { readResources, type Resource } from "./resources.ts";
 
-/** By the name of a policy, what it has to report. */
+/** What each policy has to report, by its name. */
 export type Verdict = Map<string, { message: string; urn?: string }[]>;
 
-// The pack loads this module while the program starts, which is time enough for FACE too.
+// The pack loads this module while the program starts, which leaves time to load the FACE system too.
 await loadSystems(["face"]);
 
-/** `promised` are Secrets that the pack's config vouches for, as `namespace/name`. */
+/** Evaluates the rules. `promised` are the Secrets that the pack's config says exist, as `namespace/name`. */
 export async function judgeResources(
   resources: readonly Resource[],
   promised: readonly string[],

@@ -32,7 +32,7 @@ export async function readInstallation({
   return installationOf((await client.list({ ...LEASES, namespace })).items);
 }
 
-/** It says so if it passes over a newer backup, or if the choice is between installations. */
+/** Picks the backup to restore. It tells the user if it skips a newer one, or if two installations have backups. */
 export function choose(
   backups: readonly Backup[],
   installation: Installation & { tenant: string },
@@ -64,7 +64,7 @@ export function tenantOf(config: BackedUp): string {
   return dataLocationOf(controlPlaneOf(config)).tenant;
 }
 
-/** FACE binds its encryption to the tenant and to each bucket's name, so under others nothing would open. */
+/** Refuses a backup of another tenant or with other bucket names, since FACE binds its encryption to both. */
 export function refuseMisfit(manifest: BackupManifest, config: BackedUp): void {
   const { id, tenant } = manifest;
   const pod = controlPlaneOf(config);
@@ -94,7 +94,7 @@ export function describeLoss(say: Say, manifest: BackupManifest, config: BackedU
     );
 }
 
-/** Adds the command that restores the rest of a backup that is not whole. */
+/** Appends the command that restores the undamaged part of a backup. */
 export function withWayPastDamage(message: string, stack: string, backup: string): string {
   return `${message}\nTo bring back all that is whole: facectl restore ${stack} --backup ${backup} --skip-damaged`;
 }

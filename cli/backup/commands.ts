@@ -38,7 +38,7 @@ export function create(options: Options): Promise<ExitCode> {
 
 type Listed = Backup & { isForeign: boolean };
 
-/** Newest first. */
+/** Lists the backups, newest first. */
 async function readBackups(session: Session, installation: LiveInstallation): Promise<Listed[]> {
   const { backups } = await ask(session, installation, { do: "list" });
   const { namespace } = installation.config as BackedUp;

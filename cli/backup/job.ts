@@ -1,4 +1,4 @@
-/** Asks a stack's cluster to do something with its backups. Only a Job there has the keys to the stores, and can reach them. */
+/** Runs a backup operation as a Job, since only a pod in the cluster has the stores' keys and can reach them. */
 import { podsOfJob, readResult } from "../../lib/kube/run-pod.ts";
 import type { LivePod } from "../../lib/kube/rollout.ts";
 import { messageOf } from "../../lib/process/log.ts";

@@ -14,7 +14,7 @@ export interface KeySources {
   keys?: string;
 }
 
-/** It reads the files at once, so that a mistake in one shows before anything is deployed. */
+/** Reads the key files at once, so that a mistake in one shows before anything is deployed. */
 export function openKeySources({
   identity,
   keys,

@@ -9,7 +9,7 @@ import type { Session } from "./session.ts";
 
 export type CheckRun = CheckResult & { log?: string[] };
 
-/** One after another, since they may share data. One that fails does not stop the rest, and Ctrl-C does. */
+/** Runs the checks in turn, since they may share data. A failed check does not stop the rest, but Ctrl-C does. */
 export async function runChecks(
   { say, interrupted }: Session,
   installation: LiveInstallation,

@@ -16,15 +16,15 @@ export const READERS = 8;
 
 export interface Health {
   plan: Plan;
-  /** Undefined until a first update has succeeded. */
+  /** The deployed release and its history. It is undefined until a first update has succeeded. */
   deployed: Deployed | undefined;
   /** Whether the last deploy is known to have been of the files as they are now. */
   isFileDeployed: boolean;
   workloads: WorkloadState[];
   objects: ObjectState[];
-  /** By key of the release, the images of the pods that are Ready. */
+  /** The images that the Ready pods run, by their key in the release. */
   running: Record<string, readonly string[]>;
-  /** Those of them that are not the record's. */
+  /** The running images that differ from those in the record. */
   strays: Release;
   unfinished?: Unfinished;
 }

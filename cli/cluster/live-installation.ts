@@ -32,14 +32,14 @@ export interface Deployed extends DeployedRelease {
   journal: Journal;
 }
 
-/** Whether it is the latest that happened to the stack, and went wrong. */
+/** Whether `entry` did not succeed, and the record has not been given a release since. */
 export function isOpen(entry: JournalEntry, { since = "" }: Deployed): boolean {
   return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
 }
 
 export class LiveInstallation {
   readonly config: StackConfig;
-  /** One for each system. */
+  /** The namespace of each system. */
   readonly namespaces: readonly string[];
   readonly client: KubeClient;
   readonly #plurals = new Map<string, Promise<Map<string, string>>>();
@@ -60,7 +60,7 @@ export class LiveInstallation {
     return new LiveInstallation(config, client);
   }
 
-  /** Undefined until a first update has succeeded. */
+  /** Reads the deployed release and its history. Gives undefined until a first update has succeeded. */
   async deployed(): Promise<Deployed | undefined> {
     const records = await this.#records();
     if (records.length === 0) return undefined;
@@ -96,7 +96,7 @@ export class LiveInstallation {
     return this.client.get(collection, name);
   }
 
-  /** A dry run, which passes through admission and stores nothing. */
+  /** Sends `object` as a server-side dry run, which passes through admission and stores nothing. */
   tryOut(collection: Collection, object: Manifest, verb: "create" | "apply"): Promise<KubeObject> {
     const query = { dryRun: "All" };
     return verb === "create"
@@ -108,7 +108,7 @@ export class LiveInstallation {
     return this.client.listIfServed<T>(collection, query);
   }
 
-  /** Undefined if the cluster does not serve that kind. */
+  /** Looks up the resource type of a kind. Gives undefined if the cluster does not serve it. */
   async typeOf(apiVersion: string, kind: string): Promise<ResourceType | undefined> {
     const plurals = this.#plurals.get(apiVersion) ?? this.client.discover(apiVersion);
     this.#plurals.set(apiVersion, plurals);
@@ -116,7 +116,7 @@ export class LiveInstallation {
     return plural === undefined ? undefined : { apiVersion, plural };
   }
 
-  /** Hides every secret that these pods are given. It rejects if the caller may not read one. */
+  /** Gives a function that hides these pods' secrets in a text. It rejects if the caller may not read one. */
   async redactorFor(pods: readonly { namespace: string; spec: V1PodSpec }[]): Promise<(text: string) => string> {
     const names = pods.flatMap(({ namespace, spec }) =>
       secretReferencesOf(spec).map(({ name }) => `${namespace}/${name}`),
@@ -133,12 +133,12 @@ export class LiveInstallation {
     return redactor([...values, ...secretsIn(pods).map((secret) => Buffer.from(secret))]);
   }
 
-  /** A program may print what it was given, so its secrets are hidden. */
+  /** Gives the end of a container's log with the pod's secrets hidden, since a program may print them. */
   async lastLogLines(pod: LivePod, container: string, previous: boolean, tailLines = 15): Promise<string[]> {
     const redact = await this.redactorFor([{ namespace: namespaceOf(pod), spec: pod.spec ?? { containers: [] } }]);
     const query = { container, previous, tailLines };
     const path = pathOf({ ...PODS, namespace: namespaceOf(pod) }, `${pod.metadata.name}/log`, query);
-    // A line is cut only once it is clean, or half of a secret would stay.
+    // Each line is redacted before it is shortened, or half of a secret could remain.
     return Array.fromAsync(this.client.lines(path, AbortSignal.timeout(10_000)), (line) => redact(line).slice(0, 1000));
   }
 
@@ -150,7 +150,7 @@ export class LiveInstallation {
     return askPod(this.client.connection, pod, path);
   }
 
-  /** An update may have installed the kind since. */
+  /** Repeats API discovery, since an update may have installed the kind after the first lookup. */
   async #discoverAgain(apiVersion: string, kind: string): Promise<string | undefined> {
     const plurals = this.client.discover(apiVersion);
     this.#plurals.set(apiVersion, plurals);
@@ -163,7 +163,7 @@ export class LiveInstallation {
   }
 }
 
-/** The record of a system that was added later has no copy yet. */
+/** Reads the history from the first record that has one. The record of a newly added system has none yet. */
 function journalOf(records: readonly KubeObject[]): Journal {
   return readJournal(records.map(({ metadata }) => metadata.annotations?.[JOURNAL_ANNOTATION]).find(Boolean));
 }

@@ -1,4 +1,4 @@
-/** Holds each object of a Plan against what the cluster has. */
+/** Compares each object of a Plan with the live object in the cluster. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import { othersFieldsOf } from "../../lib/kube/hand-edits.ts";
 import { covers } from "../../model/kube/covers.ts";
@@ -19,21 +19,21 @@ export interface ObjectState {
   /** `Kind/name`. */
   resource: string;
   namespace?: string;
-  /** `Differs`: the file says something else, and nobody is known to have edited the object. */
+  /** `Differs` means that the stack file says something else, but nobody is known to have edited the object. */
   state: "Present" | "Missing" | "Deleting" | "NotReady" | "Edited" | "Differs" | "Unchecked";
   /** What is wrong, in whole sentences. */
   message?: string;
   /** `from` is what the stack declares, and `to` what the cluster has. */
   fields?: FieldChange[];
-  /** Whether someone else supplies it. */
+  /** Whether the object is supplied from outside the stack, as an existing Secret is. */
   isExternal?: true;
   live?: KubeObject;
 }
 
-/** Programs write most of these, and only ask for the rest. */
+/** The kinds whose fields controllers fill in, so that an added field is not a hand edit. */
 const FILLED_IN = ["Lease", "PersistentVolumeClaim", "Namespace", "ServiceAccount", "CustomResourceDefinition"];
 
-/** These may be large or secret, and a namespace may have many that are not ours. */
+/** The kinds that are fetched by name, not listed: they may be large or secret, and many may not be ours. */
 const READ_BY_NAME = ["Secret", "ConfigMap"];
 
 const READINESS = ["Ready", "Accepted", "Programmed", "Established"];
@@ -42,13 +42,13 @@ export function isFaulty({ state }: ObjectState): boolean {
   return !["Present", "Differs", "Unchecked"].includes(state);
 }
 
-/** The kinds that the caller may not read, in order. */
+/** The kinds that the caller may not read, sorted. */
 export function unreadKindsOf(objects: readonly Pick<ObjectState, "state" | "resource">[]): string[] {
   const kinds = objects.flatMap(({ state, resource }) => (state === "Unchecked" ? resource.split("/", 1) : []));
   return [...new Set(kinds)].sort();
 }
 
-/** With `isFileDeployed`, every difference is someone's edit, also a removed field, which leaves no other trace. */
+/** Reads the state of each planned object. With `isFileDeployed`, a missing field also counts as a hand edit. */
 export async function readObjects(
   installation: LiveInstallation,
   plan: Plan,
@@ -101,7 +101,7 @@ export async function readObjects(
 
 type Verdict = Pick<ObjectState, "state" | "message" | "fields">;
 
-/** It lists each kind once in each namespace. */
+/** Gives a function that finds an object's live version. It lists each kind only once in each namespace. */
 function finder(installation: LiveInstallation): (object: Manifest) => Promise<KubeObject | undefined> {
   const lists = new Map<string, Promise<KubeObject[]>>();
   return async ({ apiVersion, kind, metadata: { name, namespace } }) => {
@@ -137,7 +137,7 @@ function findUnready(live: KubeObject): Verdict | undefined {
   return isLost ? { state: "NotReady", message: `${idOf(live)} has lost its volume.` } : undefined;
 }
 
-/** What a controller builds may be ahead of the file or behind it, so there only an edit counts. */
+/** Compares the fields. An object that a controller builds may lag or lead the file, so only its edits count. */
 function judgeFields(object: Manifest, live: KubeObject, isDeclared: boolean, isFileDeployed: boolean): Verdict {
   const others = othersFieldsOf(live, [MANAGED_BY.operator]);
   const contentOf = ({ apiVersion, kind, status, metadata, ...content }: Manifest): object => ({

@@ -15,13 +15,13 @@ import { ONE_OFF_LABEL, ONE_OFF_SECONDS } from "../../model/pod/one-off.ts";
 import { podOf } from "../../model/pod/inspect.ts";
 import type { Warning } from "./warnings.ts";
 
-/** `obstacle` says in a sentence why it did not run to its end. */
+/** The pod that has ended, or a sentence that says why it did not run to its end. */
 export type OneOffResult = { pod: LivePod } | { obstacle: string; isPullFailure?: true };
 
 export interface OneOffOptions {
-  /** How long its containers may run. */
+  /** How long the pod's containers may run. */
   seconds?: number;
-  /** Called before a pod that has run is removed. */
+  /** A hook that is called after the pod has run, and before it is removed. */
   onEnd?: (pod: LivePod) => Promise<unknown>;
 }
 
@@ -71,7 +71,7 @@ function awaitEnd(
   });
 }
 
-/** Only an event tells of that, and the kubelet goes on waiting. The first seconds of a namespace bring such events too. */
+/** Finds a volume whose source is missing, which only an event reports. It ignores the pod's first 5 seconds. */
 async function findAbsentVolume(client: KubeClient, { metadata, status }: LivePod): Promise<string | undefined> {
   if (status?.phase !== "Pending" || Date.now() - Date.parse(metadata.creationTimestamp ?? "") < 5000) return undefined;
   const fieldSelector = `reason=FailedMount,involvedObject.uid=${metadata.uid}`;

@@ -1,4 +1,4 @@
-/** The rehearsals that a stack has on record: how they are kept and shown, and whether one vouches for a release. */
+/** Stores and formats a stack's rehearsal results, and decides whether one qualifies a release for promotion. */
 import { CONFIG_MAPS } from "../../lib/kube/types.ts";
 import { describeRelease, isSameImage, type Release } from "../../model/config/release.ts";
 import { RECORD_NAME } from "../../model/plan/record.ts";
@@ -15,7 +15,7 @@ async function readRehearsals(installation: LiveInstallation, namespace: string)
   return record.readRehearsals(valueAt(kept, ["data", record.REHEARSALS_KEY]) as string | undefined);
 }
 
-/** They end with the record. */
+/** Saves a rehearsal's result in a ConfigMap that the record owns, so that both are deleted together. */
 export async function keepRehearsal(
   installation: LiveInstallation,
   namespace: string,
@@ -32,7 +32,7 @@ export async function keepRehearsal(
   });
 }
 
-/** The newest rehearsal of `release`. It has only the images of the system that was copied. */
+/** Finds the newest rehearsal of `release`, comparing only the images of the system that was copied. */
 export async function findRehearsal(
   installation: LiveInstallation,
   release: Release,
@@ -45,7 +45,7 @@ export async function findRehearsal(
     );
 }
 
-/** Why it does not vouch for its release; undefined if it does. */
+/** Says why a rehearsal does not qualify its release for promotion. Gives undefined if it does. */
 export function findFlaw({ candidate, backup }: record.Rehearsal, config: StackConfig): string | undefined {
   if (!candidate.passed) return `it failed on backup ${backup.id}`;
   const age = Date.now() - Date.parse(backup.startedAt);

@@ -14,7 +14,7 @@ export interface Unfinished {
   next: string;
 }
 
-/** By key, the images of the Ready pods. A key with none is left out. The workloads' Plan must be that of `config`. */
+/** Gives the Ready pods' images by release key, omitting keys with none. `workloads` must come from `config`. */
 export function findRunning(
   workloads: readonly WorkloadState[],
   config: StackConfig,
@@ -42,7 +42,7 @@ export function findRunning(
   return Object.fromEntries(entries);
 }
 
-/** The images that pods run though the record, which changes only when an update succeeds, has others. */
+/** The running images that differ from the record's. The record changes only when an update succeeds. */
 export function straysIn(running: Record<string, readonly string[]>, recorded: Release): Release {
   return Object.fromEntries(
     Object.entries(running).flatMap(([key, images]) =>
@@ -51,7 +51,7 @@ export function straysIn(running: Record<string, readonly string[]>, recorded: R
   );
 }
 
-/** `tried` is the release of an update that Pulumi made alone, and that the record does not have. */
+/** Describes a deploy that failed or is under way. `tried` is the release that the cluster is trying to run. */
 export function findUnfinished(stack: string, deployed: Deployed, tried: Release): Unfinished | undefined {
   const last = deployed.journal.at(-1);
   const again = `facectl up ${stack}`;
@@ -67,7 +67,7 @@ export function findUnfinished(stack: string, deployed: Deployed, tried: Release
   return { what: `An update to ${describeRelease(tried)} is under way, or has failed.`, next };
 }
 
-/** The record changes only when an update succeeds, so after a failure it is not what the cluster is trying to run. */
+/** Finds the release that the cluster is trying to run. After a failed update, the record has an older one. */
 export async function findReleaseBeingLeft(installation: LiveInstallation, deployed: Deployed): Promise<Release> {
   const last = deployed.journal.at(-1);
   if (last && isOpen(last, deployed)) return last.left ?? last.release;

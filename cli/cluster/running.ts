@@ -6,25 +6,25 @@ import type { WorkloadState } from "./workloads.ts";
 
 export interface RunningImage {
   key: string;
-  /** With its digest. Undefined for a tag that the pods do not resolve to one. */
+  /** The image with its digest. It is undefined for a tag that the pods do not resolve to a single digest. */
   pinned?: string;
-  /** Since when a pod has been Ready on it with no break. Undefined if none is. */
+  /** The time since which a pod has been Ready on this image without a break. It is undefined if none is Ready. */
   readySince?: number;
 }
 
 export interface Running {
-  /** Those of the release that some workload is to run. */
+  /** The release's images that some workload should run. */
   images: RunningImage[];
-  /** Says what keeps the pods from being exactly the release. */
+  /** Why the pods do not run exactly the release, if they do not. */
   mismatch?: string;
 }
 
-/** Those of `images` whose digest is known. */
+/** Gives the images whose digest is known, as a release. */
 export function pinnedOf(images: readonly RunningImage[]): Release {
   return Object.fromEntries(images.flatMap(({ key, pinned }) => (pinned ? [[key, pinned] as const] : [])));
 }
 
-/** The workloads' Plan must have been made with `release` and `mirrors`. */
+/** Compares the pods with `release`. The workloads' Plan must have been made with `release` and `mirrors`. */
 export function readRunning(workloads: readonly WorkloadState[], release: Release, mirrors?: Release): Running {
   const mismatches: string[] = [];
   const images = Object.entries(release).flatMap(([key, image]): RunningImage[] => {

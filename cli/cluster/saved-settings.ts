@@ -9,7 +9,7 @@ import { canonicalJson, digestOf } from "../../model/values/digest.ts";
 const LABEL = "runink.org/settings";
 const FILE = "settings.json";
 
-/** Gives `record` the settings that `journal` names, if they are `added`, and takes away those that it no longer does. */
+/** Saves `added` in a ConfigMap that `record` owns, and deletes the saved settings that `journal` does not name. */
 export async function keepSettings(
   client: KubeClient,
   record: KubeObject,
@@ -33,7 +33,7 @@ export async function keepSettings(
   }
 }
 
-/** By their ids. One that was edited no longer has its id, and so is not found. */
+/** Reads the saved settings, by digest. Edited settings have another digest, so the history no longer finds them. */
 export async function readSettings(client: KubeClient, namespaces: readonly string[]): Promise<Map<string, Settings>> {
   const lists = namespaces.map((namespace) => client.list({ ...CONFIG_MAPS, namespace }, { labelSelector: LABEL }));
   const all = (await Promise.all(lists)).flatMap(({ items }) =>

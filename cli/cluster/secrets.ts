@@ -7,7 +7,7 @@ import { describeGap, secretGaps } from "../../model/pod/inspect.ts";
 import { describeSecretFault, findBinaryVariables, type ReadSecret } from "../../model/pod/secret-faults.ts";
 import type { LiveInstallation } from "./live-installation.ts";
 
-/** Each fault once, with its fix. A Secret that `isComing` may be absent. */
+/** Lists each fault once, with its fix. A Secret for which `isComing` is true may be absent. */
 export async function findSecretFaults(
   installation: LiveInstallation,
   plan: Plan,

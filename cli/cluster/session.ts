@@ -20,9 +20,9 @@ export interface Session {
   directory: string;
   /** Prints a line for a person. With `--json` it goes to standard error. */
   say: Say;
-  /** The same, for text whose own line breaks are meant. */
+  /** Prints like `say`, but keeps the text's line breaks. */
   print: Say;
-  /** Fires at Ctrl-C or SIGTERM. */
+  /** A signal that fires at Ctrl-C or SIGTERM. */
   interrupted: AbortSignal;
   /** Gives what the user typed, or undefined if there is no terminal. */
   ask: (question: string) => Promise<string | undefined>;
@@ -33,7 +33,7 @@ export interface Session {
 
 /**
  * Runs a command. With `--json`, its result, or its failure, is all that reaches standard output.
- * With `isQuiet`, nothing does but what the command itself writes there.
+ * With `isQuiet`, standard output gets only what the command itself writes there.
  */
 export async function inSession(
   { cwd, json, isQuiet }: CommonOptions & { isQuiet?: boolean },
@@ -65,7 +65,7 @@ export async function inSession(
   }
 }
 
-/** For what cannot be taken back. It rejects with `refusal` unless the user types the stack's name, or has said yes. */
+/** Confirms an irreversible action. It rejects with `refusal` unless the user types the stack's name or gave --yes. */
 export async function confirmByName(
   { ask }: Session,
   { stack, yes }: { stack: string; yes?: boolean },
@@ -84,7 +84,7 @@ async function ask(question: string, signal: AbortSignal): Promise<string | unde
   return answer.trim();
 }
 
-/** Pulumi's own lock covers the state. This one covers the stack file, from its reading to the end of the update. */
+/** Locks the stack file while `run` runs. Pulumi's own lock covers only the state. */
 export async function withFileLock<T>(directory: string, file: string, run: () => Promise<T>): Promise<T> {
   const lock = join(directory, dirname(file), `.${basename(file)}.lock`);
   if (!tryLock(lock)) {

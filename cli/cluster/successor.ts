@@ -1,4 +1,4 @@
-/** Asks the cluster whether it would take a pod, and makes none. */
+/** Asks the API server whether it would admit a pod, without creating one. */
 import type { V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { isRefusal } from "../../lib/kube/client.ts";
 import type { LivePod } from "../../lib/kube/rollout.ts";
@@ -10,7 +10,7 @@ import { checkSuccessor } from "../../model/pod/successor.ts";
 import type { LiveInstallation } from "./live-installation.ts";
 import { isDenied } from "./workloads.ts";
 
-/** The API server's words if it refuses `request`. It rejects if the caller may not even ask. */
+/** Gives the API server's message if it refuses `request`. It rejects if RBAC denies the request. */
 export function refusalOf(request: Promise<unknown>): Promise<string | undefined> {
   return request.then(
     () => undefined,
@@ -21,7 +21,7 @@ export function refusalOf(request: Promise<unknown>): Promise<string | undefined
   );
 }
 
-/** The `predecessors` will stop first, and the ConfigMaps of `coming` will be there. */
+/** Finds why a new pod could not start, given that `predecessors` have stopped and `coming`'s ConfigMaps exist. */
 export function askAboutSuccessor(
   installation: LiveInstallation,
   template: V1PodTemplateSpec & { spec: V1PodSpec },

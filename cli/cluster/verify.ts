@@ -1,4 +1,4 @@
-/** "Verified" means that all that a stack declares runs, now. */
+/** Verifies a deploy. A stack is "verified" when everything that it declares is running now. */
 import { isReady } from "../../lib/kube/rollout.ts";
 import type { Release } from "../../model/config/release.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
@@ -14,7 +14,7 @@ import type { Session } from "./session.ts";
 import { isFailing, failingLogOf, PATIENCE_SECONDS } from "./watch.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
 
-/** As long as a Deployment waits for its own pods. */
+/** Kubernetes' default progress deadline for a Deployment. */
 const ROLLOUT_SECONDS = 600;
 
 const RESTORE = "If something was deleted or edited by hand, put it back with facectl up --refresh.";
@@ -23,7 +23,7 @@ export interface Outcome {
   outcome: JournalEntry["outcome"];
   cause?: string;
   log?: string[];
-  /** With the digest of each image that runs. */
+  /** The release, with the digest of each image that runs. */
   release?: Release;
   checks?: CheckRun[];
 }
@@ -32,20 +32,20 @@ interface Subject {
   installation: LiveInstallation;
   config: StackConfig;
   plan: Plan;
-  /** Ends the cause of a failure. */
+  /** A sentence to append to the cause of a failure. */
   advice?: string;
 }
 
-/** What stands in the way. It may still clear, unless it is so for `seconds`. */
+/** A reason why the stack is not healthy yet. It becomes a failure once it has lasted for `seconds`. */
 interface Obstacle {
   cause: string;
   seconds: number;
   workload?: WorkloadState;
-  /** It is not known to be broken. */
+  /** Whether the check could not be made, so that the stack is not known to be broken. */
   isUnchecked?: true;
 }
 
-/** The built-in checks, and then the user's. A system that is scaled to zero has nothing for those to try. */
+/** Runs the built-in checks and then the user's. It skips the user's checks if a system is scaled to zero. */
 export async function verify(session: Session, subject: Subject): Promise<Outcome> {
   const { installation, config } = subject;
   const outcome = await awaitHealth(session, subject);
@@ -64,10 +64,10 @@ export async function verify(session: Session, subject: Subject): Promise<Outcom
   return { ...outcome, outcome: "failed", cause, log, checks };
 }
 
-/** The built-in checks. */
+/** Runs the built-in checks, repeating them until they pass or an obstacle has lasted too long. */
 export async function awaitHealth(session: Session, subject: Subject): Promise<Outcome> {
   const { installation, config, plan, advice = RESTORE } = subject;
-  /** By the patience that it gets, how long an obstacle has stood. */
+  /** The seconds waited so far, keyed by the obstacle's time limit. */
   const waited = new Map<number, number>();
   for (;;) {
     const workloads = await readWorkloads(installation, plan, { onDemand: true });
@@ -132,7 +132,7 @@ async function ask(
   return { cause: `The pods are ready, but ${path} fails on ${workload}: ${why}`, seconds: PATIENCE_SECONDS };
 }
 
-/** Nothing is broken, which is not yet to say that all was seen. */
+/** Gives the outcome when nothing is broken: `verified`, or only `deployed` if the release was not seen to run. */
 function describeSuccess(
   workloads: readonly WorkloadState[],
   objects: readonly ObjectState[],

@@ -10,7 +10,7 @@ import { readWorkloads, type WorkloadState } from "./workloads.ts";
 
 const POLL_MS = 1000;
 
-/** Long enough for a pull or a start to be tried again, so that one hiccup stops nothing. */
+/** How long a workload may keep failing. It allows for a retried pull or start, so a brief fault stops nothing. */
 export const PATIENCE_SECONDS = 15;
 
 /** An autoscaler or a returning node may clear these with no change to the stack. */
@@ -21,7 +21,7 @@ export function isFailing({ phase, reason = "" }: WorkloadState): boolean {
 }
 
 export class RolloutWatch {
-  /** By URN, the objects that Pulumi is waiting for. Any other may be Degraded from before, and is no reason to stop. */
+  /** The objects that Pulumi is waiting for, by URN. Only these can stop the update; others may have failed before. */
   readonly #awaited = new Map<string, string>();
   readonly #shown = new Map<string, string>();
   readonly #stuckSince = new Map<string, number>();
@@ -64,7 +64,7 @@ export class RolloutWatch {
     this.#shown.set(name, now);
     for (const remark of remarks.filter(({ isUnfinished }) => !isUnfinished)) {
       const key = `${name} ${remark.reason}`;
-      // A notice from before the update is no news, but a fault is worth saying again.
+      // A notice from before the update is not shown, but a fault is.
       const isNews = this.#shown.get(key) !== remark.message && (before !== undefined || remark.isFault);
       if (isNews) this.#say(`  ${name}: ${remark.message}`);
       this.#shown.set(key, remark.message);

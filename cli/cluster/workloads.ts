@@ -17,7 +17,7 @@ import { explainWaiting, type Warning } from "./warnings.ts";
 export interface WorkloadState extends Partial<Cause> {
   name: string;
   namespace: string;
-  /** The object that Pulumi applies for it. */
+  /** The object that Pulumi applies for this workload, as `Kind/name`. */
   resource: string;
   /** A custom resource's own phase, or `Absent`, `Stopped` or `Paused`. */
   phase: string;
@@ -25,12 +25,12 @@ export interface WorkloadState extends Partial<Cause> {
   drifted: boolean;
   remarks: Remark[];
   meshCaExpiresAt?: string;
-  /** Whether an operator builds it from a custom resource. */
+  /** Whether an operator builds the workload from a custom resource. */
   isOperated: boolean;
   pods: LivePod[];
-  /** Those of its Deployment's present template. */
+  /** The pods of the Deployment's current template. */
   current: LivePod[];
-  /** By container, the image that the Plan gives it, and the one that its Deployment has. */
+  /** Each container's image in the Plan (`planned`) and in the live Deployment (`deployed`). */
   planned: Images;
   deployed: Images;
 }
@@ -55,7 +55,7 @@ export function isSettled({ phase }: Pick<WorkloadState, "phase">): boolean {
   return phase === "Ready" || phase === "Suspended";
 }
 
-/** With `onDemand`, also those that a controller makes when they are called, such as tenants. */
+/** Reads each workload's state. `onDemand` adds those that a controller creates on request, such as tenants. */
 export async function readWorkloads(
   installation: LiveInstallation,
   plan: Plan,
@@ -75,18 +75,18 @@ export async function readWorkloads(
       ...owners.map((kind) => installation.list({ apiVersion: apiVersionOf(kind), plural: kind.plural, namespace })),
     ]);
     for (const object of objects.flat()) evidence.objects.set(idOf(object), object);
-    const all = workloads.flatMap((workload) => (workload.pattern ? madeAfter(workload, evidence) : workload));
+    const all = workloads.flatMap((workload) => (workload.pattern ? instancesOf(workload, evidence) : workload));
     return explain(installation, namespace, statesOf(all, plan, evidence, sets));
   });
   return (await Promise.all(read)).flat();
 }
 
-/** A refusal by RBAC, and not by admission, which has the same status. */
+/** Whether RBAC denied the request. A refusal by admission has the same status, 403. */
 export function isDenied(error: unknown): boolean {
   return hasStatus(error, 403) && /cannot \w+ resource/.test(error.message);
 }
 
-/** Undefined if the caller may not ask that. */
+/** Gives the result of `request`, or undefined if RBAC denies it. */
 export function ifAllowed<T>(request: Promise<T>): Promise<T | undefined> {
   return request.catch((error: unknown) => {
     if (!isDenied(error)) throw error;
@@ -98,7 +98,7 @@ export function listWarnings(installation: LiveInstallation, namespace: string):
   return ifAllowed(installation.list<Warning>({ ...EVENTS, namespace }, { fieldSelector: "type=Warning" }));
 }
 
-/** Puts the kubelet's words in the place of a plain wait. */
+/** Replaces each generic "waiting" message with the kubelet's latest warning. */
 async function explain(
   installation: LiveInstallation,
   namespace: string,
@@ -132,8 +132,8 @@ export async function gatherEvidence(
   return { objects, pods, now, isComplete: !lists.includes(undefined) };
 }
 
-/** The workloads of the form `pattern` that are awake. If none is, it stands for them, scaled to zero. */
-function madeAfter(pattern: Plan["pods"][number], { objects }: LiveEvidence): Plan["pods"] {
+/** Gives the running workloads made from `pattern`, or `pattern` itself if all are scaled to zero. */
+function instancesOf(pattern: Plan["pods"][number], { objects }: LiveEvidence): Plan["pods"] {
   const app = pattern.object.metadata.labels?.[APP_LABEL];
   const awake = [...objects.values()].filter(
     (deployment) =>
@@ -177,7 +177,7 @@ function statesOf(
       name,
       namespace: namespaceOf(object),
       resource: idOf(origin.object),
-      // A status may be old, since its operator may be down, so good news is checked against the pods.
+      // The operator may be down and its status stale, so a healthy status is checked against the pods.
       ...(told && !isSettled(told) ? told : isBehind ? BEHIND : ofPods),
       remarks: observed.flatMap(({ remarks }) => remarks),
       drifted: !covers(declared?.spec, origin.object.spec),
@@ -191,7 +191,7 @@ function statesOf(
   });
 }
 
-/** Undefined where the Deployment says more: a resource without a `Ready` condition speaks for several workloads. */
+/** Reads a custom resource's phase. Gives undefined if it has no `Ready` condition, and the Deployment decides. */
 function phaseOfResource({ metadata, status }: Operated): PhaseReport | undefined {
   const find = (type: string): Condition | undefined =>
     status?.conditions?.find((condition) => condition.type === type);

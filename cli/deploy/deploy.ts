@@ -1,4 +1,4 @@
-/** The one way to deploy: `up`, `promote --apply` and `rollback` all end here, after a preview that passed. */
+/** Deploys a stack after a preview that passed. `up`, `promote --apply` and `rollback` all use this module. */
 import { messageOf } from "../../lib/process/log.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { describeRelease } from "../../model/config/release.ts";
@@ -93,7 +93,7 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
   return result;
 }
 
-/** What to tell someone whose deploy has failed. */
+/** Prints the rollback command after a failed deploy. */
 export function adviseRollback({ say }: Session, stack: string): void {
   say(`To go back: facectl rollback --stack ${stack}`);
 }
@@ -115,7 +115,7 @@ async function warnOfHandEdits(
   }
 }
 
-/** Gives undefined if the update succeeded. */
+/** Runs the update, and stops it if a workload is stuck. Gives the failure, or undefined if it succeeded. */
 async function update(
   session: Session,
   deployment: Deployment,
@@ -152,7 +152,7 @@ async function update(
     : { outcome: "failed", cause: errorsOf(run.events).join(" ") };
 }
 
-/** It takes a second update: the keys must be in their Stashes before the resources that show them are replaced. */
+/** Replaces the resources whose ids expose keys. That takes a second update, after the keys are in their Stashes. */
 async function cleanState({ say, interrupted: signal }: Session, { engine }: Deployment): Promise<void> {
   try {
     const replace = exposedIn(await engine.state());
@@ -165,7 +165,7 @@ async function cleanState({ say, interrupted: signal }: Session, { engine }: Dep
   }
 }
 
-/** For Pulumi's own history, which outlives the record. */
+/** Gives the message for Pulumi's own history, which outlives the record. */
 function describeIntent({ action, from, overrides = [] }: Deployment["intent"]): string {
   const overridden = overrides.map(({ gate, reason }) => `; overrode ${gate}: ${reason}`);
   return `facectl ${action}${from ? ` from ${from}` : ""}${overridden.join("")}`;

@@ -13,7 +13,7 @@ export interface DestroyOptions extends CommonOptions {
 interface DestroyResult {
   ok: boolean;
   stack: string;
-  /** What it deletes from the cluster, as `Kind/name`. */
+  /** The objects that the destroy deletes from the cluster, as `Kind/name`. */
   objects: string[];
   errors: string[];
 }

@@ -10,5 +10,5 @@ export const OVERRIDABLE_GATES = [
   "only-release",
 ] as const;
 
-/** A missing Secret and a broken policy have no override. */
+/** Every gate. `secrets` and `policies` cannot be overridden. */
 export type Gate = (typeof OVERRIDABLE_GATES)[number] | "secrets" | "policies";

@@ -36,19 +36,19 @@ export interface Overrides {
 }
 
 export interface GateRequest extends Overrides {
-  /** Undefined for a stack that gets its releases by hand, which has only the gates of its timing. */
+  /** The source stack. It is undefined if releases are set by hand, and then only the timing gates apply. */
   from: string | undefined;
   target: Target;
-  /** The release must be this one: what the target's file has, or what an earlier target of the same run got. */
+  /** The release that the source must run: the one in the target's file, or the one that an earlier target got. */
   expected?: Release;
   format?: keyof typeof STYLES;
 }
 
 export interface GateOutcome {
   gates: GateResult[];
-  /** The newest of this release, if the target asks for one. */
+  /** The newest rehearsal of this release, if the target requires one. */
   rehearsal?: Rehearsal;
-  /** Absent if a gate failed before the preview. */
+  /** The preview of the target. It is absent if a gate failed before the preview. */
   preview?: { engine: Engine; installation: LiveInstallation; report: Report };
 }
 
@@ -138,7 +138,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   return { gates, rehearsal, preview: { engine, installation, report } };
 }
 
-/** Why the source's `images` are no release to promote, or not the one that is `expected`. */
+/** Says why the source's `images` cannot be promoted, or are not the `expected` release. */
 function findLack(
   images: readonly RunningImage[],
   expected: Release | undefined,
@@ -176,7 +176,7 @@ async function checkLastUpdate(engine: Engine, from: string, deployed: Deployed 
   return [true, `the last update of ${from} succeeded`];
 }
 
-/** A workload that is only in the file so far is no part of what is deployed. */
+/** Checks that the source is healthy. It ignores workloads that are in the file but not yet deployed. */
 function checkHealth(from: string, workloads: readonly WorkloadState[], release: Release, mismatch?: string): Verdict {
   const unhealthy = workloads.find((workload) => !isSettled(workload) && workload.phase !== "Absent");
   if (unhealthy) return [false, `${unhealthy.name} is ${unhealthy.phase} in ${from}. ${unhealthy.message ?? ""}`];

@@ -1,4 +1,4 @@
-/** Only a finding that going back would itself bring may stop it. */
+/** Keeps the policy findings that a deployed stack already has from blocking a rollback. */
 import { SECRETS } from "../../lib/kube/types.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
 import { blocks, findingId, INHERITED_VARIABLE, judge } from "../../model/plan/judge.ts";
@@ -11,7 +11,7 @@ import { objectOf } from "../project/steps.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Session } from "../cluster/session.ts";
 
-/** An engine under which the findings that the deployed stack has too only warn. */
+/** Gives an engine that treats the deployed stack's existing findings as warnings. */
 export async function engineGoingBack(
   session: Session,
   stack: string,
@@ -21,7 +21,7 @@ export async function engineGoingBack(
   return session.engine(stack, { [INHERITED_VARIABLE]: JSON.stringify(inherited) });
 }
 
-/** The findings that what is deployed has today, with its exceptions as they stand and its Secrets as they are. */
+/** Gives the ids of the deployed stack's blocking findings, using its live Secrets and ignoring exceptions. */
 async function findInherited(engine: Engine, installation: LiveInstallation): Promise<string[]> {
   const declared = ((await engine.state()).resources ?? []).flatMap((resource) => {
     const object = resource.delete ? undefined : objectOf(resource);

@@ -23,7 +23,7 @@ export interface Promotion extends DeployResult {
   release?: Release;
   rehearsal?: Rehearsal;
   rollback?: DeployResult;
-  /** Why it was not begun, though its gates passed. */
+  /** Why the promotion was not begun, though its gates passed. */
   withheld?: string;
 }
 

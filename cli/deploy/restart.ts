@@ -1,4 +1,4 @@
-/** `facectl restart`: replaces a workload's pods, once that is known to lose nothing and their successors to be able to start. */
+/** `facectl restart`: replaces a workload's pods, after checking that no data is lost and that new pods can start. */
 import { isReady, statusesOf, type LiveDeployment, type LivePod } from "../../lib/kube/rollout.ts";
 import { DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
@@ -18,7 +18,7 @@ import { inSession, type CommonOptions, type Session } from "../cluster/session.
 import { isFailing, failingLogOf, PATIENCE_SECONDS } from "../cluster/watch.ts";
 import { gatherEvidence, readWorkloads, type WorkloadState } from "../cluster/workloads.ts";
 
-/** What `kubectl rollout restart` sets. */
+/** The annotation that `kubectl rollout restart` sets. */
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
 
 interface Subject {
@@ -83,7 +83,7 @@ async function stateOf({ installation, plan, entry }: Subject): Promise<Workload
   return state;
 }
 
-/** The successor is made from the Deployment as it is, whatever the stack file says by now. */
+/** Finds why a restart is unsafe. It checks the live Deployment, since new pods come from that and not the file. */
 async function findDanger(
   { installation, plan, entry, deployment }: Subject,
   state: WorkloadState,
@@ -94,7 +94,7 @@ async function findDanger(
   const evidence = await gatherEvidence(installation, plan, namespace, new Date());
   if (!evidence.isComplete) return "You may not list Leases and claims, so its data cannot be known to be safe.";
   const ofData = plan.systems.map(({ observer }) => observer?.dryRun(live, plan, evidence)).find(Boolean);
-  // A pod that does not serve has nothing else to lose.
+  // If no pod is Ready, a restart can cost only data, so the other checks are skipped.
   if (ofData ?? !pods.some(isReady)) return ofData;
   const [ofSecrets] = await findSecretFaults(installation, plan, [live]);
   const isHeld = state.isOperated && phase !== "Ready";
@@ -106,7 +106,7 @@ async function findDanger(
   );
 }
 
-/** The registry may be down, or a tag may have moved, which would make a restart a release. */
+/** Pulls the images in a one-off pod, to find a registry that is down or a tag that now names another image. */
 async function findOtherImage(
   session: Session,
   { installation, deployment }: Subject,
@@ -116,7 +116,7 @@ async function findOtherImage(
   const byImage = new Map(
     containersOf(deployment.spec.template.spec ?? pod.spec).map((container) => [container.image, container]),
   );
-  // Such a container fails if its image has no shell, and has been pulled all the same.
+  // The command fails if the image has no shell, but by then the image has been pulled.
   const pulls = [...byImage.values()].map(({ name, image, imagePullPolicy }) => ({
     name,
     image,

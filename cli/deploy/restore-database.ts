@@ -79,7 +79,7 @@ async function recover(session: Session, before: Target, bucket: string): Promis
   );
 }
 
-/** The way back has to be acknowledged like any move, so it takes a second step to leave the file as it was. */
+/** Gives the settings to deploy in turn to undo a restore. The first acknowledges the move; the second drops that. */
 function stepsBackTo(live: string, before: Target): Settings[] {
   const { settings } = before;
   // The file holds an earlier run's restore, which must not go ahead now.
@@ -87,7 +87,7 @@ function stepsBackTo(live: string, before: Target): Settings[] {
   return [movedTo(settings, live, (settings.controlPlane as ControlPlaneSettings | undefined)?.restoreFrom), settings];
 }
 
-/** It shows only a step that fails, since the "verified" of another would read as that of the restore. */
+/** Deploys each step, printing only one that fails: a "verified" here would read as the restore's outcome. */
 async function deployQuietly(session: Session, stack: string, steps: readonly Settings[]): Promise<boolean> {
   for (const settings of steps) {
     const said: string[] = [];

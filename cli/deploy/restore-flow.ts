@@ -1,4 +1,4 @@
-/** The command's half of a restore, which `restore`, `rollback --with-data` and `resume` share. The record says what is next. */
+/** The CLI's side of a restore, for `restore`, `rollback --with-data` and `resume`. The record gives the next step. */
 import { randomUUID } from "node:crypto";
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
@@ -18,7 +18,7 @@ import { withWayPastDamage } from "../backup/choose.ts";
 import type { DeployResult } from "./deploy.ts";
 import { refuse } from "../output/failure.ts";
 
-/** Where a stack's record of a restore is. */
+/** The cluster and the namespace that hold a stack's restore record. */
 export interface RecordHolder {
   client: KubeClient;
   namespace: string;
@@ -28,11 +28,11 @@ export interface RecordHolder {
 export interface RestoreSteps extends RecordHolder {
   stack: string;
   say: (text: string) => void;
-  /** Runs a Job. */
+  /** Runs a backup Job, and gives its result. */
   ask: <Given extends Request>(request: Given) => Promise<Results[Given["do"]]>;
-  /** It calls `onAgreed` once nothing stands in the way, and before it changes anything. */
+  /** Stops the writers. It calls `onAgreed` once its checks have passed, and before it changes anything. */
   stopWriters: (onAgreed: () => Promise<void>) => Promise<DeployResult>;
-  /** With `doubt`, the outcome is at best `deployed`, and has that as its cause. */
+  /** Starts the writers. With `doubt`, the outcome is at best `deployed`, and has `doubt` as its cause. */
   startWriters: (doubt?: string) => Promise<DeployResult>;
 }
 
@@ -42,7 +42,7 @@ export async function readRestoreRecord({ client, namespace }: RecordHolder): Pr
   return stateOn(await client.get({ ...LEASES, namespace }, BACKUP_LEASE)).restore;
 }
 
-/** Swaps the record for what `event` makes of it, and gives that. */
+/** Applies `event` to the restore record, retrying on a conflict, and gives the new record. */
 export function swapRecord(
   { client, namespace }: RecordHolder,
   event: RestoreEvent,
@@ -59,7 +59,7 @@ export function swapRecord(
   });
 }
 
-/** What the user has typed. */
+/** The restore options that the user gave. */
 export interface Asked {
   backup?: string;
   time?: string;
@@ -67,7 +67,7 @@ export interface Asked {
   skipDamaged?: boolean;
 }
 
-/** A command that names no other backup goes on with the restore that was `begun`, and keeps what was agreed for that. */
+/** Merges the options with an unfinished restore. Unless they name another backup, it goes on as was agreed. */
 export function resolveAsked(
   record: RestoreRecord | undefined,
   asked: Asked,
@@ -84,7 +84,7 @@ export function resolveAsked(
   };
 }
 
-/** Begins the restore, or goes on with it. With `isEmpty`, the stack has nothing to lose, so nothing is read first. */
+/** Begins or continues a restore. With `isEmpty` the stack has no data to lose, so the backup is not read first. */
 export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmpty = false): Promise<RestoreResult> {
   const { stack, ask } = steps;
   const { backup, skipDamaged } = intent;
@@ -122,7 +122,7 @@ export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmp
   return finish(steps, replaced);
 }
 
-/** Gives a restore up, if it has changed no data, and starts the writers. One that has replaced the data is finished. */
+/** Abandons a restore that has changed no data, or finishes one that has replaced it, and starts the writers. */
 export async function resume(steps: Omit<RestoreSteps, "ask" | "stopWriters">): Promise<RestoreResult> {
   const before = await readRestoreRecord(steps);
   const record = await swapRecord(steps, { type: "resume" }).catch((error: unknown) => {

@@ -5,7 +5,7 @@ import { deploySwitch, type Switch } from "./switch.ts";
 import { ask, type BackedUp } from "../backup/job.ts";
 import type { RestoreSteps } from "./restore-flow.ts";
 
-/** `more` is a further edit of the file that goes with the stop. */
+/** Builds the steps. `more` is a further edit of the stack file, which is deployed as the writers stop. */
 export function stepsOf(
   session: Session,
   installation: LiveInstallation,

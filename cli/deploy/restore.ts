@@ -87,7 +87,7 @@ export async function runRestore(session: Session, options: RestoreOptions): Pro
   return carryOut(isNew ? { ...steps, stopWriters: alreadyStopped } : steps, intent, isNew);
 }
 
-/** The stack's own key stays the current one, as after a rotation. */
+/** Adds a backup's keys to the stack file as earlier keys. The stack's own key stays the current one. */
 async function addKeys(session: Session, target: Target, keys: readonly string[]): Promise<void> {
   const had = target.config.givenSecrets.includes(RESTORED_KEYS)
     ? await session.engine(target.name).setting(RESTORED_KEYS)

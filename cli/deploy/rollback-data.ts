@@ -1,4 +1,4 @@
-/** What `facectl rollback --with-data` adds to a rollback: the checkpoint that was made when the release was left. */
+/** The data part of `facectl rollback --with-data`: restores the checkpoint made when the release was replaced. */
 import { findCheckpoint } from "../../model/face/backup/choice.ts";
 import { describeRestore, type RestoreIntent, type RestoreRecord } from "../../model/face/backup/restore-record.ts";
 import { mirrored } from "../../model/pod/image.ts";
@@ -29,7 +29,7 @@ export async function findBegunRollback(
   return refuse(describeRestore(record, stack));
 }
 
-/** For a rollback whose release and settings have gone back already. */
+/** Continues a rollback whose release and settings have gone back already. */
 export function goOn(
   session: Session,
   installation: LiveInstallation,
@@ -40,8 +40,8 @@ export function goOn(
 }
 
 /**
- * `target` has the release of `entry`. This has it deployed with its writers stopped, and gives the function that does
- * the rest, with `deployTarget` as its first step.
+ * Finds the checkpoint, and edits `target`, which has the release of `entry`, to stop its writers. Gives a function
+ * that runs `deployTarget` and then restores the data.
  */
 export async function prepareData(
   session: Session,

@@ -24,7 +24,7 @@ export interface RollbackOptions {
   /** The number of an entry of the history. */
   to?: number;
   yes?: boolean;
-  /** A restore that goes on with a rollback gives its own options. */
+  /** Whether to restore the data too. A restore that continues a rollback passes its own options here. */
   withData?: boolean | DataOptions;
 }
 
@@ -132,7 +132,7 @@ function differs({ release, settings = "" }: JournalEntry, { target, left, saved
   return !isSameRelease(release, left) || (back !== undefined && changedSettings(target.settings, back).length > 0);
 }
 
-/** Updates made with pulumi alone are never verified, but the record shows that they became Ready. */
+/** Finds the last release that was Ready, for a stack that was updated by pulumi alone and so never verified. */
 function findReadyRelease({ target, deployed, left }: RollbackStart): Release {
   const { journal, release, previousRelease } = deployed;
   const last = journal.at(-1);
@@ -148,7 +148,7 @@ function findReadyRelease({ target, deployed, left }: RollbackStart): Release {
   );
 }
 
-/** An edit that was never deployed would either be applied unasked, or be lost from the file. */
+/** Refuses if the file has edits that were never deployed, since a rollback would either apply them or lose them. */
 async function refusePendingEdits(session: Session, start: RollbackStart, goal: Settings | undefined): Promise<void> {
   const { target, deployed, left, saved } = start;
   const last = deployed.journal.at(-1);
@@ -164,7 +164,7 @@ async function refusePendingEdits(session: Session, start: RollbackStart, goal: 
   if (images.length > 0) stop(images.map(([key]) => `${PROJECT}:images.${key}`));
 
   const tried = saved.get(last?.settings ?? "");
-  // What the user has taken back already is no edit, but for what never goes back.
+  // An edit that the user has already reverted does not count, unless it is to a setting that a rollback keeps.
   const back = goal && tried && changedSettings(target.settings, settingsGoingBack(tried, goal, target.config.systems));
   const edits =
     tried &&

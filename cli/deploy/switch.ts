@@ -10,16 +10,16 @@ import { Target } from "../project/target.ts";
 
 const SWITCH_FIELDS = /^spec\.(replicas|suspend)$/;
 
-/** All that the addition of a secret setting changes, besides the hashes of the pods that use it. */
+/** The fields that adding a secret setting changes, besides the hashes of the pods that use it. */
 const SECRET_FIELDS = /^data\.(secrets\.|[A-Z_]+$)/;
 
 export interface Switch {
   action: "suspend" | "resume" | "restore";
   switches: { suspended?: true; restoring?: true };
-  /** A further edit, and the fields of objects that it may change. Without those, it may add a secret. */
+  /** A further edit of the file. It may change only `fields`, which by default are those of a new secret. */
   more?: (target: Target) => Promise<void>;
   fields?: RegExp;
-  /** It is called after the preview, and rejects to stop. */
+  /** A hook that is called after the preview. If it rejects, nothing is deployed. */
   confirm?: () => Promise<void>;
   doubt?: Deployment["doubt"];
 }

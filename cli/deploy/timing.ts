@@ -7,7 +7,7 @@ export interface Timing {
   reason: string;
 }
 
-/** Only those that the stack has. */
+/** Evaluates the timing gates that the stack has configured. */
 export async function checkTiming(stack: string, { promotion }: StackConfig, now = new Date()): Promise<Timing[]> {
   const { frozen, window } = promotion ?? {};
   const gates: Timing[] = frozen ? [{ gate: "frozen", passes: false, reason: `${stack} is frozen: ${frozen}` }] : [];

@@ -20,7 +20,7 @@ export interface UpOptions extends Overrides {
   stack: string;
   refresh?: boolean;
   gates?: boolean;
-  /** A digest, or the file of a report. */
+  /** The digest of the reviewed preview, or the path of its JSON report. */
   expect?: string;
   settingsOnly?: boolean;
 }
@@ -81,7 +81,7 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
   return { ...result, ok: hasSucceeded(outcome), report, ...outcome };
 }
 
-/** The file has a release that was verified here before, as after a promotion is reverted in git. */
+/** Finds whether the file has returned to a release that was verified here, as after a revert in git. */
 function findRevert(
   { config }: Target,
   { journal, release: recorded, since = "" }: Deployed,

@@ -1,4 +1,4 @@
-/** The doctor's check of the second store. It runs a Job, so that it tries the very login and network of the backups. */
+/** Checks the backup store from a Job, so that it uses the same login and network as the backups do. */
 import type { Check } from "./check.ts";
 import { Failure } from "../output/failure.ts";
 import { ask, hasBackups } from "../backup/job.ts";

@@ -1,4 +1,4 @@
-/** An archive for whoever is asked to help: the report, the objects, the events and the logs, without secrets. */
+/** Builds the support archive: the report, the objects, the events and the logs, without secrets. */
 import { strToU8, zipSync } from "fflate";
 import { stringify } from "yaml";
 import { statusesOf, type LivePod } from "../../lib/kube/rollout.ts";
@@ -15,17 +15,17 @@ import type { DoctorContext } from "./check.ts";
 
 const LOG_LINES = 500;
 
-/** They repeat the object, with no regard for what is secret in it, or are a hash of secrets. */
+/** The fields to omit. They repeat the object with its secrets unmasked, or hold a hash of secrets. */
 const LEFT_OUT = ["managedFields", "kubectl.kubernetes.io/last-applied-configuration", SECRETS_ANNOTATION];
 
-/** By name, each file's text. */
+/** Each file's text, by its name. */
 export type Files = Record<string, string>;
 
 export function zip(files: Files): Uint8Array {
   return zipSync(Object.fromEntries(Object.entries(files).map(([name, text]) => [name, strToU8(text)])));
 }
 
-/** Without `redact`, nothing is taken that a program has written, since a secret in it could not be recognised. */
+/** Collects the archive's files. Without `redact` it omits statuses, events and logs, which may hold secrets. */
 export async function gather(context: DoctorContext, redact: ((text: string) => string) | undefined): Promise<Files> {
   const { installation, plan, objects, workloads } = context;
   const yamlOf = (documents: readonly Manifest[]): string =>
@@ -61,7 +61,7 @@ export async function gather(context: DoctorContext, redact: ((text: string) => 
   return files;
 }
 
-/** A Secret or a ConfigMap shows only which keys it has. */
+/** Reduces a Secret or a ConfigMap to its name and the names of its keys. */
 function outlineOf(object: Manifest): object {
   if (!["Secret", "ConfigMap"].includes(object.kind) || isRecordObject(object)) return object;
   const {

@@ -3,9 +3,9 @@ import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Health } from "../cluster/health.ts";
 
 export interface Finding {
-  /** In whole sentences. */
+  /** What is wrong, in whole sentences. */
   what: string;
-  /** Absent where `what` is another's words, and ends with the fix. */
+  /** How to fix it. This is absent if `what` already ends with the fix. */
   fix?: string;
   /** Events and the end of a log. */
   details?: string[];
@@ -22,10 +22,10 @@ export interface DoctorContext extends Health {
   interrupted: AbortSignal;
 }
 
-/** It gives undefined if the stack has nothing for it to look at. */
+/** A check. It gives undefined if it does not apply to the stack. */
 export type Check = (context: DoctorContext) => Promise<(Finding | Unchecked)[] | undefined>;
 
-/** Whether a version such as `v1.34.3-eks` is earlier than `least`. One that cannot be read is not. */
+/** Whether a version such as `v1.34.3-eks` is earlier than `least`. An unreadable version gives false. */
 export function isOlder(version: string, least: string): boolean {
   const [digits] = /\d+\.\d+(\.\d+)?/.exec(version) ?? [least];
   return digits.localeCompare(least, "en", { numeric: true }) < 0;

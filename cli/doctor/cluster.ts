@@ -1,4 +1,4 @@
-/** Whether the cluster has what a Plan takes for granted: a version, kinds and classes. */
+/** Checks that the cluster has what a Plan needs: the Kubernetes version, the kinds and the classes. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import { idOf, keyOf, type Manifest } from "../../model/kube/manifest.ts";
 import type { Plan } from "../../model/plan/types.ts";
@@ -32,7 +32,7 @@ export const checkKinds: Check = async ({ installation, plan, deployed }) => {
 interface ClassKind {
   apiVersion: string;
   kind: string;
-  /** The name that an object asks for: undefined for the default, and null if it needs none. */
+  /** Gives the class that an object asks for: undefined for the default class, and null if it needs none. */
   read: (object: Manifest) => unknown;
   defaultAnnotation?: string;
 }

@@ -19,7 +19,7 @@ import { checkReach } from "./reach.ts";
 import { checkAdmission, checkCapacity, checkQuota } from "./room.ts";
 import { checkRights, checkTools } from "./user.ts";
 
-/** In the order in which one fault brings on the next. */
+/** The checks, ordered so that a cause comes before its effects. */
 const CHECKS: Record<string, Check> = {
   version: checkVersion,
   crds: checkKinds,
@@ -119,7 +119,7 @@ export async function diagnose(
   return { diagnosis: redacted(summarize(stack, results), redact ?? redactor([])) as Diagnosis, files };
 }
 
-/** A check that may not ask has found nothing. One that breaks is a finding, and does not stop the others. */
+/** Runs a check. An RBAC denial is reported as unchecked, and any other error as a finding; neither stops the rest. */
 function attempt(check: Check, context: DoctorContext): ReturnType<Check> {
   return check(context).catch((error: unknown) => [
     isDenied(error)

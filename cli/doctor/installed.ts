@@ -1,4 +1,4 @@
-/** Whether what a stack has put in the cluster, and what it was promised, is there and well. */
+/** Checks that a stack's objects, and the Secrets that others supply to it, exist and are healthy. */
 import type { V1IngressSpec } from "@kubernetes/client-node";
 import { SECRETS } from "../../lib/kube/types.ts";
 import { idOf } from "../../model/kube/manifest.ts";
@@ -10,7 +10,7 @@ import { isFaulty } from "../cluster/objects.ts";
 import { findSecretFaults } from "../cluster/secrets.ts";
 import type { Check, Finding, DoctorContext } from "./check.ts";
 
-/** FACE's fatal line is its last, but a stack trace may follow. */
+/** How many log lines to read and to show. FACE's fatal line is its last, but a stack trace may follow it. */
 const LINES = { read: 200, shown: 8 };
 
 export const checkSecrets: Check = async (context) => {
@@ -23,7 +23,7 @@ export const checkSecrets: Check = async (context) => {
   return [...faults.map((what) => ({ what })), ...(await findAbsentCertificates(context))];
 };
 
-/** An ingress controller that lacks one serves a certificate of its own, and says so only in its log. */
+/** Finds Ingresses whose TLS Secret is missing. A controller then serves its own certificate, and only logs that. */
 async function findAbsentCertificates({ installation, plan }: DoctorContext): Promise<Finding[]> {
   const findings: Finding[] = [];
   if (plan.declared.some(({ object }) => object.kind === "Certificate")) return findings;
@@ -56,7 +56,7 @@ export const checkObjects: Check = ({ stack, deployed, objects, workloads }) => 
   ]);
 };
 
-/** What only waits is most likely waiting for what has failed, so it comes after. */
+/** Reports unhealthy workloads. Those that are only waiting come last, as they likely wait for a failed one. */
 export const checkWorkloads: Check = async (context) => {
   const { workloads, deployed } = context;
   const present = workloads.filter(({ phase }) => deployed ?? phase !== "Absent");
@@ -92,7 +92,7 @@ async function examine(workload: WorkloadState, { installation, plan, stack }: D
   return { what: `${name} is ${phase}${reason ? ` (${reason})` : ""}. ${message}`.trim(), fix, details };
 }
 
-/** The replica of each database, and the claim that it is on. */
+/** Checks the replica of each database, and the claim that the database is on. */
 export const checkData: Check = ({ workloads, plan }) => {
   const holders = plan.pods.filter(({ object }) =>
     plan.systems.some((system) => system.holdingsOf?.({ workload: object }).length),

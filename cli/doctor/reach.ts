@@ -12,7 +12,7 @@ import { PROJECT } from "../../model/values/problem.ts";
 import { removeLeftovers, runOneOffPod } from "../cluster/one-off-pod.ts";
 import { hasNamespace, type Check, type Finding, type DoctorContext, type Unchecked } from "./check.ts";
 
-type Silent = Server & { workload: string; failure: string };
+type Unreachable = Server & { workload: string; failure: string };
 
 export const checkReach: Check = async (context) => {
   const { installation, plan, interrupted } = context;
@@ -36,7 +36,7 @@ export const checkReach: Check = async (context) => {
   });
   if (oneOffPods.length === 0) return undefined;
 
-  // Workloads that would get the same errand share one.
+  // Workloads that would get the same one-off pod share one.
   const distinct = new Map(
     oneOffPods.toReversed().map((dial) => [canonicalJson([dial.namespace, dial.oneOffPod]), dial]),
   );
@@ -44,7 +44,7 @@ export const checkReach: Check = async (context) => {
     ([installed, dials]) =>
       inNamespace(client, installed, hasNamespace(context, installed), (namespace) =>
         Promise.all(
-          dials.map(async ({ workload, servers, oneOffPod }): Promise<(Silent | Unchecked)[]> => {
+          dials.map(async ({ workload, servers, oneOffPod }): Promise<(Unreachable | Unchecked)[]> => {
             const result = await runOneOffPod(client, namespace, oneOffPod, interrupted);
             if ("obstacle" in result) return [{ unchecked: result.obstacle }];
             const said = result.pod.status?.containerStatuses?.find(({ name }) => name === "dial")?.state?.terminated;
@@ -60,21 +60,21 @@ export const checkReach: Check = async (context) => {
         ),
       ),
   );
-  // The first workload that a server does not answer stands for the rest.
+  // Each unreachable server is reported once, for the first workload that cannot reach it.
   const all = (await Promise.all(results)).flat(2);
   return [...Map.groupBy(all, (failure) => ("url" in failure ? failure.url : failure)).values()].flatMap(([first]) =>
     first && "url" in first ? describe(first) : (first ?? []),
   );
 };
 
-function describe({ name, url, setting, workload, failure }: Silent): Finding {
+function describe({ name, url, setting, workload, failure }: Unreachable): Finding {
   return {
     what: `The ${name} at ${URL.parse(url)?.origin ?? url} does not answer a pod like ${workload}: ${failure}.`,
     fix: `Check that it runs, ${PROJECT}:${setting}, and the network policies and the proxy on the way.`,
   };
 }
 
-/** A server of the stack's own, which its first deploy will start. */
+/** Whether the server is one of the stack's own, which does not run before the first deploy. */
 function isYetToCome({ url }: Server, installed: string, { deployed, plan }: DoctorContext): boolean {
   const host = qualifyEndpoint(URL.parse(url)?.hostname ?? "", installed);
   return (
@@ -85,7 +85,7 @@ function isYetToCome({ url }: Server, installed: string, { deployed, plan }: Doc
   );
 }
 
-/** The stack's namespace is the first deploy's to make, so until then a scratch one stands in. */
+/** Calls `run` in the stack's namespace or, before the first deploy has made that, in a temporary one. */
 async function inNamespace<T>(
   client: KubeClient,
   installed: string,

@@ -15,8 +15,8 @@ import { ifAllowed } from "../cluster/workloads.ts";
 import { askAboutSuccessor } from "../cluster/successor.ts";
 import { hasNamespace, type Check, type Finding, type DoctorContext, type Unchecked } from "./check.ts";
 
-/** A workload once for each of its pods that `counts` for none. */
-function lacking({ plan, workloads }: DoctorContext, counts: (pod: LivePod) => unknown = isAlive): Plan["pods"] {
+/** Gives one entry for each pod that a workload lacks. Only the pods for which `counts` is true count as present. */
+function missingPods({ plan, workloads }: DoctorContext, counts: (pod: LivePod) => unknown = isAlive): Plan["pods"] {
   return plan.pods.flatMap((entry) => {
     const { name, namespace } = entry.object.metadata;
     const pods = workloads.find((workload) => workload.name === name && workload.namespace === namespace)?.pods;
@@ -29,7 +29,7 @@ function sum(amounts: readonly number[]): number {
   return amounts.reduce((a, b) => a + b, 0);
 }
 
-/** `amount` is in thousandths. */
+/** Formats a quantity, which `amount` gives in thousandths. */
 function describeAmount(resource: string, amount: number): string {
   if (/memory|storage$/.test(resource)) return `${Math.ceil(amount / 1000 / 2 ** 20)}Mi`;
   return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
@@ -40,7 +40,7 @@ export const checkQuota: Check = async (context) => {
   const findings: Finding[] = [];
   for (const namespace of installation.namespaces) {
     const type = { apiVersion: "v1", plural: "resourcequotas", namespace };
-    const pods = lacking(context).filter(({ object }) => namespaceOf(object) === namespace);
+    const pods = missingPods(context).filter(({ object }) => namespaceOf(object) === namespace);
     const missing = new Set(
       objects.flatMap((object) =>
         object.state === "Missing" && object.namespace === namespace ? object.resource : [],
@@ -56,7 +56,7 @@ export const checkQuota: Check = async (context) => {
       return counted.length * 1000 + sum(pods.map(({ pod }) => usageOf(pod, resource)));
     };
     for (const { metadata, spec, status } of await installation.list<KubeObject & V1ResourceQuota>(type)) {
-      // Which pods a scope takes in is admission's to say, and that is asked too.
+      // Only admission knows which pods a scoped quota covers, and `checkAdmission` asks it.
       if (spec?.scopes ?? spec?.scopeSelector) continue;
       for (const [resource, hard] of Object.entries(spec?.hard ?? {})) {
         const need = needOf(resource);
@@ -73,7 +73,7 @@ export const checkQuota: Check = async (context) => {
 
 export const checkCapacity: Check = async (context) => {
   const { installation } = context;
-  const unplaced = lacking(context, (pod) => isAlive(pod) && pod.spec?.nodeName);
+  const unplaced = missingPods(context, (pod) => isAlive(pod) && pod.spec?.nodeName);
   if (unplaced.length === 0) return [];
   const nodes = await installation.list<KubeObject & V1Node>({ apiVersion: "v1", plural: "nodes" });
   const query = { fieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed" };
@@ -121,10 +121,10 @@ function admits({ metadata, spec }: V1Node, { nodeSelector = {}, tolerations = [
 
 export const checkAdmission: Check = async (context) => {
   const { installation, plan } = context;
-  const results = [...new Set(lacking(context))].map(async ({ object, pod }): Promise<(Finding | Unchecked)[]> => {
+  const results = [...new Set(missingPods(context))].map(async ({ object, pod }): Promise<(Finding | Unchecked)[]> => {
     const namespace = namespaceOf(object);
     if (!hasNamespace(context, namespace)) return [{ unchecked: `The namespace ${namespace} does not exist yet.` }];
-    // The account may be yet to come, and the classes have a check of their own.
+    // The ServiceAccount may not exist yet, and the classes have a check of their own.
     const spec = { ...pod, serviceAccountName: undefined, priorityClassName: undefined, runtimeClassName: undefined };
     const failure = await askAboutSuccessor(installation, { ...templateOf(object), spec }, namespace, [], plan);
     return failure ? [{ what: `${object.metadata.name}: ${failure.message}` }] : [];

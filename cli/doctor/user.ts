@@ -6,20 +6,20 @@ import { valueAt } from "../../model/values/problem.ts";
 import { runPulumi } from "../project/pulumi.ts";
 import { isOlder, type Check, type Finding, type DoctorContext } from "./check.ts";
 
-/** The first with `Stash`, which keeps the keys. */
+/** The first Pulumi version with `Stash`, which keeps the keys. */
 const LEAST_PULUMI = "3.208.0";
 
 const REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 const MANAGE = ["get", "list", "watch", "create", "patch", "delete"];
 
-/** To follow a rollout, to show why it failed, and to verify it. */
+/** The rights needed to follow a rollout, to show why it failed, and to verify it. */
 const WATCHING: V1PolicyRule[] = [
   { apiGroups: [""], resources: ["pods", "events"], verbs: ["list", "watch"] },
   { apiGroups: ["apps"], resources: ["replicasets"], verbs: ["list", "watch"] },
   { apiGroups: [""], resources: ["pods/log", "pods/portforward"], verbs: ["get"] },
 ];
 
-/** kubectl has been used by the time that the cluster answers. */
+/** Checks the Pulumi CLI. kubectl needs no check, since connecting to the cluster has already used it. */
 export async function checkTools(cwd: string): Promise<Finding[]> {
   try {
     const version = (await runPulumi(["version"], { cwd, env: { PULUMI_SKIP_UPDATE_CHECK: "true" } })).trim();

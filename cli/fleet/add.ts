@@ -49,7 +49,7 @@ export async function add(stack: string, assignments: readonly string[], options
   const draft = await loadStack(cwd, name, textOf({ ...settings, ...pending }), file);
   const others = (await loadAllStacks(cwd)).filter((other) => other.name !== name);
   const { status, diagnostics } = checkerOf([...others, draft], new Date())(draft);
-  // What a rule finds, such as a secret that is not set yet, can be mended only once the stack exists.
+  // Only config errors stop this: a rule's finding, such as an unset secret, can be fixed once the stack exists.
   const errors = diagnostics.filter(({ id, severity }) => severity === "error" && ["config", "collision"].includes(id));
   if (errors.length > 0)
     refuse(
@@ -84,7 +84,7 @@ function withPrefix(settings: object): object {
   return Object.fromEntries(Object.entries(settings).map(([key, value]) => [`${PROJECT}:${key}`, value]));
 }
 
-/** One line for each setting. */
+/** Formats a stack file, in YAML with one line for each setting. */
 function format(path: string, content: object): string {
   if (path.endsWith(".json")) return `${JSON.stringify(content, undefined, 2)}\n`;
   const document = new Document(content, { version: "1.1" });

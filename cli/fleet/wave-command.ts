@@ -11,7 +11,7 @@ import { formatSummary } from "../preview/summary.ts";
 import { expandStacks } from "../project/stacks.ts";
 import { runWaves, type WaveEntry, type Watcher, type WaveOptions } from "./waves.ts";
 
-/** A pull request's body holds 65,536 characters. */
+/** The limit for each part of a pull request's body, which holds 65,536 characters in all. */
 const PART_CHARACTERS = 20_000;
 
 export function promoteInWaves(from: string, to: readonly string[], options: WaveOptions): Promise<ExitCode> {
@@ -76,7 +76,7 @@ function liveTable(): Watcher & { linesOf: (target: WaveEntry) => string[]; end:
   };
 }
 
-/** For a pull request. */
+/** Formats the results as the body of a pull request. */
 export function formatBody(targets: readonly WaveEntry[]): string {
   const { quote, section } = STYLES.markdown;
   const items = targets.map(({ wave, stack, state, ok, note, gates = [] }) => {

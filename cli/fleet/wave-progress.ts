@@ -1,4 +1,4 @@
-/** Where a stack stands with a release, by its cluster and its file. */
+/** Finds how far a stack has got with a release, from its cluster and its file. */
 import { messageOf } from "../../lib/process/log.ts";
 import { isSameImage, type Release } from "../../model/config/release.ts";
 import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";

@@ -1,4 +1,4 @@
-/** `facectl promote --to`: takes one release through many stacks, wave by wave. All that it goes by is in their clusters. */
+/** `facectl promote --to`: takes one release through many stacks, wave by wave. Progress is read from the clusters. */
 import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, type Release } from "../../model/config/release.ts";
@@ -12,13 +12,13 @@ import { READERS } from "../cluster/health.ts";
 import { findStackFile, loadStack, requireValid, type ValidStack } from "../project/stacks.ts";
 import { readWaveProgress, type WaveProgress } from "./wave-progress.ts";
 
-/** `current`: it had the release already. `held`: it is frozen, or outside its window. */
+/** `current` means that the stack had the release already, and `held` that it is frozen or outside its window. */
 export type State = "waiting" | "running" | "promoted" | "current" | "held" | "unreachable" | "failed" | "not begun";
 
 type Ending = [State, note: string];
 
 export interface WaveEntry extends Promotion {
-  /** Counted from 1, in the order of this run. */
+  /** The wave's number in this run, counted from 1. */
   wave: number;
   state: State;
   note: string;
@@ -29,7 +29,7 @@ export interface WaveOptions extends PromoteOptions {
 }
 
 export interface Watcher {
-  /** A line that the promotion of one stack says. */
+  /** Receives each line that the promotion of one stack prints. */
   onLine: (stack: WaveEntry, line: string) => void;
   onChange: (all: readonly WaveEntry[], changed?: WaveEntry) => void;
 }
@@ -110,7 +110,7 @@ function endingOf({ ok, outcome, cause, withheld, gates = [] }: Promotion): Endi
   return [isHeld ? "held" : "failed", shut.map(({ gate, reason }) => `${gate}: ${reason}`).join("; ")];
 }
 
-/** It is read once, so that every stack gets the same, even if the source moves on meanwhile. */
+/** Reads the source's release. Call it once, so that every stack gets the same one even if the source changes. */
 async function releaseIn(session: Session, from: string): Promise<Release> {
   const { images, mismatch } = await readSource(session, from);
   const pinned = pinnedOf(images);

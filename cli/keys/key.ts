@@ -30,7 +30,7 @@ export const RESTORED_KEYS = "restoredEnvelopeKeys";
 
 const { name, key, retired } = SECRETS.envelope;
 
-/** The file has the form that `kubectl create secret generic --from-env-file` takes, so it needs no tool of ours. */
+/** Writes the keys in the format of `kubectl create secret generic --from-env-file`, so facectl is not needed. */
 export async function exportKeys(file: string, { cwd, stack, from }: KeyOptions): Promise<ExitCode> {
   const config = await requireFace(cwd, stack);
   const {
@@ -56,7 +56,7 @@ export async function exportKeys(file: string, { cwd, stack, from }: KeyOptions)
       `${file} exists, and may be the only copy of a key, so it is not overwritten. Name another file.`,
     );
   }
-  // The count is that of the keys: a generation that is only in the stack file so far is not in this copy.
+  // The generation is counted from the keys, since one that is only in the stack file is not in this copy.
   const generation = config.existingSecrets.includes(name) ? 1 : earlier.length - restored.length + 1;
   console.log(`Wrote ${describeCount(earlier.length + 1)} to ${file}. Keep it offline, apart from the data, and record it in the stack:
 
@@ -128,7 +128,7 @@ function describeCount(keys: number): string {
   return `${keys} envelope ${keys === 1 ? "key" : "keys"}`;
 }
 
-/** Of every envelope key that the cluster has. */
+/** Gives the fingerprint of every envelope key that the cluster has. */
 export async function readFingerprints(config: FaceConfig & StackConfig): Promise<string[]> {
   const { current, earlier } = await readKeys(config);
   return retiredFingerprintsOf([current, ...earlier].join());

@@ -47,7 +47,7 @@ export async function meshCa(options: MeshCaOptions): Promise<ExitCode> {
   return EXIT.ok;
 }
 
-/** Changes nothing on disk yet. */
+/** Makes a mesh CA and adds it to `file`, encrypted. It does not save the file. */
 export async function addMeshCa(file: UserFile, named: Named, days: number): Promise<void> {
   const { cert, key } = await createCa({ commonName: `FACE mesh CA (${named.stack})`, days });
   await setSecrets(file, { meshCaKey: key, meshCaCert: cert }, named);

@@ -1,4 +1,4 @@
-/** `facectl check`: the schema and the rules, with nothing but the stack files, and a look for keys in git. */
+/** `facectl check`: checks the stack files against the schema and the rules, offline, and looks for keys in git. */
 import { join, relative } from "node:path";
 import { lastsOverAYear } from "../../model/config/exceptions.ts";
 import { suggest } from "../../model/config/wording.ts";
@@ -26,7 +26,7 @@ export interface CheckOptions {
   format: "text" | "json" | "github";
 }
 
-/** `prod`, `acme-production` or `prod2`, but not `product`, `preprod` or `non-prod`. */
+/** Matches `prod`, `acme-production` and `prod2`, but not `product`, `preprod` or `non-prod`. */
 const NAMED_FOR_PROD = /(?<![a-z]|(non|pre)[-_.])(prod|prd|production)(?![a-z])/i;
 
 const MISLABELLED = [
@@ -50,7 +50,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
   const trackedKeys = (await searching).map(fromHere);
   const passed = trackedKeys.length === 0 && results.every(({ status }) => status !== "failed");
   const describe = format === "github" ? formatAnnotation : formatLine;
-  // A mistake in a shared file is every stack's, and is said once.
+  // A mistake in a shared file shows in every stack, but is printed once.
   const said = new Set<string>();
   const lines = results.flatMap((result) => [
     ...firstOf(result.diagnostics)
@@ -66,7 +66,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
   return passed ? EXIT.ok : EXIT.finding;
 }
 
-/** With no names it checks every stack, and skips those that are still as shipped. */
+/** Checks the named stacks. With no names it checks every stack, and skips those that are still as shipped. */
 export async function checkStacks(directory: string, names: readonly string[], now: Date): Promise<StackResult[]> {
   const stacks = await loadAllStacks(directory);
   if (stacks.length === 0)
@@ -88,7 +88,7 @@ interface Fleet {
   collisionsOf: (stack: PlannedStack) => Problem[];
 }
 
-/** Gives a function that judges one of `stacks` beside the rest. */
+/** Gives a function that checks one of `stacks`, including its conflicts with the others. */
 export function checkerOf(stacks: readonly Stack[], now: Date): (stack: Stack) => StackResult {
   const planned = new Map(
     stacks.flatMap(({ name, config }) => (config ? [[name, { name, config, plan: planStack(config) }] as const] : [])),
@@ -151,7 +151,7 @@ function diagnose(
   ];
 }
 
-/** Errors go before the rest, and those that are shown keep their order. */
+/** Keeps at most `MOST_PROBLEMS` diagnostics, preferring errors, in their original order. */
 function firstOf(diagnostics: Diagnostic[]): Diagnostic[] {
   const errorsFirst = diagnostics.toSorted((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
   const shown = new Set(errorsFirst.slice(0, MOST_PROBLEMS));

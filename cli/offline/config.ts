@@ -11,7 +11,7 @@ import { formatLine } from "../output/diagnostics.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
 import { loadStack } from "../project/stacks.ts";
 
-/** It shows a config that has errors too, since that is when one wants to know where a value is from. */
+/** Prints the settings even if they have errors, since that is when a value's origin matters most. */
 export async function config({ cwd, stack, json }: Named & { json?: boolean }): Promise<ExitCode> {
   const { layers, errors } = await loadStack(cwd, stack);
   const secrets = secretSettingsOf(await loadSystems());
@@ -35,7 +35,7 @@ function asWritten(value: unknown): unknown {
   );
 }
 
-/** A list is one value, since one file gives all of it. */
+/** Flattens a value into its leaves. A list is one leaf, since one file gives all of it. */
 function leavesOf(value: unknown, path: Path): [Path, unknown][] {
   const fields = isRecord(value) ? Object.entries(value) : [];
   return fields.length > 0 ? fields.flatMap(([key, inner]) => leavesOf(inner, [...path, key])) : [[path, value]];

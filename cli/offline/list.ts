@@ -17,7 +17,7 @@ export interface ListOptions {
   json?: boolean;
 }
 
-/** What may be a part of the program or of its rules. */
+/** Matches the paths of files that may be a part of the program or of its rules. */
 const CODE = /^(?!(\.github|test|docs|bench)\/)(.*\.([cm]?[jt]s|json)|Pulumi\.ya?ml)$/;
 
 export async function list(names: readonly string[], { cwd, changedSince, json }: ListOptions): Promise<ExitCode> {
@@ -57,7 +57,7 @@ export async function list(names: readonly string[], { cwd, changedSince, json }
   return EXIT.ok;
 }
 
-/** A Plan follows from the code and the settings, so only a stack for which one of those differs can have another. */
+/** Gives the stacks whose code or settings differ from those at `commit`. A Plan depends on nothing else. */
 async function changedAmong(stacks: readonly Stack[], directory: string, commit: string): Promise<Stack[]> {
   const project = findProject(directory);
   const git = (...args: string[]): Buffer =>
@@ -90,7 +90,7 @@ async function changedAmong(stacks: readonly Stack[], directory: string, commit:
   return stacks.filter((_stack, index) => verdicts[index]);
 }
 
-/** Of all that an update depends on: the settings as they are understood, the secrets, and other programs' keys. */
+/** Hashes all that an update depends on: the parsed settings, the secrets, and other programs' config keys. */
 function fingerprintOf({ config, layers }: Stack, file: string, read: Project["read"]): string | undefined {
   if (!config || !layers) return undefined;
   const { systems, ownRules, promotion, ...settings } = config;

@@ -21,7 +21,7 @@ export async function render({
   return EXIT.ok;
 }
 
-/** Secrets are listed in a comment. As objects without values, applying them would wipe the real ones. */
+/** Renders a Plan. Secrets are only listed in a comment, since applying them without values would wipe them. */
 function renderPlan(plan: Plan, withBuilt: boolean): string {
   const secrets = [
     ...plan.declared

@@ -23,7 +23,7 @@ const REWRITES: [RegExp, string][] = [
   [/\b(stack\.schema\.json|docs\/[\w/-]+\.md)/g, "node_modules/face-infra/$1"],
 ];
 
-/** By path, each file's text. */
+/** Gives the text of each file of a new project, by its path. */
 export function buildStarterProject(): Record<string, string> {
   return JSON.parse(packedOr("starter.json", () => JSON.stringify(copyFiles()))) as Record<string, string>;
 }

@@ -7,7 +7,7 @@ import type { Diagnostic } from "../output/diagnostics.ts";
 const { key, retired } = SECRETS.envelope;
 const UNTRACK = "Move the file offline, and take it out of git with git rm --cached.";
 
-/** Each pattern means the same to git and to JavaScript, and needs a whole key, so that text about keys does not match. */
+/** The kinds of key. Each pattern works in git and in JavaScript, and matches only a whole key, not text about one. */
 const KINDS = [
   {
     pattern: "AGE-SECRET-KEY-(PQ-)?1[02-9AC-HJ-NP-Z]{58}",

@@ -9,7 +9,7 @@ export interface Diagnostic extends Position {
   message: string;
 }
 
-/** Config text may hold line breaks and escape codes, with which it could pass for the tool's own output. */
+/** Replaces line breaks and control codes, with which config text could pass for the tool's own output. */
 export function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]+/gu, " ");
 }

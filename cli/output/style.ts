@@ -5,15 +5,15 @@ const QUOTE_CHARACTERS = 600;
 
 export interface Section {
   heading: string;
-  /** An item's further lines go under its first. */
+  /** The items. If one has several lines, the later ones are indented under its first. */
   items: string[];
-  /** It is folded away, or cut short, since few need all of it. */
+  /** Whether the section is folded away or cut short, since few readers need all of it. */
   isMinor?: boolean;
   isDiff?: boolean;
 }
 
 export interface Style {
-  /** Text that comes from the config, the cluster or the engine. */
+  /** Escapes text that comes from the config, the cluster or the engine. */
   quote: (text: string) => string;
   strong: (text: string) => string;
   title: (text: string) => string;
@@ -28,7 +28,7 @@ const TEXT: Style = {
     [heading, ...fit(items, isMinor ? 600 : Infinity).map((item) => `  ${item.replaceAll("\n", "\n    ")}`)].join("\n"),
 };
 
-/** Longer than any run of backticks in `text`, so that nothing in it can end the code. */
+/** Gives a fence longer than any run of backticks in `text`, so that nothing in it can end the code. */
 function fenceFor(text: string, least: number): string {
   return "`".repeat(Math.max(least - 1, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
 }

@@ -17,9 +17,9 @@ export interface PreviewOptions {
 
 export async function preview({ cwd, stack, format, refresh, diff }: PreviewOptions): Promise<ExitCode> {
   const engine = new Engine(cwd, stack);
-  // For a file with errors, the program's own words are the report.
+  // If the file has errors, the preview still runs, and the program's messages become the report.
   const target = await Target.open(cwd, stack).catch(() => undefined);
-  // Pulumi's provider cannot ask a person, so the login comes first. The report says so if there is no cluster to ask.
+  // Pulumi's provider cannot prompt for a login, so this connects first. The report notes an unreachable cluster.
   const installation = target && (await LiveInstallation.connect(target.config).catch(() => undefined));
   const run = await (target ? target.preview(engine, { refresh }) : engine.preview({ refresh }));
   const report = await buildReport(stack, run, installation, { diff });

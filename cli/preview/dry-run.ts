@@ -28,12 +28,12 @@ export interface Update {
   impact: Impact[];
 }
 
-/** Today's admission says nothing of a pod that comes after a change to one of these. */
-const ADMITTERS = ["Namespace", "PriorityClass", "LimitRange", "ResourceQuota"];
+/** The kinds that affect admission. If an update changes one, a dry run of a pod before it proves nothing. */
+const ADMISSION_KINDS = ["Namespace", "PriorityClass", "LimitRange", "ResourceQuota"];
 
 /** One update, and the cluster that is asked about it. */
 interface Inquiry extends Update {
-  /** The objects of each Plan, by `keyOf`. */
+  /** The objects of the Plans before and after the update, by `keyOf`. */
   was: ReadonlyMap<string, Manifest>;
   will: ReadonlyMap<string, Manifest>;
   cluster: LiveInstallation | undefined;
@@ -80,7 +80,7 @@ export async function dryRun(update: Update, cluster: LiveInstallation | undefin
   return { impact: [...impacts.values()], unchecked: [...unchecked] };
 }
 
-/** The live claim has the last word, so that a size which it never took can be taken back. */
+/** Finds why a claim's change would be refused. Going by the live claim lets a failed resize be reverted. */
 async function checkClaim(claim: Manifest, live: Manifest | undefined, inquiry: Inquiry): Promise<string | undefined> {
   const old = inquiry.was.get(keyOf(claim)) ?? claim;
   const name = `Claim ${claim.metadata.name}`;
@@ -90,7 +90,7 @@ async function checkClaim(claim: Manifest, live: Manifest | undefined, inquiry: 
   if (exceeds(old, claim) && exceeds(current, claim))
     return `${name} cannot shrink from ${claimSizeOf(current)} to ${claimSizeOf(claim)}. Take the size back.`;
   const [wanted, present] = [claim, current].map((version) => valueAt(version, ["spec", "storageClassName"]));
-  // Pulumi replaces a claim of its own for that, which face:abandon has to allow.
+  // Pulumi replaces a claim that it declares when the class changes, which face:abandon has to allow.
   const isBuilt = !inquiry.after.declared.some(({ object }) => object === claim);
   if (wanted !== undefined && present !== undefined && wanted !== present)
     return isBuilt ? `${name} cannot change its class. Take storageClassName back.` : undefined;
@@ -111,7 +111,7 @@ async function checkPod(workload: Manifest, pods: readonly LivePod[], inquiry: I
   // Under any other strategy the old pods serve until the new ones do.
   if (!cluster || !spec || valueAt(workload, ["spec", "strategy", "type"]) !== "Recreate") return undefined;
   const isAdmissionChanging = steps.some(
-    ({ operation, before, after }) => operation !== "same" && ADMITTERS.includes((after ?? before)?.kind ?? ""),
+    ({ operation, before, after }) => operation !== "same" && ADMISSION_KINDS.includes((after ?? before)?.kind ?? ""),
   );
   if (isAdmissionChanging || JSON.stringify(spec).includes(UNKNOWN)) {
     inquiry.unchecked.add("Whether the new pods can start: that depends on other parts of this update.");
@@ -124,7 +124,7 @@ async function checkPod(workload: Manifest, pods: readonly LivePod[], inquiry: I
   return (await unlessDenied(asked, question, inquiry))?.message;
 }
 
-/** A question that the caller may not ask is noted as unchecked, and refuses nothing. */
+/** Gives the answer. If RBAC denies the request, it notes `question` as unchecked and gives undefined. */
 function unlessDenied<T>(answer: Promise<T>, question: string, { unchecked }: Inquiry): Promise<T | undefined> {
   return answer.catch((error: unknown) => {
     if (!isDenied(error)) throw error;

@@ -6,7 +6,7 @@ import { STYLES, type Section, type Style } from "../output/style.ts";
 
 export type ReportFormat = "text" | "markdown" | "json";
 
-/** With this, the reports of three stacks fit in one GitHub comment of 65,536 characters. */
+/** A limit that lets the reports of three stacks fit in one GitHub comment of 65,536 characters. */
 const REPORT_CHARACTERS = 19_000;
 const NAMES_SHOWN = 5;
 
@@ -23,7 +23,7 @@ export function verdictOn(report: Report): string {
   return `${verdict}, ${summarize(report)}`;
 }
 
-/** Its paragraphs, in about so many characters. */
+/** Gives a report's paragraphs, in about `characters` characters. */
 export function bodyOf(report: Report, style: Style, characters: number): string[] {
   const sections = sectionsOf(report, style).filter(({ items }) => items.length > 0);
   return [
@@ -86,7 +86,7 @@ function summarize({ errors, removals, changes, impact }: Report): string {
   return `${count} ${count === 1 ? "change" : "changes"}, ${impact.some(({ downtime }) => downtime) ? "with" : "no"} downtime`;
 }
 
-/** Workloads that fare alike share a line. Downtime and refusals come first. */
+/** Describes the impact, with one line for workloads that are affected alike. Refusals and downtime come first. */
 function describeImpact({ impact, errors, changes, removals }: Report, style: Style): string[] {
   if (impact.length === 0)
     return errors.length === 0 && changes.length + removals.length > 0 ? ["No pod restarts."] : [];

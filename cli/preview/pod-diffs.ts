@@ -25,7 +25,7 @@ export function podDiffsOf(before: Plan, after: Plan): PodDiff[] {
   });
 }
 
-/** The state keeps fields in the order of the alphabet, and a builder does not. */
+/** Gives a pod template as YAML with sorted keys, since the state sorts its fields and a builder does not. */
 function yamlOf(workload: Manifest): string {
   const withoutHash = (key: unknown, value: unknown): unknown => (key === SECRETS_ANNOTATION ? undefined : value);
   const options = { lineWidth: 0, aliasDuplicateObjects: false, sortMapEntries: true };

@@ -18,7 +18,7 @@ import { errorsOf, isBookkeeping, plansOf, secretChangesOf, stepsOf, type Step }
 
 export type Change = Pick<Step, "operation" | "resource" | "retained"> & {
   fields: FieldChange[];
-  /** Of all that changes in it, also what `fields` hide or cut. */
+  /** A hash of the whole change, including what `fields` hides or shortens. */
   digest: string;
 };
 
@@ -33,7 +33,7 @@ export interface ReportedFinding {
 export interface Report {
   stack: string;
   verdict: "passed" | "failed";
-  /** Of all its changes. Absent after an error. */
+  /** A hash of all the changes. It is absent after an error. */
   digest?: string;
   /** Why the cluster could not be reached, if it could not. */
   unreachable?: string;
@@ -43,13 +43,13 @@ export interface Report {
   removals: Change[];
   findings: ReportedFinding[];
   exceptions: string[];
-  /** From the program, the providers and the engine, without those that the findings repeat. */
+  /** The warnings of the program, the providers and the engine, without those that the findings repeat. */
   warnings: string[];
   impact: Impact[];
   /** What the cluster could not be asked about the update. */
   unchecked?: string[];
   changes: Change[];
-  /** Only if they were asked for. */
+  /** The diffs of the pods, if `--diff` asked for them. */
   podDiffs?: PodDiff[];
 }
 
@@ -70,7 +70,7 @@ export async function buildReport(
         resource: step.resource,
         fields: fieldsOf(step),
         retained: step.retained,
-        digest: digestOf(essenceOf(step, secretSettings), DIGEST_LENGTH),
+        digest: digestOf(digestInputOf(step, secretSettings), DIGEST_LENGTH),
       }))
       .sort((a, b) => b.operation.localeCompare(a.operation) || a.resource.localeCompare(b.resource));
   // After an error the steps are only a part of the stack, and would mislead.
@@ -106,8 +106,8 @@ export async function buildReport(
   };
 }
 
-/** The engine shows no value of a Secret, so the ciphertexts of the stack's secret settings stand for those. */
-function essenceOf(
+/** Gives what a change's digest covers. The engine hides Secret values, so the settings' ciphertexts are used. */
+function digestInputOf(
   { operation, urn, retained, before, after, fields, inputs }: Step,
   secretSettings: unknown,
 ): unknown {
@@ -121,7 +121,7 @@ function essenceOf(
   return [operation, urn.split("::").slice(2), retained, content];
 }
 
-/** Where there are no values to show, as of a Secret, the provider still names the fields. */
+/** Gives the fields that change. Where the values are hidden, as in a Secret, it gives only their names. */
 function fieldsOf({ before, after, fields }: Step): FieldChange[] {
   const named = fields.map((field) => ({ field }));
   if (!before || !after || after.kind === "Secret") return named;

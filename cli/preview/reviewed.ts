@@ -1,4 +1,4 @@
-/** Holds a preview against the one that was reviewed. */
+/** Compares a preview with the one that was reviewed. */
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -10,7 +10,7 @@ import { STYLES } from "../output/style.ts";
 
 export interface Reviewed {
   digest: string;
-  /** A digest alone cannot say what has become different. */
+  /** The reviewed report, if it is at hand. A digest alone cannot show what has changed. */
   report?: Report;
 }
 
@@ -18,7 +18,7 @@ const KEPT_MS = 30 * 86_400_000;
 
 const folder = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "facectl", "previews");
 
-/** Keeps a report under its digest. Without a folder to write in, only the difference is lost. */
+/** Caches a report under its digest. If that fails, `--expect` still works, but cannot show what has changed. */
 export function remember(report: Report): void {
   if (!report.digest) return;
   try {
@@ -40,7 +40,7 @@ export function readReport(file: string): Report | undefined {
   }
 }
 
-/** `given` is a digest, or the file of a JSON report. */
+/** Reads the value of `--expect`, which is a digest or the path of a JSON report. */
 export function openReviewed(given: string): Reviewed {
   const digest = /^\s*`?([0-9a-f]{16})`?\s*$/i.exec(given)?.[1]?.toLowerCase();
   const report = readReport(digest ? join(folder(), digest) : given);
@@ -51,7 +51,7 @@ export function openReviewed(given: string): Reviewed {
   throw new Failure(EXIT.couldNotRun, message);
 }
 
-/** Undefined if the changes are those that were reviewed. */
+/** Describes how the changes differ from those that were reviewed. Gives undefined if they do not. */
 export function describeDeparture({ digest, report: reviewed }: Reviewed, now: Report): string | undefined {
   if (now.digest === digest) return undefined;
   const { section } = STYLES.text;

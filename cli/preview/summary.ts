@@ -6,13 +6,13 @@ import type { Report } from "./report.ts";
 import { readReport } from "./reviewed.ts";
 import { STYLES } from "../output/style.ts";
 
-/** A comment on GitHub holds 65,536 characters. */
+/** The limit of the summary, which leaves a margin below GitHub's 65,536 characters for a comment. */
 const COMMENT_CHARACTERS = 60_000;
-/** A few whole reports say more than many stumps. */
+/** The least room for a report's body, since a few whole reports say more than many truncated ones. */
 const LEAST_BODY = 12_000;
 const NAMED = 3;
 
-/** `facectl summarize`. A file that is no report is that of a preview which could not run. */
+/** Runs `facectl summarize`. A file that holds no report counts as a preview that could not run. */
 export function summarize(files: readonly string[]): ExitCode {
   const reports = files.map((file) => readReport(file) ?? couldNotRun(basename(file, ".json")));
   console.log(formatSummary(reports, COMMENT_CHARACTERS));

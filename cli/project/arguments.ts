@@ -27,8 +27,8 @@ export function takingStack<Options extends Named>(
   });
 }
 
-/** Gives a command any number of stacks. With `unlessNamed`, which says what it then does, none is needed. */
-// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- the same
+/** Gives a command any number of stacks. With `unlessNamed`, the help text for naming none, they are optional. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- commander does not type options
 export function takingStacks<Options extends { cwd: string }>(
   command: Command,
   run: (stacks: string[], options: Options) => Promise<ExitCode>,
@@ -65,7 +65,7 @@ function stackOption(description: string): Option {
   return new Option("-s, --stack <name>", description).argParser(collect);
 }
 
-/** For an option that may be given more than once. */
+/** Collects the values of an option that may be given more than once. */
 export function collect(value: string, earlier?: string[]): string[] {
   return [...(earlier ?? []), value];
 }
@@ -75,7 +75,7 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
-/** A time without a zone would mean another moment on each machine. */
+/** Parses a time in the past. It needs a zone, or it would mean another moment on each machine. */
 export function parseTime(text: string): string {
   const [, day] = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)$/.exec(text) ?? [];
   const time = new Date(text);
@@ -83,7 +83,7 @@ export function parseTime(text: string): string {
   throw new InvalidArgumentError("Give a time in the past, with its zone, such as 2027-01-31T10:00:00Z.");
 }
 
-/** In seconds. */
+/** Parses a duration such as `30m`, and gives it in seconds. */
 export function parseDuration(text: string): number {
   const [, count, unit = ""] = /^([1-9]\d*)([mhd])$/.exec(text) ?? [];
   const seconds = Number(count) * ({ m: 60, h: 3600, d: 86_400 }[unit] ?? NaN);

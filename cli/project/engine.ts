@@ -14,7 +14,7 @@ import { withScratchStackFile } from "./user-file.ts";
 export interface Run {
   ok: boolean;
   events: EngineEvent[];
-  /** Of a preview, a hash of the settings that go into Secrets, with each secret as its ciphertext. */
+  /** A hash of the settings that go into Secrets, with each secret as its ciphertext. Only a preview has it. */
   secrets?: string;
 }
 
@@ -23,7 +23,7 @@ export interface RunOptions {
   /** The content to use instead of that of the stack's own file. */
   stackFile?: Buffer;
   message?: string;
-  /** URNs. */
+  /** The URNs of the resources to replace. */
   replace?: readonly string[];
   signal?: AbortSignal;
   onEvent?: (event: EngineEvent) => void;
@@ -64,23 +64,23 @@ export class Engine {
     return this.#run(["preview", this.#pack], options);
   }
 
-  /** It skips the preview, so call `preview` first: a stack policy runs only after an update has been applied. */
+  /** Updates without a preview. Call `preview` first, since in an update a stack policy runs only after the changes. */
   up(options: RunOptions): Promise<Run> {
     return this.#run(["up", this.#pack, "--yes", "--skip-preview"], options);
   }
 
-  /** With `previewOnly`, it deletes nothing. */
+  /** Destroys the stack. With `previewOnly`, it deletes nothing. */
   destroy({ previewOnly, ...options }: RunOptions & { previewOnly?: boolean }): Promise<Run> {
     return this.#run(["destroy", ...(previewOnly ? ["--preview-only"] : ["--yes", "--skip-preview"])], options);
   }
 
-  /** The history leaves out an update that was killed. */
+  /** Gives the latest update or destroy in Pulumi's history, which leaves out a run that was killed. */
   async lastUpdate(): Promise<Update | undefined> {
     const history = JSON.parse(await this.#call(["stack", "history", "--json", "--page-size=50"])) as Update[];
     return history.find(({ kind }) => kind === "update" || kind === "destroy");
   }
 
-  /** Its secrets stay encrypted unless they are asked for. */
+  /** Exports the state. Its secrets stay encrypted unless `showSecrets` is set. */
   async state({ showSecrets = false } = {}): Promise<State> {
     const exported = await this.#call(["stack", "export", ...(showSecrets ? ["--show-secrets"] : [])]);
     return (JSON.parse(exported) as { deployment: State }).deployment;

@@ -6,16 +6,16 @@ import { EXIT, Failure, NO_PULUMI } from "../output/failure.ts";
 export interface PulumiOptions {
   cwd: string;
   env?: Record<string, string>;
-  /** For a secret, since arguments are visible to every process. */
+  /** The standard input. Pass a secret this way, since arguments are visible to every process. */
   input?: string;
   /** Asks Pulumi to stop once it has saved its state. */
   signal?: AbortSignal;
-  /** Takes each line of standard output that it gives true for. */
+  /** Receives each line of standard output. A line for which it gives true is left out of the result. */
   onLine?: (line: string) => boolean;
 }
 
 /**
- * Gives what it printed, or throws what it said if it failed. It runs outside the terminal's process group, so Ctrl-C
+ * Gives Pulumi's output, or throws its error text. Pulumi runs outside the terminal's process group, so Ctrl-C
  * reaches it once, through `signal`: a second SIGINT would end it on the spot, and leave its lock behind.
  */
 export function runPulumi(

@@ -6,7 +6,7 @@ import { PROJECT } from "../../model/values/problem.ts";
 import { runPulumi } from "./pulumi.ts";
 import { withScratchStackFile, type UserFile } from "./user-file.ts";
 
-/** Changes nothing on disk yet. */
+/** Encrypts `secrets` and adds them to `file`. It does not save the file. */
 export async function setSecrets(
   file: UserFile,
   secrets: Record<string, string>,

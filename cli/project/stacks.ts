@@ -13,23 +13,23 @@ import { formatProblem, valueAt, type Path } from "../../model/values/problem.ts
 import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
 import { EXIT, Failure, refuse } from "../output/failure.ts";
 
-/** A shipped file has a blank for each of these, and no stack can be deployed without them. */
+/** The settings that a shipped stack file leaves blank. No stack can be deployed without them. */
 const FIRST_BLANKS = [["cluster", "context"], ["tenant"], ["images", "backend"], ["images", "frontend"]];
 
 export interface Stack {
   name: string;
   /** The file's path, from the folder that the command works in. */
   file: string;
-  /** Undefined if it has errors. */
+  /** The parsed config. It is undefined if the stack has errors. */
   config?: StackConfig;
-  /** Undefined if a file cannot be read. It locates a value from the folder that the command works in. */
+  /** The merged files, or undefined if one cannot be read. Their locations are relative to the working folder. */
   layers?: Layers;
   errors: Diagnostic[];
   /** Whether it is a shipped file that nobody has begun to fill in. */
   isAsShipped: boolean;
 }
 
-/** By stack name, the path from `directory` of each file that Pulumi would read. */
+/** Gives the path from `directory` of each stack file that Pulumi would read, by stack name. */
 export function listStackFiles(directory: string): Map<string, string> {
   const { stacks, extension } = project.findProject(directory);
   const form = RegExp(`^Pulumi\\.([\\w.-]+)\\${extension}$`);
@@ -52,7 +52,7 @@ export async function listFilledStacks(directory: string): Promise<string[]> {
   return names;
 }
 
-/** Puts the stacks that match in the place of each name with a `*`. */
+/** Replaces each name that has a `*` with the stacks that match it. */
 export function expandStacks(directory: string, names: readonly string[]): string[] {
   const expanded = names.flatMap((name) => {
     if (!name.includes("*")) return name;
@@ -64,7 +64,7 @@ export function expandStacks(directory: string, names: readonly string[]): strin
   return [...new Set(expanded)];
 }
 
-/** `name` may be qualified, as in `organization/face/prod`. */
+/** Gives the path of a stack's file. `name` may be qualified, as in `organization/face/prod`. */
 export function findStackFile(directory: string, name: string): string {
   const files = listStackFiles(directory);
   const short = name.split("/").at(-1) ?? name;
@@ -95,7 +95,7 @@ export function decode(bytes: Buffer): string {
   }
 }
 
-/** Reads stacks of one project. `read` may stand for the folder, as to read an earlier commit or an unsaved edit. */
+/** Gives a loader of a project's stacks. `read` replaces the disk, as for an earlier commit or an unsaved edit. */
 export async function openProject(
   directory: string,
   read?: Files["read"],
@@ -135,7 +135,7 @@ export async function openProject(
   };
 }
 
-/** With `text`, as if its own file had that. */
+/** Loads one stack. `text`, if given, is used instead of the content of the stack's own file. */
 export async function loadStack(
   directory: string,
   name: string,

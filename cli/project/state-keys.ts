@@ -21,7 +21,7 @@ export function exposedIn({ resources = [] }: State): string[] {
     .map(({ urn }) => urn);
 }
 
-/** By the name of each installation, its envelope keys, the oldest first. `state` must show its secrets. */
+/** Gives each installation's envelope keys, oldest first, by its name. `state` must show its secrets. */
 export function envelopeKeysIn({ resources = [] }: State): Map<string, string[]> {
   const keys = new Map<string, string[]>();
   const current = resources.filter((resource) => !resource.delete);

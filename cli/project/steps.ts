@@ -16,11 +16,11 @@ export interface Step {
   resource: string;
   before?: Manifest;
   after?: Manifest;
-  /** Those that it will have, with each secret blinded. */
+  /** The resource's new inputs, with each secret hidden. */
   inputs?: unknown;
   /** The properties that change, as the provider names them. */
   fields: string[];
-  /** Pulumi forgets it, and leaves it in the cluster. */
+  /** Whether a deletion only removes the resource from the state, and leaves it in the cluster. */
   retained: boolean;
 }
 
@@ -28,7 +28,7 @@ export function objectOf({ type, urn, inputs }: { type: string; urn: string; inp
   return toManifest(type, urn.split("::").at(-1) ?? "", () => inputs);
 }
 
-/** Components are left out: they are nothing in the cluster. */
+/** Gives one step for each resource. Components are left out, since they have no object in the cluster. */
 export function stepsOf(events: readonly EngineEvent[]): Step[] {
   const steps = events.flatMap(({ resourcePreEvent }) =>
     resourcePreEvent ? (toStep(resourcePreEvent.metadata) ?? []) : [],
@@ -57,7 +57,7 @@ function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEven
   };
 }
 
-/** Providers, and what our components keep random values in. A provider that is pointed elsewhere is news. */
+/** Whether a report omits the step: a stored random value, a default provider, or a provider added or removed. */
 export function isBookkeeping({ urn, operation }: Step): boolean {
   if (/pulumi:providers:\w+::default/.test(urn)) return true;
   if (urn.includes("pulumi:providers:")) return operation === "create" || operation === "delete";
@@ -91,7 +91,7 @@ export function secretChangesOf(steps: readonly Step[]): SecretChanges {
   return new Map(changes);
 }
 
-/** The engine's own closing words say nothing that the others have not. */
+/** Gives the distinct error messages, without the engine's closing "update failed" and the like. */
 export function errorsOf(events: readonly EngineEvent[]): string[] {
   const messages = events.flatMap(({ diagnosticEvent: diagnostic }) =>
     diagnostic?.severity === "error" ? [diagnostic.message.trim()] : [],

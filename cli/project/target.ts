@@ -18,9 +18,9 @@ export class Target extends UserFile {
   readonly name: string;
   readonly file: string;
   readonly #directory: string;
-  /** With the edits. */
+  /** The stack as parsed with the edits so far. */
   #stack: ValidStack;
-  /** The texts of its other files. */
+  /** The texts of the stack's shared files, as they were when it was opened. */
   readonly #others: Map<string, string>;
 
   private constructor(directory: string, stack: ValidStack) {
@@ -37,12 +37,12 @@ export class Target extends UserFile {
     return new Target(directory, requireValid(await loadStack(directory, name)));
   }
 
-  /** With the release that is to be deployed. */
+  /** The config with the edits so far, including the release that is to be deployed. */
   get config(): StackConfig {
     return this.#stack.config;
   }
 
-  /** Changes nothing on disk yet. */
+  /** Sets the images in memory. `save` writes them to the file. */
   async setRelease(release: Release): Promise<void> {
     const { images } = this.config;
     // An image that has its default is not in the file, and one of a system that is gone has no place there.
@@ -59,7 +59,7 @@ export class Target extends UserFile {
     return settingsIn(this.#stack.layers.raw, this.text, this.config.systems);
   }
 
-  /** Changes nothing on disk yet. Where a shared file says otherwise, the stack's own overrides it. */
+  /** Sets the settings in memory. Where a shared file says otherwise, the stack's own file overrides it. */
   async setSettings(settings: Settings): Promise<void> {
     const { shared } = this.#stack.layers;
     const below = settingsIn(shared ?? {}, "", this.config.systems);

@@ -1,4 +1,4 @@
-/** The one way in which a command changes a file of the user's, or lets Pulumi near one. */
+/** A file of the user's. Every command that edits one, or passes one to Pulumi, does so through this module. */
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -9,7 +9,7 @@ import { EXIT, Failure } from "../output/failure.ts";
 import { decode } from "./stacks.ts";
 
 export class UserFile {
-  /** Both are with the edits. */
+  /** The file's content with the edits so far, as text and as bytes. */
   text: string;
   bytes: Buffer;
   readonly #path: string;
@@ -25,7 +25,7 @@ export class UserFile {
     return !this.bytes.equals(this.#original);
   }
 
-  /** Changes nothing on disk yet. */
+  /** Applies the edits in memory. `save` writes them to the file. */
   edit(edits: readonly Edit[]): void {
     try {
       this.replace(withEdits(this.text, edits));
@@ -34,7 +34,7 @@ export class UserFile {
     }
   }
 
-  /** Changes nothing on disk yet. */
+  /** Replaces the content in memory. `save` writes it to the file. */
   replace(text: string): void {
     this.text = text;
     this.bytes = encodeLike(this.#original, text);
@@ -48,7 +48,7 @@ export class UserFile {
     if (this.isEdited) replaceFile(this.#path, this.bytes);
   }
 
-  /** Takes `save` back, unless someone has edited the file since. */
+  /** Undoes `save`, unless someone has edited the file since. */
   restore(): void {
     if (this.isEdited && fs.readFileSync(this.#path).equals(this.bytes)) replaceFile(this.#path, this.#original);
   }
@@ -58,7 +58,7 @@ export function failureIn(file: string, { position, message }: StackFileError): 
   return new Failure(EXIT.finding, `${file}:${position.line}:${position.column}: ${message}`);
 }
 
-/** Replaces what `path` leads to in one step, with the same mode and owner. An interruption leaves the old or the new. */
+/** Replaces the file at `path` atomically, following symbolic links and keeping its mode and owner. */
 export function replaceFile(path: string, content: Buffer | string): void {
   const real = fs.realpathSync(path);
   const { mode, uid, gid, nlink } = fs.statSync(real);
@@ -81,7 +81,7 @@ export function replaceFile(path: string, content: Buffer | string): void {
   }
 }
 
-/** Pulumi writes a stack file anew whenever it adds to it, and respells its values. So it only ever gets a copy. */
+/** Calls `use` with a temporary copy of a stack file, since Pulumi reformats any file that it adds to. */
 export async function withScratchStackFile<T>(
   content: Buffer | string,
   use: (path: string) => T | Promise<T>,

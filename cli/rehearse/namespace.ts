@@ -1,5 +1,5 @@
 /**
- * The namespace of a rehearsal. One Job owns all that holds data, and this process keeps putting off its deadline. So
+ * The namespace of a rehearsal. One Job owns all that holds data, and this process keeps extending its deadline. So
  * Kubernetes removes the copy however the command ends.
  */
 import { setTimeout as sleep } from "node:timers/promises";
@@ -16,9 +16,9 @@ import type { BackedUp } from "../backup/job.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { refuse } from "../output/failure.ts";
 
-/** Names the namespace that this one may hold a copy of. */
+/** A label whose value is the namespace that this one may hold a copy of. */
 const OF_LABEL = "runink.org/rehearsal-of";
-/** On a namespace that a rehearsal has made, and so removes. */
+/** A label that marks a namespace which a rehearsal has created, and so removes. */
 const TEMPORARY_LABEL = "runink.org/temporary";
 
 const LEASE_SECONDS = 90;
@@ -29,7 +29,7 @@ const POLICIES = { apiVersion: "networking.k8s.io/v1", plural: "networkpolicies"
 
 export class RehearsalNamespace {
   readonly namespace: string;
-  /** Of the copy's config. */
+  /** The installation that has the copy's config. */
   readonly installation: LiveInstallation;
   readonly #config: BackedUp;
   readonly #jobs: Collection;
@@ -63,7 +63,7 @@ export class RehearsalNamespace {
     this.#renewal = setInterval(() => {
       this.#renewing = this.#endIn(LEASE_SECONDS).catch(() => undefined);
     }, RENEW_MS);
-    // They have no owner, or they would be gone while FACE's pods are still stopping.
+    // The policies have no owner, or they would be deleted while FACE's pods are still stopping.
     for (const policy of buildIsolationPolicies(this.#config)) await this.#apply(policy);
     await this.put([service]);
   }
@@ -79,7 +79,7 @@ export class RehearsalNamespace {
     for (const object of objects) await this.#apply(this.owned(object));
   }
 
-  /** Policies add up, and some clusters put their own in every namespace. */
+  /** Refuses if another NetworkPolicy allows egress. Policies add up, and some clusters add one to each namespace. */
   async refuseOtherPolicies(): Promise<void> {
     const ours = buildIsolationPolicies(this.#config).map(idOf);
     const { items } = await this.installation.client.list({ ...POLICIES, namespace: this.namespace });
@@ -93,7 +93,7 @@ export class RehearsalNamespace {
     await this.#endIn(seconds);
   }
 
-  /** It does nothing to the copy of another run. */
+  /** Removes this run's copy, and waits until it is gone. It leaves the copy of another run alone. */
   async remove(): Promise<void> {
     if (!this.#job) return;
     const { client } = this.installation;
@@ -151,7 +151,7 @@ export class RehearsalNamespace {
     refuse(`The namespace ${this.namespace} of an earlier rehearsal is still being deleted.`);
   }
 
-  /** The copy of a command that was killed is about to go. One whose deadline moves is in use. */
+  /** Waits for a killed command's copy to expire. It refuses if a copy is kept, or is in use by another run. */
   async #awaitTurn(signal: AbortSignal): Promise<void> {
     for (let first: number | undefined, end = Date.now() + 2 * REMOVAL_MS; ;) {
       const job = await this.installation.get(this.#jobs, NAMES.rehearsal);

@@ -1,4 +1,4 @@
-/** `facectl rehearse`: tries a release on a sealed copy of a stack's newest backup. */
+/** `facectl rehearse`: tries a release on a network-isolated copy of a stack's newest backup. */
 import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
 import { findNewest } from "../../model/face/backup/choice.ts";
@@ -24,7 +24,7 @@ export interface RehearseOptions extends CommonOptions {
   stack: string;
   releaseFrom?: string;
   backup?: string;
-  /** In seconds. */
+  /** How many seconds to keep the copy afterwards. */
   keep?: number;
   format: "text" | "markdown";
 }
@@ -115,7 +115,7 @@ async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Pr
   if (fitting.length === 0) refuse(`The cluster has no ${wanted ? `class ${wanted}` : "default class"}. ${fix}`);
 }
 
-/** Unlike a restore, it does not pass over a damaged one: that is what a drill is there to find. */
+/** Chooses the backup. Unlike a restore, it fails on a damaged one, since a drill is meant to find that. */
 async function chooseBackup(
   all: readonly Backup[],
   { client, config: stackConfig }: LiveInstallation,

@@ -1,4 +1,4 @@
-/** The steps of a rehearsal, on a copy in its scratch namespace. */
+/** The steps of a rehearsal, which run on a copy in the rehearsal's namespace. */
 import { readResult, runPod } from "../../lib/kube/run-pod.ts";
 import { statusesOf } from "../../lib/kube/rollout.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
@@ -43,7 +43,7 @@ export class RehearsalRun {
     this.#secrets = SecretCopier.open(stack, this.copyNamespace);
   }
 
-  /** Makes the namespace, and shows that its policies hold before any key or data is in it. */
+  /** Makes the namespace, and proves that its network policies are enforced before any key or data is in it. */
   async isolate(): Promise<void> {
     const { copyNamespace } = this;
     const { interrupted } = this.#session;
@@ -73,14 +73,14 @@ export class RehearsalRun {
     return ((await this.#run(lister)) as Results["list"]).backups;
   }
 
-  /** Afterwards the copy has no key to the backups. Gives the seconds that the data took. */
+  /** Restores the data, then deletes the copy's login to the backups. Gives the seconds that the data took. */
   async restore(backup: BackupManifest): Promise<number> {
     const { config, copy } = this.#build(this.#candidate, backup);
     const secrets = await this.#secrets;
     const restorers = copy.restorersOf(backup);
     await secrets.give([copy.store, ...restorers], copy.programs, true);
     await this.copyNamespace.put([...copy.prerequisites, copy.store]);
-    // With no sleeve, there is nothing to send a test request to.
+    // `suspended` skips the smoke test, since there is no sleeve yet to send a request to.
     const store = await this.#awaitHealth({ ...config, suspended: true }, [copy.store]);
     if (store.outcome === "failed") refuse(`The copy's store does not start. ${store.cause ?? ""}`);
     const began = Date.now();
@@ -103,7 +103,7 @@ export class RehearsalRun {
       if (health.outcome === "failed") break;
     }
     const { outcome, cause, log, release: ran = releaseOf(config) } = health;
-    // The pod that such a command names is about to go.
+    // The kubectl hint is dropped, since the pod that it names is about to be deleted.
     const shortCause = cause?.replace(/ (Read|See) why with: kubectl .*/, "");
     if (outcome !== "verified") return { release: ran, passed: false, cause: shortCause, log, checks: [] };
 

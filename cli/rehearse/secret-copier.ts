@@ -20,9 +20,9 @@ export class SecretCopier {
   readonly #config: BackedUp;
   readonly #copyNamespace: RehearsalNamespace;
   readonly #original: V1PodSpec[];
-  /** By `name/key`, in base64. */
+  /** The values that were made for the copy, in base64, by `name/key`. */
   readonly #made = new Map<string, string>();
-  /** What the copy has now. */
+  /** The Secrets that the copy has now, by name. */
   readonly #secrets = new Map<string, Manifest & { data: Record<string, string> }>();
 
   private constructor(stack: LiveInstallation, copyNamespace: RehearsalNamespace) {
@@ -45,7 +45,7 @@ export class SecretCopier {
     return copier;
   }
 
-  /** `trusted` says that the pods of `objects` run none of FACE's code. */
+  /** Gives the copy the Secrets and ConfigMaps that `objects` name. `trusted` means that they run no FACE code. */
   async give(objects: readonly Manifest[], programs: readonly Manifest[], trusted: boolean): Promise<void> {
     const pods = podsIn(objects);
     const uses = pods.flatMap((pod) => secretUsesOf(pod, this.#original, trusted));

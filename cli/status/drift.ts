@@ -14,7 +14,7 @@ import { listFilledStacks } from "../project/stacks.ts";
 export interface StackDrift {
   stack: string;
   exitCode: ExitCode;
-  /** Why it was not compared, or not all of it. */
+  /** Why the stack was not compared, or was compared only in part. */
   remark?: string;
   objects: Omit<ObjectState, "live">[];
 }

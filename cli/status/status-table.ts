@@ -13,14 +13,14 @@ export interface StackStatus extends Partial<Pick<Health, "running" | "unfinishe
   stack: string;
   exitCode: ExitCode;
   error?: string;
-  /** That of the last update that succeeded. */
+  /** The release of the last update that succeeded. */
   release?: Release;
   since?: string;
-  /** The file's release, if that is another. */
+  /** The release in the stack file, if it differs from the deployed one. */
   fileRelease?: Release;
   meshCaExpiresAt?: string;
   workloads: Omit<WorkloadState, "isOperated" | "pods" | "current" | "planned" | "deployed" | "meshCaExpiresAt">[];
-  /** Those that are not simply there as declared. */
+  /** The objects whose state is not `Present`. */
   objects: Omit<ObjectState, "live">[];
 }
 

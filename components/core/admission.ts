@@ -24,11 +24,11 @@ const SKIPPED =
 export interface Request<Config> {
   owner: Owner;
   cluster: Cluster;
-  /** Of one system. */
+  /** The config, with exactly one system. */
   config: Config & StackConfig;
   /** The secret settings, as they were given. */
   secrets: Readonly<Record<string, pulumi.Input<string>>>;
-  /** Whether it is judged before any installation on the cluster has changed anything. */
+  /** Whether the installation is checked before any other on the cluster has changed anything. */
   isFirst: boolean;
 }
 
@@ -36,17 +36,17 @@ export interface Admission<Config = unknown> extends Request<Config> {
   namespace: string;
   /** Ends the run if there are any reasons. */
   refuse: (reasons: readonly string[]) => void;
-  /** As it was judged: with the existing Secrets that were found, and with no bundles. */
+  /** The Plan that was checked. It has the existing Secrets that were found, and no bundles. */
   plan: Plan;
-  /** Undefined in a preview that could not read the cluster. */
+  /** What the cluster has now. It is undefined in a preview that could not read the cluster. */
   found: Observed | undefined;
-  /** Keys the hashes of Secret values, which are public. */
+  /** The HMAC key for the hashes of Secret values, since those hashes are public. */
   salt: pulumi.Output<string>;
   /** Tells this state's objects from those of a state that was lost. */
   stateId: pulumi.Output<string>;
 }
 
-/** For what holds keys: outside dev it is protected. */
+/** Gives the options for a resource that holds keys: it is protected outside dev. */
 export function protectionOf({ environment }: StackConfig): { protect?: true } {
   return environment === "dev" ? {} : { protect: true };
 }

@@ -1,7 +1,7 @@
 /**
  * An update that is stopped while it waits for pods leaves the new spec in the cluster and the old one in the state.
- * Taking the change back would then change nothing. So each object that is waited for says which spec it was given and
- * how many it has had, and a spec that the cluster does not have always differs from the state.
+ * Reverting the change would then do nothing. So each awaited object is annotated with its spec's digest and a count
+ * of its specs, which makes a spec that the cluster does not have always differ from the state.
  */
 import * as pulumi from "@pulumi/pulumi";
 import { APPLIED_ANNOTATION, idOf, type Manifest } from "../../model/kube/manifest.ts";

@@ -1,4 +1,4 @@
-/** The base of every exported component: any argument may be an Output, and the children are made of plain values. */
+/** The base of every exported component: any argument may be an Output, and the children get plain values. */
 import * as pulumi from "@pulumi/pulumi";
 import type * as z from "zod";
 import { describeIssue } from "../../model/config/wording.ts";
@@ -40,7 +40,7 @@ export abstract class Component<Args, Values> extends pulumi.ComponentResource<O
 
   protected abstract create(args: Args, owner: Owner): Outputs<Values> | Promise<Outputs<Values>>;
 
-  /** `dependsOn` waits for this, and so covers the children. */
+  /** Creates the children. A `dependsOn` on the component waits for this, and so for the children. */
   protected override async initialize(): Promise<Outputs<Values>> {
     await Promise.resolve(); // `super` calls it before the fields are set.
     const outputs = withUnknowns(await this.create(await this.#args, { parent: this, name: this.#name }));
@@ -55,7 +55,7 @@ export abstract class Component<Args, Values> extends pulumi.ComponentResource<O
   }
 }
 
-/** For a part that is used alone: checks the fields that `section` of the config has, and fills in their defaults. */
+/** Validates the arguments of a part that is used alone against a config `section`, and fills in the defaults. */
 export function withDefaults<Args extends object, Section>(section: z.ZodType<Section>, args: Args): Args & Section {
   const { data, error } = section.safeParse(args);
   if (error) throw problemsRefusal(error.issues.map((issue) => describeIssue(issue, args)));

@@ -5,18 +5,18 @@ import { atTheEnd } from "./finish.ts";
 import { refusal } from "./refusal.ts";
 import type { Owner } from "./register.ts";
 
-/** A hook needs a name of its own, and two components may share theirs. */
+/** The names that have hooks so far. A hook needs a unique name, and two components may share theirs. */
 const hookNames: string[] = [];
 
 /** The namespaces of one cluster's installations, and what those installations agree to give up. */
 export class DataNamespaces {
-  /** By namespace, whether it holds data. */
+  /** Whether each namespace holds data. */
   readonly #namespaces = new Map<string, boolean>();
-  /** By entry of `face:abandon`, whether this run has needed it. */
+  /** Whether this run has needed each entry of `face:abandon`. */
   readonly #entries = new Map<string, boolean>();
 
   constructor(owner: Owner) {
-    // Only at the end does it show that a whole installation is gone. The engine has deleted nothing by then.
+    // A removed installation shows only at the end of the program. The engine has deleted nothing by then.
     atTheEnd(() => {
       const withData = [...this.#namespaces].flatMap(([namespace, holdsData]) => (holdsData ? namespace : []));
       const stash = this.#remember(owner, withData, (namespace) => this.#namespaces.has(namespace));
@@ -50,7 +50,7 @@ export class DataNamespaces {
         .map((resource) => describeAbandoned({ resource, loses: ["all the keys and data that the stack has there"] }));
       if (reasons.length > 0) throw refusal(reasons.join("\n"));
     };
-    // Pulumi's mocks have neither a last time nor hooks.
+    // Pulumi's mocks have neither an earlier state nor hooks.
     const hasHooks = "registerResourceHook" in (pulumi.runtime.getMonitor() ?? {});
     const hookName = `${name}/homes-${hookNames.filter((earlier) => earlier === name).length}`;
     hookNames.push(name);

@@ -1,4 +1,4 @@
-/** The reasons to refuse an update that show only beside the cluster as it is. Each says what is wrong and the fix. */
+/** Finds the reasons to refuse an update that depend on the live cluster. Each says what is wrong and the fix. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import { secretValue } from "../../lib/kube/types.ts";
 import { ENFORCE_LABEL, POD_SECURITY_LEVELS } from "../../model/kube/objects.ts";
@@ -11,7 +11,7 @@ import { describeSecretFault, findBinaryVariables, type ReadSecret } from "../..
 import { formatPath, formatProblem, valueAt, type Path } from "../../model/values/problem.ts";
 import { declaredNames, type Observed } from "./observe.ts";
 
-/** On the Secrets and the record: which Pulumi state made them. A stack's name would not tell a lost state from this. */
+/** Names the Pulumi state that made a Secret or a record. A stack's name would not tell a lost state from this one. */
 export const STATE_ANNOTATION = "runink.org/state";
 
 /** One system of a stack, with a Plan of that system alone. */
@@ -21,7 +21,7 @@ export interface Subject {
   plan: Plan;
 }
 
-/** Each Secret has one creator. `stateId` is undefined in the preview of a new stack, which has made nothing. */
+/** Finds the Secrets that the update would overwrite or delete. `stateId` is undefined in a new stack's preview. */
 export function findSecretsAtRisk(
   { system, systemNamespace, plan }: Subject,
   found: Observed,
@@ -51,7 +51,7 @@ export function findSecretsAtRisk(
   return [...overwritten, ...deleted];
 }
 
-/** `given` are the secret settings, each with its value unless this preview cannot know it. */
+/** Finds Secret values that pods cannot use. `given` are the secret settings, with their values where known. */
 export function findUnusableSecrets(
   { system, systemNamespace, plan }: Subject,
   found: Observed | undefined,

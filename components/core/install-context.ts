@@ -1,4 +1,4 @@
-/** The ground that an admitted system's parts stand on: its namespace first, and its record last. */
+/** Gives an admitted system's parts their options and order: the namespace comes first, and the record last. */
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import { buildExternalSecrets } from "../../model/config/external-secrets.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
@@ -19,10 +19,10 @@ import { register, type Owner, type RegisterOptions } from "./register.ts";
 import { revisionsOf, type Revisions, type SecretValues } from "./revisions.ts";
 import type * as pulumi from "@pulumi/pulumi";
 
-/** One time for the records of all systems, so that they show as one release. */
+/** The timestamp that the records of all systems share, so that they show as one release. */
 const STARTED = new Date();
 
-/** A part that is switched off is undefined. */
+/** The resources of some parts. A part that is switched off is undefined. */
 type Parts = (pulumi.Resource | undefined)[];
 
 export class InstallContext {
@@ -30,9 +30,9 @@ export class InstallContext {
   readonly cluster: Cluster;
   /** The secret settings, as they were given. */
   readonly secrets: Admission["secrets"];
-  /** For every Secret that the stack makes: it marks the Secret as this state's own. */
+  /** The annotations for every Secret that the stack makes. They mark the Secret as this state's own. */
   readonly annotations: Record<string, pulumi.Input<string>>;
-  /** For what holds keys: outside dev it is protected. */
+  /** The options for a resource that holds keys: it is protected outside dev. */
   readonly protection: { protect?: true };
   readonly #admission: Admission;
   readonly #prerequisites: Parts;
@@ -51,7 +51,7 @@ export class InstallContext {
     [this.#system] = admission.config.systems as [System];
   }
 
-  /** Call it first. Every part comes after the namespace, and after the Secrets that External Secrets puts there. */
+  /** Creates the namespace and its ExternalSecrets, which every part then depends on. Call it first. */
   createNamespace(podSecurity: PodSecurity): FaceNamespace {
     const { parent, name } = this.owner;
     const options = { parent, ...this.protection, providers: [this.cluster.provider] };
@@ -82,19 +82,19 @@ export class InstallContext {
     return { parent: this.owner.parent, providers: [this.cluster.provider], dependsOn, transformations };
   }
 
-  /** The same for an object that belongs to no part. */
+  /** The options of an object outside any part that comes after the namespace, the CRDs and `earlier`. */
   objectAfter(...earlier: Parts): RegisterOptions {
     const { dependsOn, transformations } = this.after(...earlier);
     return { provider: this.cluster.provider, dependsOn, transformations };
   }
 
-  /** `values` are those of the Secrets that the stack makes. */
+  /** Gives the hashes that restart a pod when it changes. `values` are those of the Secrets that the stack makes. */
   revisions(values: SecretValues | Promise<SecretValues>): Revisions {
     const { config, salt } = this.#admission;
     return revisionsOf(planStack(config, { bundle: bundleOwnProgram }), values, salt);
   }
 
-  /** Call it last, with every other part of the system. */
+  /** Registers the record. Call it last, with every other part of the system. */
   record(...parts: Parts): void {
     const { namespace, plan, config, found } = this.#admission;
     const release = releaseDataOf(releaseOf(config), found?.record && readRecord(found.record), STARTED);

@@ -1,4 +1,4 @@
-/** What the installation of every system does: resolve its arguments, be judged, and only then create its parts. */
+/** The base of every system's installation: it resolves its arguments, is checked, and only then creates its parts. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type * as pulumi from "@pulumi/pulumi";
 import type { BaseConfig } from "../../model/config/base.ts";
@@ -24,13 +24,13 @@ export interface InstallationArgs extends BaseSettings {
   crds?: Crds;
 }
 
-/** `Kept` is what must be registered before it can be judged, such as keys. */
+/** `Kept` is the type of what `judge` must register in order to check it, such as keys. */
 export abstract class Installation<Config extends BaseConfig, Values, Kept = undefined> extends Component<
   InstallationArgs,
   Values
 > {
   readonly #system: System<Config>;
-  /** Whether a refusal of it holds back the whole cluster. */
+  /** Whether a refusal of this installation holds back every other on the cluster. */
   readonly #isJudgedTogether: Promise<boolean>;
   readonly #verdict = Promise.withResolvers<unknown>();
 
@@ -43,8 +43,8 @@ export abstract class Installation<Config extends BaseConfig, Values, Kept = und
   ) {
     super(type, name, args, opts, RegExp(`^(${Object.keys(system.secretSettings ?? {}).join("|")})$`));
     this.#system = system;
-    // The others must not wait for one that may be waiting for them. An Output that is there at once, such as one from
-    // the config, waits for no resource.
+    // The other installations must not wait for one that may depend on them. An Output that resolves at once, such as
+    // one from the config, depends on no resource.
     const given = Promise.allSettled(findLate(args).map(({ input }) => settle(input)));
     const isPlaced = opts.parent !== undefined || [opts.dependsOn ?? []].flat().length > 0;
     this.#isJudgedTogether = Promise.race([given.then(() => !isPlaced), nextTurn(false)]);
@@ -55,7 +55,7 @@ export abstract class Installation<Config extends BaseConfig, Values, Kept = und
   /** The last check before any change. It refuses through `admission`. */
   protected judge?(admission: Admission<Config>): Promise<Kept>;
 
-  /** `config` is plain, valid and lawful. */
+  /** Creates the system's resources. `config` holds no Outputs, and has passed the schema and the rules. */
   protected abstract createParts(context: InstallContext, config: Config & StackConfig, kept: Kept): Outputs<Values>;
 
   protected async create({ cluster, crds, ...given }: InstallationArgs, owner: Owner): Promise<Outputs<Values>> {

@@ -1,6 +1,6 @@
 /**
- * Keeps random bytes in the state as a secret, and migrates those of format 1. That held them in a `RandomBytes`, whose
- * id is its own value, and Pulumi never encrypts an id.
+ * Keeps random bytes in the state as a secret, and migrates those of state format 1. That format holds them in a
+ * `RandomBytes`, whose id is its own value, and Pulumi never encrypts an id.
  */
 import { randomBytes } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
@@ -12,7 +12,7 @@ const BYTES = 32;
 /** The URNs of the `RandomBytes` that hold a kept value, and whether that value is in its Stash yet. */
 const exposed = new Map<string, { isStashed: boolean }>();
 
-/** The same 32 bytes in every run. `aliases` are those of the `RandomBytes`. */
+/** Gives 32 random bytes that stay the same in every run. `aliases` are those of the `RandomBytes`. */
 export function keepRandomBytes(
   name: string,
   format: "base64" | "hex",

@@ -11,11 +11,11 @@ import { FORCE_ANNOTATION } from "./register.ts";
 export interface Observed {
   namespace: KubeObject | undefined;
   record: KubeObject | undefined;
-  /** By name, those that the stack makes or lists. */
+  /** The live Secrets that the stack makes or lists, by name. */
   secrets: Map<string, Secret>;
-  /** By name, those that the stack declares. */
+  /** The live claims that the stack declares, by name. */
   claims: Map<string, KubeObject>;
-  /** By `Kind/name`, all that an update may wait for. */
+  /** The live objects that an update may wait for, by `Kind/name`. */
   awaited: Map<string, KubeObject>;
   running: Running[];
 }
@@ -57,7 +57,7 @@ async function listAwaited(client: KubeClient, { kinds }: System, namespace: str
   ).flat();
 }
 
-/** What someone made with kubectl is not the stack's to keep or to give up. */
+/** Gives the Deployments that a stack applied, or that were built from its resources. It skips any made by hand. */
 function runningAmong(objects: readonly KubeObject[]): Running[] {
   const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
   return objects.flatMap((workload) => {

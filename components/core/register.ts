@@ -9,7 +9,7 @@ import { withUnknowns } from "./resolve.ts";
 
 type ResourceClass = new (name: string, args: never, opts: pulumi.CustomResourceOptions) => pulumi.CustomResource;
 
-// Functions, because the SDK loads each class on first use.
+// Each class is behind a function, because the SDK loads it on first use.
 const CLASSES: Record<string, (() => ResourceClass) | undefined> = {
   ClusterRole: () => k8s.rbac.v1.ClusterRole,
   ClusterRoleBinding: () => k8s.rbac.v1.ClusterRoleBinding,
@@ -31,10 +31,10 @@ const CLASSES: Record<string, (() => ResourceClass) | undefined> = {
   ServiceAccount: () => k8s.core.v1.ServiceAccount,
 };
 
-/** These become ready only through a Deployment, or through a controller that the cluster may not have. */
+/** The kinds not to await: they become ready only through a Deployment, or a controller that may be missing. */
 const NOT_AWAITED = ["Service", "PersistentVolumeClaim", "Ingress"];
 
-/** On every object but a Secret. It also tells what a stack applied from what someone made by hand. */
+/** The annotation on every object but a Secret. It also tells what a stack applied from what was made by hand. */
 export const FORCE_ANNOTATION = "pulumi.com/patchForce";
 
 export interface Owner {
@@ -55,7 +55,7 @@ export function register(
 ): pulumi.CustomResource {
   const { annotations, timeoutSeconds, ...opts } = options;
   const forPulumi = {
-    // The program wins over a hand edit. A Secret is never forced: its provider does not apply.
+    // The program wins over a hand edit. A Secret is never forced, since its provider uses no server-side apply.
     ...(object.kind !== "Secret" && { [FORCE_ANNOTATION]: "true" }),
     ...(NOT_AWAITED.includes(object.kind) && { "pulumi.com/skipAwait": "true" }),
   };

@@ -12,7 +12,7 @@ export interface Late {
 const NOT_YET_KNOWN = UNKNOWN.slice(0, UNKNOWN.indexOf("/"));
 
 /**
- * The fields that a preview may leave unknown, each with valid text to build and judge with meanwhile. Nothing else
+ * The fields that a preview may leave unknown, each with a valid placeholder to build and check with. Nothing else
  * that is built may depend on such a field, and the policy pack must pass with it unknown.
  */
 const STAND_INS: [path: RegExp, text: string][] = [
@@ -54,7 +54,7 @@ export async function resolve(args: object, late: readonly Late[]): Promise<{ ar
   return { args: resolved as object, problems };
 }
 
-/** The one place where stand-ins become unknowns again. */
+/** Turns the placeholders of `STAND_INS` back into unknowns. Nothing else may do that. */
 export function withUnknowns<T>(value: T): T {
   const isStandIn = (field: unknown): boolean => typeof field === "string" && field.includes(NOT_YET_KNOWN);
   const visit = (inner: unknown): unknown => {
@@ -73,7 +73,7 @@ export function withUnknowns<T>(value: T): T {
   return hasStandIns && pulumi.runtime.isDryRun() ? (visit(value) as T) : value;
 }
 
-/** Of an array or a plain object. A resource, an Output and the like have none. */
+/** Gives the entries of an array or a plain object. A resource, an Output and the like have none. */
 function entriesOf(value: unknown): [string | number, unknown][] {
   if (Array.isArray(value)) return [...value.entries()];
   const isPlain = typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;

@@ -6,13 +6,13 @@ import { secretValuesUsedBy, templateOf } from "../../model/pod/inspect.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { withUnknowns } from "./resolve.ts";
 
-/** By Secret and key. */
+/** The values of Secrets, by Secret name and then by key. */
 export type SecretValues = Record<string, Record<string, pulumi.Output<string>>>;
 
 export interface Revisions {
-  /** For a Deployment that Pulumi applies itself. */
+  /** Hashes the Secret values that a workload uses. It is for a Deployment that Pulumi applies itself. */
   ofSecrets: (workload: string) => pulumi.Output<string>;
-  /** For a custom resource: it also covers the pod that the operator will build. */
+  /** Hashes the Secret values and the pod that the operator will build. It is for a custom resource. */
   ofPod: (workload: string) => pulumi.Output<string>;
 }
 

@@ -6,12 +6,12 @@ import { buildSecretOutline } from "../../model/kube/objects.ts";
 import type { Cluster } from "../cluster.ts";
 import { register, type Owner, type RegisterOptions } from "./register.ts";
 
-/** A password can give way to one from the config, so its generator is never protected. Its Secret is. */
+/** Generates a password. Only its Secret is protected, since a password from the config may replace this one. */
 export function generatePassword({ parent, name }: Owner, id: string): pulumi.Output<string> {
   return new random.RandomPassword(`${name}/${id}`, { length: 40, special: false }, { parent, protect: false }).result;
 }
 
-/** Creating it fails if it exists, so a new stack never overwrites a key. */
+/** Registers a Secret. Creating it fails if it exists, so a new stack never overwrites a key. */
 export function registerSecret(
   owner: Owner,
   {

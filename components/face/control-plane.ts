@@ -20,7 +20,7 @@ type Args = Backend & { namespace: string; name?: string; escrowedKey?: string }
 
 /** A ControlPlane whose Secrets come from `FaceSecrets`. An update waits until its pod is ready. */
 export class FaceControlPlane extends Component<Args, { endpoint: string }> {
-  /** Its Service, as `host:port`. */
+  /** The address of the control plane's Service, as `host:port`. */
   readonly endpoint = this.output("endpoint");
 
   constructor(name: string, args: FaceControlPlaneArgs, opts?: pulumi.ComponentResourceOptions) {

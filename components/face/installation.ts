@@ -82,7 +82,7 @@ export class FaceInstallation extends Installation<FaceConfig, Values, Keys> {
     const sleeve = new FaceSleeve(name, args.sleeve, after(controlPlane));
     const edge = parts.edge && new FaceEdge(name, parts.edge, after(sleeve));
     const monitoring = args.monitoring && new FaceMonitoring(name, args.monitoring, after(operator));
-    // An ambassador's plain port closes only once nothing dials it.
+    // These policies come after the clients, so that an ambassador's plain port closes only once nothing dials it.
     const mesh =
       network || policies.length === 0
         ? undefined

@@ -12,10 +12,10 @@ import { settle } from "../core/resolve.ts";
 
 export const SECRETS_TYPE = "face:index:FaceSecrets";
 
-/** On the envelope key's Secret. It is written with the keys, so it is right even after a failed update. */
+/** An annotation on the envelope key's Secret. It is written with the keys, so a failed update leaves it right. */
 export const GENERATION_ANNOTATION = "runink.org/key-generation";
 
-/** Every generation up to `newest`, the oldest first. Their names must never change. */
+/** Gives the envelope keys up to generation `newest`, the oldest first. Their resource names must never change. */
 export function keepEnvelopeKeys(
   { parent, name }: Owner,
   newest: number,
@@ -26,7 +26,7 @@ export function keepEnvelopeKeys(
   );
 }
 
-/** An installation holds its keys itself, to judge them before it has any part. In format 1 its FaceSecrets did. */
+/** Registers the keys under the installation, to check them before any part exists. The alias is for format 1. */
 export function installationKeys(
   owner: Owner,
   { envelopeKey, existingSecrets }: FaceConfig,
@@ -37,7 +37,7 @@ export function installationKeys(
   return keepEnvelopeKeys(owner, envelopeKey.generation, { ...opts, aliases });
 }
 
-/** A key is in use if the Secret holds it, or if the operator has seen data sealed with it. */
+/** Finds keys in use that the update would drop: those in the Secret, and those that the operator saw seal data. */
 export async function findDroppedKeys(
   keys: readonly pulumi.Output<string>[],
   { secrets, running }: Observed,
@@ -51,7 +51,7 @@ export async function findDroppedKeys(
     ...retiredFingerprintsOf([key, retired].map((keyName) => secretValue(secret, keyName)).join()),
     ...running.flatMap(({ owner }) => keysIn(owner?.status as WorkloadStatus | undefined)),
   ]);
-  // A key that this preview cannot know is a new one, and so none of those.
+  // A key that this preview cannot know is new, and so is not in use.
   const kept = retiredFingerprintsOf(
     (await Promise.all([...keys, restored].map(settle))).map(({ value }) => value).join(),
   );

@@ -14,7 +14,7 @@ export interface FaceOperatorArgs
   image?: pulumi.Input<string>;
   /** Whether `image` holds the operator, which then needs no bundle. */
   prebuilt?: pulumi.Input<boolean>;
-  /** Gives it this project's ambassador to hand out, to run on this Node image. */
+  /** The Node image to run this project's ambassador on. If it is set, the operator adds that ambassador to pods. */
   ambassadorNodeImage?: pulumi.Input<string>;
   /** Lets the keepers list pods, which `fence: keeper` needs. */
   keeperFence?: pulumi.Input<boolean>;

@@ -18,7 +18,7 @@ export interface RunnerArgs extends OperatedArgs {
   spec: pulumi.Input<Omit<FaceInstanceSpecArgs, "image" | "revision">>;
 }
 
-/** No operator looks around for this runner, so it is told of its control plane and its namespace. */
+/** The arguments of the static runner. No operator builds it, so it is given its control plane and its namespace. */
 export interface StaticRunnerArgs extends Omit<RunnerArgs, "revision">, SecretsHashArgs {
   /** The ControlPlane whose store and mesh it shares. */
   controlPlane: pulumi.Input<ControlPlane>;
@@ -41,7 +41,7 @@ interface Args {
 
 /** The fetch runners. An update waits until each is ready, or suspended. */
 export class FaceRunners extends Component<Args, { endpoints: string[] }> {
-  /** Their Services, as `host:port`. */
+  /** The addresses of the runners' Services, as `host:port`. */
   readonly endpoints = this.output("endpoints");
 
   constructor(name: string, args: FaceRunnersArgs, opts?: pulumi.ComponentResourceOptions) {

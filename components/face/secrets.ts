@@ -14,7 +14,7 @@ export interface FaceSecretsArgs extends Pick<FaceSettings, "namespace" | "exist
   cluster: Cluster;
   /** Values to use. The envelope key is always generated; so are the session secret and the password, if not given. */
   values?: FaceSecretSettings;
-  /** It names the admin's Secret; `face-control-plane` if unset. */
+  /** The control plane's name, from which the admin's Secret is named; `face-control-plane` if unset. */
   controlPlaneName?: pulumi.Input<string>;
   /** Also generates the credentials of the bundled store. */
   bundledStore?: pulumi.Input<boolean>;
@@ -38,7 +38,7 @@ export class FaceSecrets extends Component<Args, { names: string[] }> {
     super(SECRETS_TYPE, name, args, opts, /^(values|keys|annotations)\./);
   }
 
-  /** By Secret and key. They are no output, so the state holds no further copy. */
+  /** Gives the values by Secret name and key. They are not an output, so the state holds no further copy. */
   async values(): Promise<SecretValues> {
     await this.getData();
     return this.#values;

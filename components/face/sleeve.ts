@@ -20,7 +20,7 @@ type Args = SleeveOptions & WorkloadOptions;
 
 /** `face-frontend`: serves the cockpit and forwards its calls to the control plane. */
 export class FaceSleeve extends Component<Args, { url: string }> {
-  /** Its address inside the cluster. */
+  /** The sleeve's address inside the cluster. */
   readonly url = this.output("url");
 
   constructor(name: string, args: FaceSleeveArgs, opts?: pulumi.ComponentResourceOptions) {

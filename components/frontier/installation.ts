@@ -18,7 +18,7 @@ import type { FrontierSettings } from "./args.ts";
 import { FrontierOperator } from "./operator.ts";
 import { FrontierValkey } from "./valkey.ts";
 
-/** A Deployment's own progress deadline, for each of the two tiers in turn. */
+/** The default progress deadline of a Deployment, for each of the two tiers in turn. */
 const DEFAULT_TIMEOUT_SECONDS = 2 * 600;
 
 /** The keys of the stack config, without `face:`. Any may be an Output. */
@@ -32,7 +32,7 @@ type Values = Record<"namespace" | `${"servicebound" | "edgebound" | "controlPla
  */
 export class FrontierInstallation extends Installation<FrontierConfig, Values> {
   readonly namespace = this.output("namespace");
-  /** These three are `host:port` inside the cluster. */
+  /** The three endpoints are `host:port` inside the cluster. */
   readonly serviceboundEndpoint = this.output("serviceboundEndpoint");
   readonly edgeboundEndpoint = this.output("edgeboundEndpoint");
   readonly controlPlaneEndpoint = this.output("controlPlaneEndpoint");

@@ -4,7 +4,7 @@ import { registerWorkload, type WorkloadOptions } from "../core/register.ts";
 
 export type FrontierValkeyArgs = ValkeyOptions & WorkloadOptions;
 
-/** The bundled Redis. Its claim goes with it: it holds only who is connected where. */
+/** The bundled Redis. Its claim is deleted with it, since it holds only who is connected where. */
 export class FrontierValkey extends pulumi.ComponentResource {
   constructor(name: string, args: FrontierValkeyArgs, opts?: pulumi.ComponentResourceOptions) {
     super("face:index:FrontierValkey", name, {}, opts);

@@ -4,7 +4,7 @@ import { adoptionOf, referenceTo } from "../../model/tenant-runtime/anchor.ts";
 import { NAMES, TENANT_LABEL } from "../../model/tenant-runtime/contract.ts";
 import { tenantOf } from "../../model/tenant-runtime/tenant.ts";
 
-/** Gives the anchor the tenants that lack it. The controller does so too, but it may be off, down or the vendor's. */
+/** Makes the anchor own the tenants that lack it. The controller does too, but it may be off, down or the vendor's. */
 export async function adoptTenants(client: KubeClient, namespace: string): Promise<void> {
   const reference = referenceTo(await client.get({ ...CONFIG_MAPS, namespace }, NAMES.anchor));
   const deployments = { ...DEPLOYMENTS, namespace };

@@ -47,7 +47,7 @@ export class TenantRuntime extends Installation<RuntimeConfig, Values> {
     const secretOptions = { ...context.objectAfter(), cluster, annotations };
     const secret = token && registerSecret(owner, { name: NAMES.token, namespace, values: token }, secretOptions);
     const revisions = token && context.revisions({ [NAMES.token]: token });
-    // The vendor's controller gives its tenants no owner, so some may outlive the stack. The policies must too.
+    // The vendor's controller gives its tenants no owner, so some may outlive the stack. Then the policies must too.
     const policies = (values.networkPolicies ? buildNetworkPolicies(namespace) : []).map((policy) =>
       register(owner, policy, { ...context.objectAfter(), retainOnDelete: values.vendorImages }),
     );

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 export interface Connection {
   server: string;
-  /** TLS material and credentials. Asked for each request, so a rotated token is used at once. */
+  /** Gives TLS material and credentials. It is called for each request, so a rotated token is used at once. */
   options: () => RequestOptions | Promise<RequestOptions>;
 }
 
@@ -46,10 +46,10 @@ export interface KubeObject {
   [field: string]: unknown;
 }
 
-/** The API server's own refusal. */
+/** An error response from the API server. */
 export class KubeError extends Error {
   readonly status: number;
-  /** From `Retry-After`; 0 without one. */
+  /** The wait that the `Retry-After` header asks for; 0 without one. */
   readonly retryAfterMs: number;
   constructor(status: number, message: string, retryAfterMs = 0) {
     super(message);
@@ -62,12 +62,12 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is KubeE
   return error instanceof KubeError && statuses.includes(error.status);
 }
 
-/** The object itself is at fault, so sending it again will not help. An apply with an unknown field gets a 500. */
+/** Whether the object itself is at fault, so that a retry will not help. An apply with an unknown field gets a 500. */
 export function isRefusal(error: unknown): error is KubeError {
   return hasStatus(error, 500) ? error.message.includes("typed patch object") : hasStatus(error, 400, 403, 422);
 }
 
-/** The API server is busy or away, so the same request may work later. `kubectl proxy` gives its own failures a 500. */
+/** Whether the error is transient, so that a retry may work. `kubectl proxy` gives its own failures a 500. */
 export function isPassing(error: unknown): boolean {
   if (hasStatus(error, 500)) return !/typed patch object|getting credentials|x509:|no such host/.test(error.message);
   const { code = "" } = error as NodeJS.ErrnoException;
@@ -82,19 +82,19 @@ export function unlessAbsent(error: unknown): undefined {
 }
 
 export interface ClientOptions {
-  /** Also the default field manager. */
+  /** The user agent, which is also the default field manager. */
   userAgent: string;
   timeoutMs?: number;
   /** How often a request that is safe to repeat is sent again. A controller leaves that to its queue. */
   retries?: number;
-  /** Told of each request's outcome; `status` is undefined when no answer came. */
+  /** Receives each request's outcome; `status` is undefined when no answer came. */
   observe?: (method: string, status: number | undefined) => void;
 }
 
 export interface Listed<T> {
   items: T[];
   resourceVersion: string;
-  /** With a `limit`, the token of the next page. */
+  /** The token of the next page, if the request had a `limit`. */
   next?: string;
 }
 
@@ -127,7 +127,7 @@ export class KubeClient {
     this.#options = options;
   }
 
-  /** Only a 404 counts as absent; any other failure throws. */
+  /** Gives the object, or undefined on a 404. Any other failure throws. */
   get<T = KubeObject>(collection: Collection, name: string): Promise<T | undefined> {
     return this.#json<T>(pathOf(collection, name)).catch(unlessAbsent);
   }
@@ -141,12 +141,12 @@ export class KubeClient {
     return { items: list.items.map((item) => ({ ...type, ...item })), resourceVersion, next };
   }
 
-  /** A kind whose CRD is not installed yet has no objects. */
+  /** Lists a collection. A kind whose CRD is not installed yet gives an empty list. */
   async listIfServed<T = KubeObject>(collection: Collection, query?: Query): Promise<T[]> {
     return (await this.list<T>(collection, query).catch(unlessAbsent))?.items ?? [];
   }
 
-  /** By kind, the plural of each that the cluster serves in this version of a group. */
+  /** Gives the plural of each kind that the cluster serves in this API version, by kind. */
   async discover(apiVersion: string): Promise<Map<string, string>> {
     type Served = { resources: { name: string; kind: string }[] };
     const { resources = [] } = (await this.get<Served>({ apiVersion, plural: "" }, "")) ?? {};
@@ -161,7 +161,7 @@ export class KubeClient {
     return this.#json(pathOf(collection, undefined, query), { method: "POST", body: object });
   }
 
-  /** An object that has gone already is no error. It fails with 409 if the name now belongs to another. */
+  /** Deletes an object, unless it is gone already. It fails with 409 if the name now belongs to another object. */
   async delete(
     collection: Collection,
     { metadata: { name, uid } }: { metadata: { name: string; uid: string } },
@@ -171,7 +171,7 @@ export class KubeClient {
     await this.#json(pathOf(collection, name), { method: "DELETE", body }).catch(unlessAbsent);
   }
 
-  /** Unlike a deletion, it keeps to disruption budgets. A pod that has gone already is no error. */
+  /** Evicts a pod, which respects disruption budgets as a deletion does not. A pod that is gone is no error. */
   async evict({ metadata: { name, namespace, uid } }: KubeObject): Promise<void> {
     const body = {
       apiVersion: "policy/v1",
@@ -197,9 +197,9 @@ export class KubeClient {
     return this.#json(pathOf(collection, name), { method: "PATCH", body, contentType: "application/json-patch+json" });
   }
 
-  /** Fails with 409 if `object` has changed since it was read. */
+  /** Writes the status of `object`, or fails with 409 if it has changed since it was read. */
   replaceStatus(collection: Collection, object: KubeObject, status: object): Promise<KubeObject> {
-    // The whole object goes: the server ignores a missing annotation, but would drop its owner from managedFields.
+    // The whole object is sent: the server ignores a missing annotation, but would drop its owner from managedFields.
     const body = { ...object, status };
     return this.#json(pathOf(collection, `${object.metadata.name}/status`), { method: "PUT", body });
   }
@@ -221,14 +221,14 @@ export class KubeClient {
 
   async #json<T>(path: string, call: Call = {}): Promise<T> {
     const { timeoutMs = 20_000, retries = 0 } = this.#options;
-    // Every other write is an apply or has a precondition. A create may have happened, unless it was turned away.
+    // Only a POST is unsafe to repeat, as it may have succeeded. Every other write is an apply or has a precondition.
     const isSafe = call.method !== "POST" || path.includes("dryRun=All");
     for (let attempt = 0; ; attempt++) {
       try {
         const signal = timeoutMs === Infinity ? undefined : AbortSignal.timeout(timeoutMs);
         return parseJson(await text(await this.#send(path, { ...call, signal }))) as T;
       } catch (error) {
-        // Before a first answer, a broken connection is a login that was given up with Ctrl-C.
+        // The request without a timeout waits for a login, and there a reset means that the user pressed Ctrl-C.
         const isCut = timeoutMs !== Infinity && (error as NodeJS.ErrnoException).code === "ECONNRESET";
         if (attempt === retries || !(hasStatus(error, 429) || (isSafe && (isCut || isPassing(error))))) throw error;
         const asked = error instanceof KubeError ? error.retryAfterMs : 0;

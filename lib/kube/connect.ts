@@ -3,27 +3,27 @@ import { proxyTo, type Login } from "./proxy.ts";
 import { NAMESPACES } from "./types.ts";
 
 export interface ClusterAddress extends Login {
-  /** The UID of its kube-system namespace, if that is to be checked. */
+  /** The UID of the cluster's kube-system namespace, if that is to be checked. */
   id?: string;
 }
 
 export class WrongCluster extends Error {}
 
-/** The API server gives up on a request after 60 s itself. */
-const PATIENT = { timeoutMs: 65_000, retries: 4 };
+/** The client's options. The timeout is just above the API server's own, which is 60 s. */
+const CLIENT_OPTIONS = { timeoutMs: 65_000, retries: 4 };
 
-/** One for each login, so that a person is asked once. */
+/** The proxy of each login. It is reused, so that a person is prompted only once. */
 const proxies = new Map<string, Connection>();
 
-/** A client for a cluster that has answered, and has the id that it should. */
+/** Gives a client once the cluster has answered. It throws `WrongCluster` if the cluster has another `id`. */
 export async function connectTo({ id, ...login }: ClusterAddress, userAgent: string): Promise<KubeClient> {
   const key = JSON.stringify([login.context, login.kubeconfig]);
   const connection = proxies.get(key) ?? proxyTo(login);
   proxies.set(key, connection);
   // The first request waits for the login, which takes as long as a person does.
-  const first = new KubeClient(connection, { ...PATIENT, userAgent, timeoutMs: Infinity });
+  const first = new KubeClient(connection, { ...CLIENT_OPTIONS, userAgent, timeoutMs: Infinity });
   const found = (await first.get(NAMESPACES, "kube-system").finally(() => first.close()))?.metadata.uid;
-  if (id === undefined || id === found) return new KubeClient(connection, { ...PATIENT, userAgent });
+  if (id === undefined || id === found) return new KubeClient(connection, { ...CLIENT_OPTIONS, userAgent });
   throw new WrongCluster(
     `${login.context ? `context ${login.context}` : "the kubeconfig"} leads to cluster ${found ?? "without an id"}, not to ${id}, so ` +
       "nothing was changed there. Correct the context or, if the stack is meant to move to that cluster, the id.",

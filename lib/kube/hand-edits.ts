@@ -1,7 +1,7 @@
 /** Tells an edit of a spec from a restart, which someone else may ask for without changing what runs. */
 import type { KubeObject, ManagedFields } from "./client.ts";
 
-/** `kubectl rollout restart` and most reloaders annotate the pods. Stakater's sets a variable of its own by default. */
+/** Matches the fields that ask for a restart: pod annotations, and the variable that Stakater's Reloader sets. */
 const RESTART = /^f:template\/f:metadata\/f:annotations(\/|$)|\/f:env\/(\.$|k:\{"name":"STAKATER_)/;
 
 const isPulumi = (manager = ""): boolean => manager.startsWith("pulumi-kubernetes");
@@ -26,14 +26,14 @@ export function isHandEdited(resource: KubeObject): boolean | undefined {
 }
 
 export interface OthersFields {
-  /** Whether someone else has set the field that `steps` lead to, a part of it, or a whole that it is a part of. */
+  /** Whether someone else has set the field at `steps`, a field inside it, or a field that contains it. */
   has: (steps: readonly (string | number)[]) => boolean;
-  /** False if they made the object, and so own its defaults too. */
+  /** Whether fields that others own were added by hand. It is false if they made the object and own its defaults. */
   areAdditions: boolean;
   isAutoscaled: boolean;
 }
 
-/** What anyone has written but Pulumi, Kubernetes' own controllers and the managers that are `ours`. */
+/** Finds the fields written by anyone but Pulumi, Kubernetes' own controllers and the managers in `ours`. */
 export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly string[]): OthersFields {
   const entries = metadata.managedFields ?? [];
   const isOurs = ({ manager = "" }: ManagedFields): boolean => isPulumi(manager) || ours.includes(manager);
@@ -54,7 +54,7 @@ export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly st
   };
 }
 
-/** A step is a field, or an entry of a list: by its name or its index. A set of fields keys entries in other ways too. */
+/** Whether a `fieldsV1` set covers a path. A list entry that is not keyed by name matches any step. */
 function reaches(fields: object, [step, ...rest]: readonly (string | number)[]): boolean {
   const keys = Object.entries(fields as Record<string, object>);
   if (step === undefined || keys.length === 0) return true;

@@ -8,7 +8,7 @@ const TIMEOUT_MS = 10_000;
 /** Each message starts with its channel, and the first of each channel only names the port. */
 const CHANNEL = { data: 0, error: 1 };
 
-/** `unreached`: the tunnel did not open, which says nothing about the pod. */
+/** A pod's answer. `unreached` means that the tunnel did not open, which says nothing about the pod. */
 export type Answer = { status: number } | { failure: string } | { unreached: string };
 
 export interface PodPort {

@@ -9,7 +9,7 @@ import { join } from "node:path";
 import type { Connection } from "./client.ts";
 
 export interface Login {
-  /** Only with `kubeconfig` may it be left out, for that text's current context. */
+  /** The kubeconfig context. It may be left out only with `kubeconfig`, whose current context is then used. */
   context?: string;
   /** The text of a kubeconfig to use instead of the user's own. */
   kubeconfig?: string;
@@ -19,7 +19,7 @@ export class NoKubectl extends Error {
   override message = "kubectl is not on the PATH. Install it: https://kubernetes.io/docs/tasks/tools/";
 }
 
-/** Its input ends when this process does, however that comes about. */
+/** A script that kills the proxy and removes its folder when its input closes, as it does when this process ends. */
 const WATCHDOG = 'read -r _; kill "$0"; rm -rf "$1"';
 
 /**
@@ -29,7 +29,7 @@ const WATCHDOG = 'read -r _; kill "$0"; rm -rf "$1"';
 export function proxyTo(login: Login, overTcp = process.platform === "win32"): Connection {
   const prefix = overTcp ? `/${randomUUID()}` : "";
   let running: Promise<RequestOptions> | undefined;
-  // Ctrl-C reaches the proxy too, and a command may still have its history to write.
+  // Ctrl-C also ends the proxy, so the next request starts a new one: a command may still have to write its history.
   const forget = (): void => (running = undefined);
   return { server: `http://localhost${prefix}`, options: () => (running ??= start(login, prefix, forget)) };
 }

@@ -18,11 +18,11 @@ interface Cause {
 
 export type Rollout = { state: "complete" } | ({ state: "waiting" | "failing" } & Cause);
 
-/** A controller of ours puts this on a template, to tell its pods from those of any other. */
+/** An annotation that our controllers put on a pod template, to tell its pods from those of other templates. */
 export const TEMPLATE_ANNOTATION = "runink.org/template";
 const REVISION = "deployment.kubernetes.io/revision";
 const STUCK_AFTER_MS = 60_000;
-/** By the kubelet's reason, the fix. */
+/** The fix for each reason that the kubelet gives for a failed pull. */
 const PULL_FAILURES = new Map([
   ...["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"].map(
     (reason) => [reason, "Correct the image, or add its registry's Secret to imagePullSecrets."] as const,
@@ -168,7 +168,7 @@ function describeContainer({ metadata }: LivePod, status: V1ContainerStatus): Ca
 
 export function findUnschedulable(pod: LivePod): Cause | undefined {
   const { message } = pod.status?.conditions?.find(({ reason }) => reason === "Unschedulable") ?? {};
-  // The scheduler's last word stands for a moment after the pod that was in the way has gone.
+  // The scheduler's message stays for a moment after the pod that was in the way has gone.
   if (message === undefined || message.includes("anti-affinity")) return undefined;
   const why = message.replace(/\.? (no new claims|preemption:).*/s, "");
   return {

@@ -24,7 +24,7 @@ export interface FollowedPod {
 export class PodDeleted extends Error {}
 
 const POLL_MS = 250;
-/** A registry may hiccup, and an autoscaler may be adding a node. */
+/** How long a pod may keep failing, and may take to start. A pull may be retried, or an autoscaler may add a node. */
 const PATIENCE_MS = { failure: 20_000, start: 600_000 };
 
 /** Creates the pod, and removes it once `follow` has ended. */
@@ -45,7 +45,7 @@ export async function runPod<Result>(
   }
 }
 
-/** A new namespace takes a moment to get its ServiceAccount. */
+/** Creates a pod, retrying while a new namespace still lacks its default ServiceAccount. */
 async function createPod(client: KubeClient, pods: Collection, manifest: object, tries = 10): Promise<KubeObject> {
   try {
     return await client.create(pods, manifest);
@@ -56,7 +56,7 @@ async function createPod(client: KubeClient, pods: Collection, manifest: object,
   }
 }
 
-/** Looks at the pod again and again, until `judge` gives a value. */
+/** Polls the pod until `judge` gives a value. */
 export async function pollPod<Result>(
   { find, signal }: FollowedPod,
   judge: (pod: LivePod | undefined) => Promise<Result | undefined>,

@@ -4,7 +4,7 @@ import { KubeError, parseJson, pathOf, type Collection, type KubeClient, type Ku
 
 export interface WatchOptions {
   labelSelector?: string;
-  /** Holds each object compressed, and unpacks it at every read: for many large objects that are read one by one. */
+  /** Stores each object compressed, and unpacks it at every read. It suits many large objects read one by one. */
   packed?: boolean;
   /** The server ends each watch after this long. One that outlives it has gone silent, and is dropped. */
   watchSeconds: number;
@@ -19,7 +19,7 @@ export type Listener<T> = (object: T, before: T | undefined, after: T | undefine
 
 interface Held<T> {
   version: bigint;
-  /** Text, as a small Buffer would keep a larger one alive. */
+  /** The object, or its packed form. That is a string, since a small Buffer would keep its whole pool alive. */
   object: T | string;
 }
 
@@ -95,7 +95,7 @@ export class WatchCache<T extends KubeObject = KubeObject> {
     return new Promise((resolve) => this.#awaitingList.push(resolve));
   }
 
-  /** Takes in the result of our own write, so that the next read does not act on the state before it. */
+  /** Stores the result of our own write, so that the next read does not see the state before it. */
   note(object: T): T {
     if (versionOf(object) > this.#version) this.#put(object, true);
     return object;
@@ -181,7 +181,7 @@ export class WatchCache<T extends KubeObject = KubeObject> {
     for (const listener of this.#listeners) listener(object, before, object, isOwn);
   }
 
-  /** An object that was written after `asOf` stays. */
+  /** Removes an object from the cache, unless it was written after the version `asOf`. */
   #remove(name: string, asOf?: bigint): void {
     const held = this.#objects.get(name);
     if (!held || held.version > (asOf ?? held.version)) return;

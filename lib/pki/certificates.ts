@@ -13,7 +13,7 @@ export interface CaOptions {
   readonly commonName: string;
   /** The lifetime from `now`. Fractions are allowed. */
   readonly days: number;
-  /** Default: the present. */
+  /** The time at which the lifetime starts; the present by default. */
   readonly now?: Date;
 }
 

@@ -4,7 +4,7 @@ export function requireEnv(name: string): string {
   return value;
 }
 
-/** Without a fallback, it is required. */
+/** Reads a positive integer from the environment. Without `fallback`, the variable is required. */
 export function integerEnv(name: string, fallback?: number): number {
   if (fallback !== undefined && !process.env[name]) return fallback;
   const value = requireEnv(name);

@@ -4,7 +4,7 @@ import type { Registry } from "prom-client";
 
 export interface HealthOptions {
   port: number;
-  /** Every address by default. */
+  /** The address to listen on; every address by default. */
   host?: string;
   isLive: () => boolean;
   isReady: () => boolean;

@@ -1,6 +1,6 @@
 import { log, messageOf } from "./log.ts";
 
-/** Inside a pod's grace period of 30 s, of which a preStop hook may have used a few. */
+/** The time allowed for a drain. It fits in a pod's grace period of 30 s, even after a short preStop hook. */
 const DRAIN_LIMIT_MS = 25_000;
 
 /**

@@ -22,7 +22,7 @@ export interface ExportOptions {
 }
 
 export interface Trace {
-  /** What makes the next hop a child of this one. */
+  /** The headers that make the next hop's span a child of this one. */
   headers: Record<string, string>;
   end: (attributes: api.Attributes, failed: boolean) => void;
 }
