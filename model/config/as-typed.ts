@@ -1,4 +1,4 @@
-/** Reads a config value as a person meant it, wherever that is beyond doubt, and says what is not. */
+/** Converts a config value to its schema's type where the intent is clear, and reports it where it is not. */
 import * as z from "zod";
 import { isRecord } from "../values/json.ts";
 import { formatPath, valueAt, type Path, type Problem } from "../values/problem.ts";
@@ -18,7 +18,7 @@ export class Respelled {
 const BLANK = /<[^<>]*fill in[^<>]*>/i;
 const BLANK_WHAT = "this blank is not filled in";
 
-/** How the engine passes on an unquoted date or time. */
+/** Matches the form in which Pulumi's engine passes on an unquoted date or time. */
 const ENGINE_TIME = /^(\d{4}-\d\d-\d\d) (\d\d:\d\d:\d\d(?:\.\d+)?) ([+-]\d{4}) \S+$/;
 const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
@@ -71,7 +71,7 @@ function readSection(section: Record<string, unknown>, schema: z.core.$ZodType, 
     // A label or an annotation with nothing after its colon is empty, not absent.
     const valueType = schema instanceof z.ZodRecord ? schema.valueType : undefined;
     const read = readAsTyped(value ?? (valueType ? "" : value), fieldSchema ?? valueType ?? z.unknown(), at, report);
-    // To Kubernetes, an empty choice is one that was not made.
+    // Kubernetes treats an empty enum field as unset.
     const isUnset = read === "" && EMBEDDED.has(schema) && fieldSchema && unwrap(fieldSchema) instanceof z.ZodEnum;
     return read === undefined || isUnset ? [] : [[key, read]];
   });
@@ -117,7 +117,7 @@ function unwrap(schema: z.core.$ZodType): z.core.$ZodType {
   return isWrapper ? unwrap(schema.unwrap()) : schema;
 }
 
-/** The engine passes every top-level value as text, and a section or a list as JSON. */
+/** Decodes a top-level value. Pulumi's engine passes each as text, and a section or a list as JSON. */
 export function decodeTopLevel(value: unknown, outer: z.core.$ZodType): unknown {
   const schema = unwrap(outer);
   if (value === "") return null;

@@ -23,7 +23,7 @@ const cluster = z.object({
 });
 export type ClusterConfig = z.output<typeof cluster>;
 
-/** Each system has this key, beside its `namespace`. */
+/** The schema of `existingSecrets`, which each system has beside its `namespace`. */
 export const existingSecrets = z
   .array(field.objectName)
   .default([])
@@ -57,6 +57,5 @@ export const baseSettings = {
 export type BaseConfig = z.output<z.ZodObject<typeof baseSettings>> & {
   /** The secret settings that have a value. The values themselves never enter the model. */
   givenSecrets: readonly string[];
-  /** The release. */
   images: Release;
 };

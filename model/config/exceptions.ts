@@ -11,7 +11,7 @@ export const policyException = z.object({
   expires: z.iso.date("Write a date as YYYY-MM-DD.").describe("The last day on which it applies, in UTC."),
 });
 
-/** With `namespace`, it applies only there: one installation's exceptions do not reach another's objects. */
+/** An accepted finding. If it has a `namespace`, it covers only the objects in that namespace. */
 export type PolicyException = z.output<typeof policyException> & { namespace?: string };
 
 export type ExceptionState = "applies" | "expiring" | "expired" | "unused";

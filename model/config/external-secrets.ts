@@ -23,13 +23,13 @@ const externalSecret = z
   .refine(({ data = [], dataFrom = [] }) => data.length + dataFrom.length > 0, "Give it data or dataFrom.");
 export type ExternalSecret = z.output<typeof externalSecret>;
 
-/** Each system has this key, beside its `namespace`. */
+/** The schema of `externalSecrets`, which each system has beside its `namespace`. */
 export const externalSecrets = z
   .record(field.objectName, externalSecret)
   .optional()
   .describe("By name, Secrets that External Secrets fills: secretStoreRef, data, dataFrom and refreshInterval.");
 
-/** The Secret outlives this object, and keeps its values if the store loses them. */
+/** Each Secret outlives its ExternalSecret, and keeps its values if the store loses them. */
 export function buildExternalSecrets(namespace: string, all: Record<string, ExternalSecret> = {}): Manifest[] {
   return Object.entries(all).map(([name, settings]) => ({
     apiVersion: "external-secrets.io/v1",
@@ -42,7 +42,7 @@ export function buildExternalSecrets(namespace: string, all: Record<string, Exte
   }));
 }
 
-/** Undefined where only the store knows them. */
+/** The keys of the resulting Secret, or undefined if only the external store knows them. */
 export function keysOfExternal({ data = [], dataFrom = [] }: ExternalSecret): string[] | undefined {
   return dataFrom.length > 0 ? undefined : data.map(({ secretKey }) => secretKey);
 }

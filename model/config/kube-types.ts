@@ -7,10 +7,10 @@ import { KUBE_TYPES, quantity } from "../values/fields.ts";
 import { VALUE_RULES, VALUE_TYPES } from "./kube-values.ts";
 import definitions from "./kube-types.json" with { type: "json" };
 
-/** By field, its type. A required field's name ends in `!`; `T[]` is a list, `T{}` a map, and `A|B` a choice. */
+/** The field types of each type. `name!` is required, `T[]` is a list, `T{}` a map, and `A|B` an enum. */
 const TYPES: Record<string, Record<string, string> | undefined> = definitions;
 
-/** Before a type's name, it asks for a part of one, as in a patch. */
+/** This prefix on a type's name asks for a partial value, as in a patch. */
 const PART = "part of ";
 
 const SCALARS: Record<string, z.ZodType | undefined> = {
@@ -22,12 +22,12 @@ const SCALARS: Record<string, z.ZodType | undefined> = {
   Quantity: quantity,
 };
 
-/** To Kubernetes such a section with nothing after its colon is absent, and `{}` often means "all". */
+/** The schemas of Kubernetes objects. For these, a key with no value is absent, and `{}` often means "all". */
 export const EMBEDDED = new WeakSet<z.core.$ZodType>();
 
 const built = new Map<string, z.ZodType>();
 
-/** Undefined for a schema that stands for no Kubernetes type. */
+/** The strict schema of the Kubernetes type that `schema` stands for, if it stands for one. */
 export function strictFormOf(schema: z.core.$ZodType): z.ZodType | undefined {
   const type = KUBE_TYPES.get(schema)?.type;
   return type === undefined ? undefined : strictType(type);

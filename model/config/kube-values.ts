@@ -1,4 +1,4 @@
-/** What the API server asks of an embedded value beyond its OpenAPI schema, and the slips that it would let through. */
+/** The API server's checks of an embedded value beyond its OpenAPI schema, and checks for typos that it accepts. */
 import { BlockList, isIP } from "node:net";
 import type * as k8s from "@kubernetes/client-node";
 import * as z from "zod";
@@ -38,7 +38,7 @@ const cidr = text(isCidr, "Write a range such as 10.0.0.0/8.");
 const dataKey = text((value) => /^(?!\.$|\.\.)[-.\w]{1,253}$/.test(value), "Use letters, digits, dashes and dots.");
 const innerPath = text((value) => !/^\/|(^|\/)\.\.(\/|$)/.test(value), "Write a relative path, with no .. in it.");
 
-/** Kubernetes takes these amounts, and nobody means them. */
+/** Makes a quantity schema that refuses amounts which Kubernetes accepts but which must be typos. */
 const amount = (isMeant: (thousandths: number) => boolean, fix: string) => (): z.ZodType<string> =>
   quantity
     .refine((value) => !(parseQuantity(value) > 0) || isMeant(parseQuantity(value)), fix)
@@ -76,7 +76,7 @@ const FIELD_PATH =
 const each = (type: string, fields: string, schema: () => z.ZodType): Record<string, () => z.ZodType> =>
   Object.fromEntries(fields.split(" ").map((field) => [`${type}.${field}`, schema]));
 
-/** Types of our own, and fields that take less than the OpenAPI says. */
+/** The schemas of this project's own types, and of fields that are stricter than the OpenAPI says. */
 export const VALUE_TYPES: Record<string, (() => z.ZodType) | undefined> = {
   Labels: labels,
   Annotations: () =>
@@ -146,7 +146,7 @@ type Fault = [isWrong: unknown, fix: string, ...path: (string | number)[]];
 
 const countOf = (value: object, ...keys: string[]): number => keys.filter((key) => key in value).length;
 
-/** Frontier takes `{}` for none. */
+/** A probe or a hook needs exactly one action. `{}` passes, since Frontier uses it to remove the default. */
 const oneHandler = (handler: object): Fault[] => [
   [
     Object.keys(handler).length > 0 && countOf(handler, "exec", "httpGet", "tcpSocket", "grpc", "sleep") !== 1,
@@ -169,7 +169,7 @@ function isInside(inner: string, outer: string): boolean {
   return isIP(address) === isIP(network) && Number(bits) > Number(outerBits) && range.check(address, family);
 }
 
-/** By type, what may be wrong between its fields. */
+/** The checks that span several fields, for each Kubernetes type. */
 export const VALUE_RULES: Record<string, ((value: never) => Fault[]) | undefined> = {
   Toleration: ({ key: taint, operator, value, effect, tolerationSeconds }: k8s.V1Toleration) => [
     [!taint && operator !== "Exists", "Give it a key, or the operator Exists."],

@@ -3,7 +3,7 @@ import { parseImage, qualified, type ImageParts } from "../pod/image.ts";
 
 export type Release = Readonly<Record<string, string>>;
 
-/** By digest where both have one, whatever their repositories: each environment may pull from its own mirror. */
+/** Compares digests if both images have one, whatever the repository: each stack may pull from its own mirror. */
 export function isSameImage(a: string, b: string): boolean {
   const first = parseImage(qualified(a));
   const second = parseImage(qualified(b));
@@ -15,7 +15,7 @@ export function isSameRelease(a: Release, b: Release): boolean {
   return Object.keys({ ...a, ...b }).every((key) => isSameImage(a[key] ?? "", b[key] ?? ""));
 }
 
-/** `own` with the digests of `from`, each beside the tag that it has there. */
+/** Gives `release` with the digests of `from`, each beside the tag that it has there. */
 export function withDigestsOf(release: Release, from: Release): Release {
   const moved = Object.entries(release).map(([key, image]) => {
     const { repository, digest: had } = parseImage(image);
@@ -25,7 +25,7 @@ export function withDigestsOf(release: Release, from: Release): Release {
   return Object.fromEntries(moved) as Release;
 }
 
-/** Such as `backend 1.4.2@3f2a9c01d4e5, frontend 1.4.2`. */
+/** Formats a release, as in `backend 1.4.2@3f2a9c01d4e5, frontend 1.4.2`. */
 export function describeRelease(release: Release): string {
   const short = ({ tag, digest }: ImageParts): string =>
     [tag, digest?.slice(7, 19)].filter(Boolean).join("@") || "latest";

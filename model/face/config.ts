@@ -22,7 +22,7 @@ import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "
 import { ssoSection } from "./sso.ts";
 import * as field from "../values/fields.ts";
 
-/** Run as one process, 4.12 to 4.20 can spin on a whole core while idle. */
+/** Run as one process, SeaweedFS 4.12 to 4.20 can spin on a whole core while idle. */
 const DEFAULT_STORE_IMAGE = "docker.io/chrislusf/seaweedfs:4.09";
 
 const { shape } = controlPlaneSpec;
@@ -230,7 +230,7 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
       fix: "Remove it, or install the operator.",
     });
   }
-  // No custom resource carries this spec to the rules, and its pod no longer shows what was dropped.
+  // The static runner has no custom resource for the rules to read, and its pod omits reserved variables.
   for (const { name } of (config.staticRunner?.env ?? []).filter((variable) =>
     RESERVED_VARIABLES.includes(variable.name),
   )) {

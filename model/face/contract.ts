@@ -1,4 +1,4 @@
-/** The names, ports and paths that FACE's image fixes. Its next revision renames many, so they stand only here. */
+/** The names, ports and paths that FACE's image fixes. FACE's next revision renames many, so they are only here. */
 
 export const APP = "face";
 export const BACKEND_UID = 1000;
@@ -10,7 +10,7 @@ export const NAMES = {
   sleeve: "face-frontend",
   objectStore: "face-objectd",
   operator: "face-operator",
-  /** The backend's container and its ServiceAccount. */
+  /** The name of the backend's container and of its ServiceAccount. */
   backend: "face-backend",
   litestream: "litestream",
   ambassador: "ambassador",
@@ -37,7 +37,7 @@ export const DEFAULT_OBJECT_STORE = `${NAMES.objectStore}:${PORTS.store}`;
 export const DEFAULT_RUNNER_ENDPOINT = `${NAMES.staticRunner}:${PORTS.runner}`;
 export const DEFAULT_RECORDS_BUCKET = "core";
 
-/** Accounts, sessions and each tenant's files. */
+/** The bucket that holds accounts, sessions and each tenant's files. */
 export const APPFS_BUCKET = "face";
 
 export const PATHS = {
@@ -88,7 +88,7 @@ export const ROLE_LABEL = "runink.org/role";
 export const GPU_RESOURCE = "nvidia.com/gpu";
 
 export const INFERENCE_URL_VARIABLE = "INFERENCE_REMOTE_URL";
-/** Read by the operator. */
+/** The operator reads this variable. */
 export const PULL_POLICY_VARIABLE = "CORE_IMAGE_PULL_POLICY";
 
 /** The operator sets these after `env`, so `env` cannot change them. */

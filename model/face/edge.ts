@@ -8,7 +8,7 @@ import { NAMES, PORTS } from "./contract.ts";
 
 const GATEWAY_API = "gateway.networking.k8s.io";
 
-/** A route can match only a whole header. The sleeve forwards any other form. */
+/** The content types of gRPC-Web. A route matches only exact values, so any other form goes to the sleeve. */
 const GRPC_WEB_TYPES = ["", "+proto", "-text", "-text+proto"].map((form) => `application/grpc-web${form}`);
 
 const gateway = z

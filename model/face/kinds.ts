@@ -32,10 +32,10 @@ export type ControlPlane = WithSpec<specs.ControlPlaneSpec> & { status?: Workloa
 export type FaceInstance = WithSpec<specs.FaceInstanceSpec> & { status?: WorkloadStatus };
 export type ClientInstance = WithSpec<specs.ClientInstanceSpec>;
 
-/** Set to `false` on a ControlPlane, the operator creates none of its Secrets: each Secret has one creator. */
+/** If this is `false` on a ControlPlane, the operator creates none of its Secrets, so that each has one creator. */
 export const CREATE_SECRETS_ANNOTATION = "runink.org/create-secrets";
 
-/** On a ControlPlane, the fingerprint of its current envelope key, once a copy is kept outside the cluster. */
+/** A ControlPlane has the fingerprint of its envelope key here, once a copy is kept outside the cluster. */
 export const ESCROW_ANNOTATION = "runink.org/escrowed-key";
 
 export const MAX_INSTANCE_NAME = 63 - runnerName("").length;

@@ -32,7 +32,7 @@ export function buildMonitoring({ namespace, labels, meshCaWarningDays = 30 }: M
     labels: { severity },
     annotations: { summary },
   });
-  // Aggregated, so that a new operator pod does not start an alert's wait again.
+  // The series is aggregated, so that a new operator pod does not restart an alert's `for` period.
   const byResource = (series: string): string => `max by (namespace, kind, name) (${series}) == 1`;
   const resource = "{{ $labels.kind }} {{ $labels.name }}";
   const rules = [
@@ -50,7 +50,7 @@ export function buildMonitoring({ namespace, labels, meshCaWarningDays = 30 }: M
       "warning",
       `${resource} has been paused for an hour.`,
     ),
-    // The Prometheus Operator names a PodMonitor's job after it.
+    // The Prometheus Operator names a PodMonitor's job `<namespace>/<name>`.
     alert(
       "FaceOperatorDown",
       `absent(up{${here},job="${namespace}/${name}"} == 1)`,

@@ -1,4 +1,4 @@
-/** Default deny, then the flows that FACE's manual lists; or, without those, what closes an ambassador's plain port. */
+/** FACE's network policies: default deny with the manual's flows, or only those that an ambassador needs. */
 import type * as k8s from "@kubernetes/client-node";
 import { isIP } from "node:net";
 import { compact, type Manifest } from "../kube/manifest.ts";
@@ -18,7 +18,7 @@ import type { WorkloadSpec } from "./specs.ts";
 type Peer = k8s.V1NetworkPolicyPeer;
 type Egress = k8s.V1NetworkPolicyEgressRule;
 
-/** Allowed peers, or undefined for any, on TCP ports. */
+/** The allowed peers and TCP ports. Undefined peers mean any peer. */
 type Flow = [peers: Peer[] | undefined, ports: number[]];
 
 export const DEFAULT_DENY = "face-default-deny";
@@ -34,7 +34,7 @@ const URL_VARIABLES = [
   "CORE_HEALTH_URL",
 ];
 
-/** Each family has its catch-all, without the address of the cloud's metadata service. */
+/** Every IPv4 and IPv6 address except that of the cloud's metadata service. */
 const OUTSIDE: Peer[] = [
   { ipBlock: { cidr: "0.0.0.0/0", except: ["169.254.169.254/32"] } },
   { ipBlock: { cidr: "::/0", except: ["fd00:ec2::254/128"] } },
@@ -55,7 +55,7 @@ const [SLEEVE, OPERATOR, STORE, BACKUP] = [NAMES.sleeve, NAMES.operator, BUNDLED
 const CONTROL_PLANE = pods(ROLE_LABEL, "controlplane");
 const RUNNER = pods(ROLE_LABEL, "runner");
 
-/** By name, the specs of policies. */
+/** The specs of policies, by name. */
 type Specs = Record<string, k8s.V1NetworkPolicySpec>;
 
 export const admit = ({ podSelector = {} }: Peer, ...flows: Flow[]): k8s.V1NetworkPolicySpec => ({
@@ -98,7 +98,7 @@ function checkFlows(config: NetworkPoliciesConfig): Specs {
   };
 }
 
-/** Policies add up, so these admit no more than a policy of the user's own would have to. */
+/** Closes the plain port of each pod with an ambassador. Policies add up, so these admit as little as they can. */
 function meshFlows(parts: Parts): Specs {
   return {
     ...(meshPortOf(parts.controlPlane.spec) && {
@@ -115,7 +115,7 @@ function intoControlPlane({ controlPlane }: Parts, edge: Peer[] = []): Flow[] {
   ];
 }
 
-/** By port, the workloads of the runners that have an ambassador. */
+/** The names of the runners that have an ambassador, grouped by its port. */
 function meshRunnersOf({ runners, staticRunner }: Parts): Map<number, string[]> {
   const all = Object.entries(runners).map(([name, spec]) => [runnerName(name), meshPortOf(spec)] as const);
   const byPort = new Map<number, string[]>();
@@ -169,7 +169,7 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
     ...(parts.backup ? [NAMES.backup] : []),
   ];
   const neighbours = { podSelector: { matchExpressions: [{ key: APP_LABEL, operator: "NotIn", values: ownApps }] } };
-  // Without isolation the control plane queries SQL sources itself when its runner is away.
+  // Without REQUIRE_RUNNER_ISOLATION, the control plane queries SQL sources itself when its runner is down.
   const isIsolated = literalOf(spec.env, "REQUIRE_RUNNER_ISOLATION") === "true";
 
   const allow = (peer: Peer, ingress: Flow[], egress: Egress[]): k8s.V1NetworkPolicySpec =>
@@ -209,7 +209,7 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
   };
 }
 
-/** The way to the second store and, under workload identity, to where the credentials of `role` come from. */
+/** The egress rules to the backup store and, under workload identity, to the source of `role`'s credentials. */
 export function toVault(
   { url, region, workloadIdentity }: BackupSettings,
   role: "roleArn" | "readerRoleArn",
@@ -222,11 +222,11 @@ export function toVault(
 interface Server {
   peers: Peer[];
   port: number;
-  /** It may be in the installation's own namespace. */
+  /** Whether the server may be in the installation's own namespace. */
   isNear?: boolean;
 }
 
-/** A policy cannot name a host, so a name becomes every place in which DNS may find it. */
+/** A policy cannot name a host, so a host name becomes every peer that DNS may resolve it to. */
 export function serverAt(text: string | undefined, namespace: string): Server[] {
   const url = URL.parse(text ?? "");
   if (!url?.hostname) return [];

@@ -17,7 +17,7 @@ export interface ObjectStoreOptions extends Pulling {
   namespace: string;
   /** A SeaweedFS image. */
   image: string;
-  /** Runs the two small steps around it. */
+  /** The image that runs the credentials step and the relay. */
   nodeImage?: string;
   size: string;
   storageClassName?: string;
@@ -50,7 +50,7 @@ net.createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
 }).listen(${PORTS.store});
 process.on("SIGTERM", () => process.exit());`;
 
-/** Enough to fill the claim, though each bucket has a volume that it has only begun. */
+/** Gives enough SeaweedFS volumes to fill the claim, even though each bucket has a partly filled one. */
 function volumesFor(size: string): number {
   return Math.max(100, Math.ceil(parseQuantity(size) / 1000 / 2 ** 20 / VOLUME_MIB) + 20);
 }
@@ -93,7 +93,7 @@ export function buildObjectStore(options: ObjectStoreOptions): Manifest[] {
     securityContext: runAsVolumeOwner(1000),
     initContainers: [credentials],
     containers: [store, relay],
-    // After any write it ignores SIGTERM for 30 s, with nothing left to flush.
+    // After any write SeaweedFS ignores SIGTERM for 30 s, though it has nothing left to flush.
     terminationGracePeriodSeconds: 2,
     volumes: [
       { name: "data", persistentVolumeClaim: { claimName: name } },

@@ -1,4 +1,4 @@
-/** The operator's own objects, and the access of the pods that it builds. */
+/** The operator's own objects, and the RBAC of the pods that it builds. */
 import type { V1EnvVar, V1PolicyRule } from "@kubernetes/client-node";
 import type { Manifest } from "../kube/manifest.ts";
 import { APP_LABEL, buildAccess } from "../kube/objects.ts";
@@ -16,7 +16,7 @@ import type { OperatorSettings } from "./backend/workload.ts";
 export interface OperatorOptions extends OperatorPodOptions {
   /** The default for resources whose `env` names none. */
   inferenceUrl?: string;
-  /** Gives it this project's ambassador, to run on this Node image. */
+  /** If set, the operator gets this project's ambassador, which runs on this Node image. */
   ambassadorNodeImage?: string;
   /** The Node image of the backends' keepers; the operator's own by default, unless that is prebuilt. */
   keeperNodeImage?: string;
@@ -27,7 +27,7 @@ export interface OperatorOptions extends OperatorPodOptions {
 const WATCH = ["list", "watch"];
 const OWNERS = [CONTROL_PLANE.plural, FACE_INSTANCE.plural];
 
-/** Only the verbs that it uses. It deletes nothing that holds data, and cannot change a Secret or a spec. */
+/** The operator gets only the verbs that it uses. It can delete no data, and change no Secret or spec. */
 const OPERATOR_RULES: V1PolicyRule[] = [
   { apiGroups: [CONTROL_PLANE.group], resources: OWNERS, verbs: WATCH },
   {
@@ -41,7 +41,7 @@ const OPERATOR_RULES: V1PolicyRule[] = [
   { apiGroups: [""], resources: ["services", "persistentvolumeclaims"], verbs: [...WATCH, "create", "patch"] },
   { apiGroups: [""], resources: ["secrets"], verbs: [...WATCH, "create"] },
   { apiGroups: [""], resources: ["configmaps"], verbs: [...WATCH, "get", "create", "delete"] },
-  // The pods that it makes and deletes itself are its trials of a successor.
+  // The only pods that the operator creates and deletes itself are trials.
   { apiGroups: [""], resources: ["pods"], verbs: [...WATCH, "create", "delete"] },
   { apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [...WATCH, "create", "patch", "delete"] },
   { ...KEEPER_RULE, verbs: [...WATCH, "create", "patch"] },

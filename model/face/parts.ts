@@ -145,7 +145,7 @@ function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
   return { name, spec, escrowedKey: escrowed?.generation === generation ? escrowed.fingerprint : undefined };
 }
 
-/** Undefined leaves FACE its own default, which is the static runner's plain port. */
+/** The default of `managedRunnerEndpoint`. If it is undefined, FACE dials the static runner's plain port. */
 function defaultRunnerEndpoint({ runners, staticRunner }: FaceConfig): string | undefined {
   if (staticRunner) {
     const port = meshPortOf(staticRunner);
@@ -174,7 +174,7 @@ function resolveRunnerConfig(
   };
 }
 
-/** The URL goes into each spec, so that a change reaches the control plane first, and with any operator. */
+/** The inference URL goes into each spec, so that a change reaches the control plane first, with any operator. */
 function sharedFields(spec: Partial<WorkloadSpec>, config: FaceConfig): Partial<WorkloadSpec> {
   const secrets = new Set([...config.imagePullSecrets, ...(spec.imagePullSecrets ?? []).map(({ name }) => name)]);
   return compact({

@@ -1,4 +1,4 @@
-/** The settings that a rollback leaves as they are: FACE's keys, whatever says where its data is, its backups, and a suspension. */
+/** The settings that a rollback keeps: FACE's keys, the location of its data, its backups, and a suspension. */
 import type { System } from "../plan/types.ts";
 import { SECRET_VARIABLES } from "./contract.ts";
 

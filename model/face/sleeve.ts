@@ -18,7 +18,7 @@ export interface SleeveOptions extends Placement, Pulling {
   image: string;
   /** The control plane that it forwards to; `face-control-plane` by default. */
   controlPlaneName?: string;
-  /** 1 by default. */
+  /** The default is 1. */
   replicas?: number;
   podAnnotations?: Record<string, string>;
   /** Set it when the control plane has its ambassador. Without `image`, this project's runs on `nodeImage`. */
@@ -52,7 +52,7 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
     ports: [{ name: "http", containerPort: PORTS.sleeve, protocol: "TCP" }],
     readinessProbe: { ...page, periodSeconds: 3 },
     livenessProbe: { ...page, periodSeconds: 30 },
-    // It keeps serving until the Service has stopped sending to it.
+    // The pod keeps serving until the Service has stopped sending to it.
     lifecycle: { preStop: { sleep: { seconds: 3 } } },
     resources: overrideResources(sized(["20m", "64Mi"], ["500m", "256Mi"]), options.resources),
     securityContext: confined({ readOnlyRootFilesystem: true }),

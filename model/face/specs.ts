@@ -1,6 +1,6 @@
 /**
  * The specs of FACE's custom resources. A field that the vendor's CRDs lack has no schema default, so the program
- * writes it only when it is asked to.
+ * writes it only if the stack sets it.
  */
 import * as z from "zod";
 import { podsField } from "../pod/house-schema.ts";

@@ -15,7 +15,7 @@ export function unsharedOf(config: FaceConfig, plan: Plan): Unshared[] {
   const stores = plan.pods.toReversed().flatMap(({ pod, origin: { source = [] } }) =>
     replicaLocationOf(backendEnvOf(pod) ?? [])
       .objectStoreEndpoint.split(",")
-      // One that comes from a Secret is not known here.
+      // An endpoint that comes from a Secret is not known here, and is skipped.
       .filter((endpoint) => /^[^{}"]+$/.test(endpoint))
       .map((endpoint) => ({
         ...at(endpoint, (where) => `the object store ${where}`),

@@ -1,4 +1,4 @@
-/** Frontier's part of the stack config. `spec` takes a FrontierCluster's, and the options have the Helm chart's names. */
+/** Frontier's stack config. `spec` is a FrontierCluster's spec, and the options are named as in the Helm chart. */
 import * as z from "zod";
 import { existingSecrets, type BaseConfig } from "../config/base.ts";
 import { externalSecrets } from "../config/external-secrets.ts";
@@ -103,7 +103,7 @@ export function* crossCheckFrontier({ autoscaling, spec }: FrontierSection): Ite
   }
   const resources = spec.frontier.pod?.resources;
   for (const amount of targetMemoryUtilizationPercentage ? ["cpu", "memory"] : ["cpu"]) {
-    // A limit without a request is the request too.
+    // Kubernetes uses a limit as the request if no request is set.
     if (!resources || (resources.requests?.[amount] ?? resources.limits?.[amount])) continue;
     yield {
       path: ["frontier", "spec", "frontier", "pod", "resources"],

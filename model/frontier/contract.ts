@@ -10,12 +10,12 @@ export const DEFAULT_IMAGES = {
 
 export const DEFAULT_PORTS = { servicebound: 30011, edgebound: 30012, controlplane: 40011, frontierplane: 40012 };
 
-/** For `/metrics`, `/healthz` and `/readyz`. The binaries always open them. */
+/** The ports of `/metrics`, `/healthz` and `/readyz`. The binaries always open them. */
 export const METRICS_PORTS = { frontier: 9091, frontlas: 9092 } as const;
 
 export const USER = 65532;
 
-/** The one label of the Deployments and Services, and all of their selectors. */
+/** The only label of the Deployments and Services, and the only key in their selectors. */
 export const SELECTOR_LABEL = "app";
 
 export const OPERATOR_NAME = "frontier-operator";
@@ -51,10 +51,10 @@ export function selectorOfTier(cluster: string, tier: Tier): Record<string, stri
   return { [SELECTOR_LABEL]: workloadName(cluster, tier) };
 }
 
-/** On Frontlas's metrics port: the one answer of either program that depends on Redis. */
+/** This path, on Frontlas's metrics port, is the only check of either program that depends on Redis. */
 export const REDIS_CHECK_PATH = "/readyz";
 
-/** Each is followed by a gateway's `NODE_NAME`, which is its pod's name here. */
+/** The prefixes of Redis keys. A gateway's `NODE_NAME` follows each, and here that is its pod's name. */
 export const REDIS_KEYS = {
   record: "frontlas:frontiers:frontier-",
   alive: "frontlas:alive:frontiers:frontier-",

@@ -6,9 +6,9 @@ import { buildTlsMounts } from "./edge-tls.ts";
 import { buildTierDeployment, shutdownOf } from "./pod.ts";
 import type { Resolved } from "./resolve.ts";
 
-/** Left after the drain, for closing the connections. */
+/** The part of the grace period that is left after the drain, for closing the connections. */
 const CLOSING_SECONDS = 10;
-/** For a preStop hook whose length cannot be read from it. */
+/** The duration that is assumed for a preStop hook whose sleep cannot be parsed. */
 const ASSUMED_PRE_STOP_SECONDS = 10;
 
 export const FRONTLAS_ADDRESS_VARIABLE = "FRONTLAS_ADDR";
@@ -58,7 +58,7 @@ export function buildFrontlas(cluster: Resolved): Deployment {
   });
 }
 
-/** Like `literals`, but a variable without a value is set all the same, as upstream sets it. */
+/** It works like `literals`, but sets a variable without a value to an empty text, as upstream does. */
 function variables(values: Record<string, string | number | undefined>): V1EnvVar[] {
   return Object.entries(values).map(([name, value]) => literals({ [name]: value })[0] ?? { name, value: "" });
 }
@@ -67,7 +67,7 @@ function tcpProbe(port: number, initialDelaySeconds: number, periodSeconds: numb
   return { tcpSocket: { port }, initialDelaySeconds, periodSeconds, timeoutSeconds: 3, failureThreshold: 3 };
 }
 
-/** The hook runs inside the grace period, before the signal that starts the drain. */
+/** The duration of a preStop hook. It runs inside the grace period, before the signal that starts the drain. */
 function secondsOf(preStop: V1LifecycleHandler | undefined): number {
   if (!preStop) return 0;
   const command = [preStop.exec?.command ?? []].flat().join(" ");

@@ -1,4 +1,4 @@
-/** Edge TLS. Frontier takes it only from its config file, so mounting the Secrets would leave the port in plaintext. */
+/** Edge TLS. Frontier reads it only from its config file, so mounting the Secrets alone would not enable it. */
 import type { V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { stringify } from "yaml";
 import type { Manifest } from "../kube/manifest.ts";
@@ -9,7 +9,7 @@ import type { Resolved, TlsCopy } from "./resolve.ts";
 const CONFIG_VOLUME = "config";
 const OWNER_AND_GROUP_READ = 0o640;
 
-/** The file replaces the image's own whole, so it repeats that one's settings. Variables then swap the two ports. */
+/** The file replaces the image's own, so it repeats those settings. Variables then override the two ports. */
 function buildConfigFile(mtls: boolean): string {
   const { certificateKeySecretRef: pair, caCertificateSecretRef: ca } = TLS_SECRETS;
   const listen = (port: number): object => ({ network: "tcp", addr: `0.0.0.0:${port}` });
@@ -25,7 +25,7 @@ function buildConfigFile(mtls: boolean): string {
   });
 }
 
-/** Named after its content, so that a pod which restarts during a rollout finds the file that fits its mounts. */
+/** The ConfigMap is named after its content, so a pod that restarts in a rollout finds the file for its mounts. */
 export function buildConfigMap({ name, namespace, tlsCopies }: Resolved): Manifest | undefined {
   if (tlsCopies.length === 0) return undefined;
   const file = buildConfigFile(tlsCopies.some(({ field }) => field === "caCertificateSecretRef"));
@@ -37,7 +37,7 @@ export function buildConfigMap({ name, namespace, tlsCopies }: Resolved): Manife
   };
 }
 
-/** Takes only the keys that Frontier reads, so a CA's own key never reaches a pod. Without `source` it is an outline. */
+/** Copies only the keys that Frontier reads, so no pod gets a CA's key. Without `source` the values are empty. */
 export function buildTlsCopy(
   { name, type, keys }: TlsCopy,
   namespace: string,

@@ -1,4 +1,4 @@
-/** What the CRD must accept, as upstream's does, but cannot work. A rule and the controller both report these. */
+/** Finds specs that the CRD accepts, as upstream's does, but that cannot work. A rule and the controller use this. */
 import * as z from "zod";
 import { PULL_POLICIES } from "../pod/image.ts";
 import { endpoint, serviceName } from "../values/fields.ts";
@@ -16,7 +16,7 @@ const PORT_FIELDS: Record<Listener, string[]> = {
   frontierplane: ["frontlas", "controlplane", "frontierPlanePort"],
 };
 
-/** Each path starts inside the spec. */
+/** The path of each problem is relative to the spec. */
 export function findFaults(cluster: Resolved): Problem[] {
   return [...findServiceFaults(cluster), ...findTlsFaults(cluster), ...findPodFaults(cluster)];
 }

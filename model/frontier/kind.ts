@@ -22,7 +22,7 @@ const status = z
   .partial();
 export type FrontierStatus = z.output<typeof status>;
 
-/** `spec.revision` is Frontier's and then Frontlas's, so that a preview can tell which of the two restarts. */
+/** It joins Frontier's and Frontlas's revisions in `spec.revision`, so that a preview can tell which restarts. */
 export const REVISION_SEPARATOR = ".";
 
 export type FrontierCluster = WithSpec<FrontierClusterSpec>;

@@ -10,7 +10,7 @@ const WATCH = ["list", "watch"];
 const KEEP = [...WATCH, "create", "patch"];
 const { group, plural } = FRONTIER_CLUSTER;
 
-/** Only the verbs that it uses. It cannot change a spec, or delete a Deployment. */
+/** The controller gets only the verbs that it uses. It cannot change a spec, or delete a Deployment. */
 const RULES: V1PolicyRule[] = [
   { apiGroups: [group], resources: [plural], verbs: WATCH },
   // Some clusters require `finalizers` of whoever sets blockOwnerDeletion.

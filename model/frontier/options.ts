@@ -6,7 +6,7 @@ import { METRICS_PORTS, SELECTOR_LABEL, selectorOfTier, TIERS, workloadName, typ
 
 const METRICS_PORT_NAME = "metrics";
 
-/** By the config key that asks for them. */
+/** Gives the objects, grouped by the config key that asks for them. */
 export function buildOptions(section: FrontierSection): Record<string, Manifest[]> {
   return {
     autoscaling: buildAutoscaler(section),
@@ -16,7 +16,7 @@ export function buildOptions(section: FrontierSection): Record<string, Manifest[
   };
 }
 
-/** Undefined when the stack has no metrics Services. */
+/** The name of a tier's metrics Service, or undefined if the stack has none. */
 function metricsServiceOf({ name, metrics, serviceMonitor }: FrontierSection, tier: Tier): string | undefined {
   return metrics || serviceMonitor?.enabled ? `${workloadName(name, tier)}-metrics` : undefined;
 }

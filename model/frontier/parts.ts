@@ -11,12 +11,12 @@ import { FRONTIER_CLUSTER, type FrontierCluster } from "./kind.ts";
 import type { TierSpec } from "./spec.ts";
 import { redisSpecOf, type ValkeyOptions } from "./valkey.ts";
 
-/** The controller gives none, as upstream. A stack does, since its rules and its autoscaler need them. */
+/** The controller sets no resources, like upstream's. A stack does, since its rules and autoscaler need them. */
 const DEFAULT_RESOURCES = sized(["100m", "128Mi"], ["2", "1Gi"]);
 
 export interface Parts {
   podSecurity: PodSecurity;
-  /** Undefined when the spec names a Redis. */
+  /** It is undefined when the spec names a Redis. */
   valkey: ValkeyOptions | undefined;
   /** The Secret with the bundled Valkey's password, unless someone else supplies it. */
   generatedSecret: string | undefined;

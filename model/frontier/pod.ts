@@ -61,7 +61,7 @@ export function buildTierDeployment(cluster: Resolved, tier: Tier, parts: TierPo
       topologySpreadConstraints: pod.topologySpreadConstraints,
       priorityClassName: pod.priorityClassName,
       serviceAccountName: pod.serviceAccountName,
-      // Neither program calls the API server. An account of the user's own decides for itself.
+      // Neither program calls the API server. A ServiceAccount of the user's keeps its own setting.
       automountServiceAccountToken: pod.serviceAccountName ? undefined : false,
       imagePullSecrets: pod.imagePullSecrets,
     }),
@@ -75,7 +75,7 @@ export function buildTierDeployment(cluster: Resolved, tier: Tier, parts: TierPo
   return withHouseRules(deployment, cluster.spec.pods);
 }
 
-/** The sysctl lets a user without capabilities listen on a port such as 443. It is the pod's own, and `restricted` allows it. */
+/** The sysctl lets a user without capabilities listen on a port such as 443. Pod Security `restricted` allows it. */
 function defaultSecurityOf({ services, ports }: Resolved, tier: Tier): k8s.V1PodSecurityContext {
   const listeners = Object.values(services).flatMap((service) => (service.tier === tier ? service.listeners : []));
   const lowest = Math.min(...listeners.map((listener) => ports[listener]));

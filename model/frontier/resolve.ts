@@ -1,4 +1,4 @@
-/** Fills in a FrontierCluster's defaults. As upstream, a port of 0 and an empty text count as unset. */
+/** Fills in a FrontierCluster's defaults. As in upstream's operator, 0 and an empty text count as unset. */
 import { namespaceOf } from "../plan/plan.ts";
 import type { Path } from "../values/problem.ts";
 import { DEFAULT_PORTS, TLS_SECRETS, type Tier, type TlsField } from "./contract.ts";
@@ -14,7 +14,7 @@ export interface ResolvedService {
   listeners: Listener[];
   annotations?: Record<string, string>;
   sourceRanges?: string[];
-  /** Where the spec names it. */
+  /** The field of the spec that names the Service. */
   field: Path;
 }
 
@@ -27,7 +27,7 @@ export interface Resolved {
   spec: FrontierClusterSpec;
   ports: Record<Listener, number>;
   services: Record<"servicebound" | "edgebound" | "frontlas", ResolvedService>;
-  /** None without TLS; the certificate; and with mTLS, the CA. */
+  /** It is empty without TLS. With TLS it has the certificate, and with mTLS also the CA. */
   tlsCopies: TlsCopy[];
 }
 

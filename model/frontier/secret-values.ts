@@ -17,7 +17,7 @@ export function judgeFrontierSecrets({ object, origin }: Plan["pods"][number], r
     .flatMap(({ source = "", keys }) => judgeTlsSource(source, keys, read));
 }
 
-/** Frontier skips a pair that does not load, and would pass its probes while it refuses every client. */
+/** Frontier skips a key pair that does not load, and would pass its probes while it refuses every client. */
 export function judgeTlsSource(name: string, [cert, key]: TlsCopy["keys"], read: ReadSecret): SecretFault[] {
   const certText = read(name, cert);
   const keyText = key && read(name, key);

@@ -6,10 +6,10 @@ import type { Resolved } from "./resolve.ts";
 
 export type Service = WithSpec<V1ServiceSpec & { ports: V1ServicePort[] }>;
 
-/** Kubernetes' default range. */
+/** Kubernetes' default range of node ports. */
 const NODE_PORTS = { first: 30000, last: 32767 };
 
-/** A NodePort Service asks for its own port on the nodes where that can be one, and otherwise takes any. */
+/** A NodePort Service asks for its own port number as the node port if that is in range, or else takes any. */
 export function buildServices({ name: cluster, namespace, ports, services }: Resolved): Service[] {
   return Object.values(services).map(({ tier, name, type, listeners, annotations, sourceRanges }) => ({
     apiVersion: "v1",

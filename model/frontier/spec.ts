@@ -1,6 +1,6 @@
 /**
- * The spec of a FrontierCluster. It takes whatever upstream's CRD takes, but for a bad `redisType`, negative replicas
- * and mTLS without a CA. So it has no patterns and no defaults: `resolve.ts` fills those in, and `faults.ts` judges.
+ * The spec of a FrontierCluster. It accepts what upstream's CRD does, except a bad `redisType`, negative replicas and
+ * mTLS without a CA. So it has no patterns or defaults: `resolve.ts` fills in defaults, and `faults.ts` checks values.
  */
 import type * as k8s from "@kubernetes/client-node";
 import * as z from "zod";

@@ -13,7 +13,7 @@ import { FRONTIER_RULES } from "./rules.ts";
 import { judgeFrontierSecrets } from "./secret-values.ts";
 import { VALKEY_APP } from "./valkey.ts";
 
-/** Frontier's own ports speak no HTTP. */
+/** The test goes to Frontlas, since the gateway's own ports speak no HTTP. */
 function smokeTest(config: FrontierConfig): SmokeTest | undefined {
   if (replicasOfTier(resolveCluster(partsOf(config).resource), "frontlas") === 0) return undefined;
   return {

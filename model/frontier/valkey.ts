@@ -16,7 +16,7 @@ export const VALKEY_APP = "valkey";
 export const PASSWORD_KEY = "password";
 
 export interface ValkeyOptions extends ValkeyConfig, Pulling {
-  /** Of its Deployment, Service, claim and Secret. */
+  /** The name of its Deployment, Service, claim and Secret. */
   name: string;
   namespace: string;
 }

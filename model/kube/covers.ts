@@ -5,7 +5,7 @@ import { parseQuantity } from "../values/quantity.ts";
 /** Whether `live` has every value of `desired`. It may have more fields, which are defaults, but no more entries. */
 export function covers(live: unknown, desired: unknown, isAmount = false): boolean {
   if (Array.isArray(desired)) {
-    // Stakater's Reloader restarts a pod by giving it a variable.
+    // Stakater's Reloader restarts a pod by adding a variable, so such variables are ignored.
     const entries = Array.isArray(live)
       ? live.filter((entry) => !String(valueAt(entry, ["name"])).startsWith("STAKATER_"))
       : [];

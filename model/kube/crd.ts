@@ -75,7 +75,7 @@ function toOpenApi(schema: z.ZodType): unknown {
   return structural(z.toJSONSchema(schema, { target: "openapi-3.0", io: "input" }));
 }
 
-/** Rewrites what a structural schema does not allow. */
+/** Rewrites the parts of a JSON schema that a CRD's structural schema does not allow. */
 function structural(node: unknown): unknown {
   if (!isRecord(node)) return node;
   const { properties, items, additionalProperties, ...rest } = node;

@@ -18,7 +18,7 @@ export type WithSpec<Spec> = Manifest & { spec: Spec };
 /** Stands for a value that Pulumi will know only during the update. It is valid as an image, and as no name. */
 export const UNKNOWN = "not-yet-known/value";
 
-/** On an object that an update waits for. It changes with the spec, and means nothing to a reader. */
+/** This annotation is on each object that an update waits for. Its value is opaque, and changes with the spec. */
 export const APPLIED_ANNOTATION = "runink.org/applied";
 
 /** How reports and policy exceptions name an object, such as `FaceInstance/etl`. */
@@ -26,7 +26,7 @@ export function idOf(object: Manifest): string {
   return `${object.kind}/${object.metadata.name}`;
 }
 
-/** Like `idOf`, but unique across namespaces. */
+/** Names an object as `idOf` does, with its namespace in front. */
 export function keyOf(object: Manifest): string {
   return `${object.metadata.namespace ?? ""}/${idOf(object)}`;
 }

@@ -59,13 +59,13 @@ export function buildService(identity: Identity, ports: V1ServicePort[]): Manife
   return { apiVersion: "v1", kind: "Service", metadata: metadataOf(identity), spec };
 }
 
-/** It bounds what is unavailable, and lets unready pods go, so that it never blocks a node's drain for good. */
+/** The budget caps unavailable pods and lets unready ones be evicted, so it never blocks a drain for good. */
 export function buildBudget(metadata: Metadata, matchLabels: Record<string, string>, maxUnavailable = 1): Manifest {
   const spec = { selector: { matchLabels }, maxUnavailable, unhealthyPodEvictionPolicy: "AlwaysAllow" };
   return { apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata, spec };
 }
 
-/** One for a workload that is replicated, and else none. */
+/** Gives a PodDisruptionBudget for a workload with several replicas, and none for any other. */
 export function budgetsFor(identity: Identity, replicas: number): Manifest[] {
   return replicas > 1 ? [buildBudget(metadataOf(identity), selectorOf(identity))] : [];
 }
@@ -100,7 +100,7 @@ export function buildAccess(name: string, namespace: string, rules: V1PolicyRule
   ];
 }
 
-/** From the weakest to the strictest. */
+/** The levels, from the weakest to the strictest. */
 export const POD_SECURITY_LEVELS = ["privileged", "baseline", "restricted"] as const;
 export type PodSecurity = (typeof POD_SECURITY_LEVELS)[number];
 

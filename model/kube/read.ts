@@ -12,7 +12,7 @@ export function parseSpec<Spec>(object: Manifest, kind: CustomKind<Spec>): z.Zod
   return result as z.ZodSafeParseResult<Spec>;
 }
 
-/** The valid resources of a kind, with defaults filled in. Each keeps the object that it was read from. */
+/** The valid resources of a kind, with defaults filled in. `read` is the object that each was parsed from. */
 export function readAll<Spec>(
   objects: Iterable<Manifest>,
   kind: CustomKind<Spec>,

@@ -21,8 +21,8 @@ export interface Cause {
   message: string;
 }
 
-/** Set to `true` on a custom resource, it stops the operator from changing anything that the resource owns. */
+/** If this is `true` on a custom resource, the operator changes nothing that the resource owns. */
 export const PAUSED_ANNOTATION = "runink.org/paused";
 
-/** On everything that the operator builds. */
+/** The label on every object that the operator builds. */
 export const MANAGED_BY = { label: "app.kubernetes.io/managed-by", operator: "face-operator" } as const;

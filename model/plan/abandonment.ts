@@ -8,7 +8,7 @@ export interface Abandoned {
   /** `Kind/name`, as `face:abandon` takes it. */
   resource: string;
   loses: string[];
-  /** Set where `face:abandon` is not the way to go on. It says what is. */
+  /** It is set if `face:abandon` cannot allow the change, and says what to do instead. */
   withheld?: string;
 }
 
@@ -22,7 +22,7 @@ export function holdsData(system: System, plan: Plan): boolean {
   return plan.pods.some(({ object }) => system.holdingsOf?.({ workload: object }).length);
 }
 
-/** `plan` is that of `system` alone. */
+/** `plan` must be the Plan of `system` alone. */
 export function findAbandoned(system: System, running: readonly Running[], plan: Plan): Abandoned[] {
   const planned = new Map(plan.pods.map((entry) => [idOf(entry.object), entry]));
   return running.flatMap(({ workload, owner }): Abandoned[] => {
@@ -37,7 +37,7 @@ export function findAbandoned(system: System, running: readonly Running[], plan:
   });
 }
 
-/** Pulumi cannot finish such a replacement while a pod uses the claim, so no acknowledgement lets it try. */
+/** Refuses a new storage class. Pulumi cannot replace a claim that a pod uses, so `face:abandon` cannot allow it. */
 export function findReplacedClaim(declared: Manifest, deployedClass: unknown): Abandoned[] {
   if (valueAt(declared, ["spec", "storageClassName"]) === deployedClass) return [];
   const withheld =

@@ -7,20 +7,20 @@ import { masked } from "../values/secrecy.ts";
 import { isRecordObject, readRecord } from "./record.ts";
 
 export interface FieldChange {
-  /** Such as `spec.rules[0].host`, or `spec.env.PORT.value` in a list of named things. */
+  /** The field's path, such as `spec.rules[0].host`, or `spec.env.PORT.value` in a list of named entries. */
   field: string;
-  /** Each is JSON. It is absent where the field is, and both are for a secret. */
+  /** `from` and `to` are JSON. One is absent if the field is absent on that side, and both are for a secret. */
   from?: string;
   to?: string;
 }
 
-/** More than this is a program or a certificate, which nobody reads in a report. */
+/** A longer value is a program or a certificate, so a report shows only its length. */
 const LONGEST_VALUE = 2000;
 
 /** What Pulumi puts in an event for a value that it will know only during the update. */
 const PULUMI_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 
-/** Hashes and hints that only serve an update. */
+/** Matches the fields that only serve an update, such as hashes and Pulumi's annotations. */
 const BOOKKEEPING = RegExp(
   `^spec revision$| annotations (pulumi\\.com/|${[APPLIED_ANNOTATION, SECRETS_ANNOTATION, "runink.org/bound-role"].join("|")})`,
 );
@@ -29,12 +29,12 @@ export function isNews({ steps }: Difference): boolean {
   return !BOOKKEEPING.test(steps.join(" "));
 }
 
-/** Not for a Secret, whose values no caller may have. */
+/** Do not call this for a Secret, since no caller may have its values. */
 export function changesBetween(before: Manifest, after: Manifest): FieldChange[] {
   return newsBetween(before, after).map(describeDifference);
 }
 
-/** All that changes, for a hash. It is not fit to show, and not for a Secret. */
+/** Gives every difference unmasked, for a hash. Do not show the result, or call this for a Secret. */
 export function newsBetween(before: Manifest | undefined, after: Manifest | undefined): Difference[] {
   return compare(before && contentOf(before), after && contentOf(after)).filter(isNews);
 }
@@ -50,7 +50,7 @@ export function describeDifference({ steps, before, after }: Difference): FieldC
 function show(value: unknown, steps: Difference["steps"]): string | undefined {
   if (value === undefined) return undefined;
   const safe = masked(value, steps);
-  // The field's own name has said it already.
+  // An entry's `name` is left out, since the field's path has it already.
   const { name, ...rest } = isRecord(safe) ? safe : {};
   const shown =
     name === undefined || name !== steps.at(-1) ? safe : Object.keys(rest).join() === "value" ? rest.value : rest;
@@ -62,7 +62,7 @@ export function withUnknownsNamed(text: string): string {
   return [UNKNOWN, PULUMI_UNKNOWN].reduce((named, mark) => named.replaceAll(mark, "(known during the update)"), text);
 }
 
-/** The record keeps its values as JSON texts, beside two that only say when it last changed. */
+/** Parses the record's JSON values, and drops the two that only say when it last changed. */
 function contentOf(object: Manifest): object {
   const record = isRecordObject(object) ? readRecord(object) : undefined;
   return record ? { ...object, data: { ...record, since: undefined, previousRelease: undefined } } : object;

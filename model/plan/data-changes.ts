@@ -1,4 +1,4 @@
-/** What an update does to data: to its keys, its storage, its buckets, or the moment that it is of. */
+/** What an update does to data: to its keys, its storage, its buckets, or its point in time. */
 import { idOf, keyOf, type Manifest } from "../kube/manifest.ts";
 import { claimSizeOf } from "../kube/objects.ts";
 import { valueAt } from "../values/problem.ts";
@@ -10,7 +10,7 @@ export interface DataChange {
   message: string;
 }
 
-/** A workload that is scaled to zero counts too. What is only being made has no data yet, and does not. */
+/** A workload that is scaled to zero counts too. A new workload or claim does not, since it has no data yet. */
 export function dataChangesOf(before: Plan, after: Plan, secrets: SecretChanges): DataChange[] {
   const workloads = new Map(after.pods.map((workload) => [keyOf(workload.object), workload]));
   const objects = new Map(after.entries.map(({ object }) => [keyOf(object), object]));

@@ -1,4 +1,4 @@
-/** Gives the house rules to each object that Pulumi applies. A Plan and the components both pass them through here. */
+/** Applies the house rules to each object that Pulumi applies. A Plan and the components both call this. */
 import { isKind } from "../kube/crd.ts";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import type { Deployment } from "../kube/objects.ts";
@@ -6,7 +6,7 @@ import { withHouseRules } from "../pod/house-rules.ts";
 import type { HouseRules } from "../pod/house-schema.ts";
 import type { System } from "./types.ts";
 
-/** What a controller needs of the rules; undefined if that is nothing, so that empty settings restart nothing. */
+/** The rules that a controller needs. It gives undefined for none, so that empty settings restart nothing. */
 export function podRulesOf({ serviceAccountAnnotations, assignedUser, ...rest }: HouseRules = {}):
   HouseRules | undefined {
   const rules = compact({ ...rest, ...(assignedUser && { assignedUser }) });

@@ -11,9 +11,9 @@ import type { Plan, SecretChanges } from "./types.ts";
 export interface Impact {
   workload: string;
   namespace: string;
-  /** `held`: its controller will refuse the change, and the update will fail. */
+  /** `held` means that the workload's controller will refuse the change, and the update will fail. */
   effect: "restarts" | "starts" | "stops" | "held";
-  /** Fields of the pod, Secrets, or a new version of this project. They never hold a value of `env`. */
+  /** Each is a field of the pod, a Secret, or a new version of this project. None holds a value of `env`. */
   causes: string[];
   /** Whether its Service has no pod to send to for a while, or from then on. */
   downtime: boolean;
@@ -79,7 +79,7 @@ function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges):
   const isSecretsHash = (path: string[]): boolean => path.includes(SECRETS_ANNOTATION);
   const fields = steps.filter((path) => !isSecretsHash(path)).map(describeField);
 
-  // A controller's pods follow their Secrets, and a declared pod does through a hash in its annotations.
+  // A controller restarts its pods when a Secret changes. A declared pod restarts only if its hash changes.
   const isBuilt = next.object !== next.origin.object;
   const changed = next.secrets.filter(({ name, key, reachesContainer }) => {
     const keys = secrets.get(`${namespaceOf(next.object)}/${name}`);
@@ -87,7 +87,7 @@ function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges):
   });
   const bySecret = isBuilt || steps.some(isSecretsHash) ? changed.map(({ name }) => `Secret ${name}`) : [];
 
-  // Both Plans were expanded by this version. The revision remembers what the deployed one built.
+  // This version expanded both Plans, so only the revision shows that the deployed version built other pods.
   const [revisionBefore, revisionAfter] = [old, next].map(
     ({ revision, origin }) => revision ?? valueAt(origin.object, ["spec", "revision"]),
   );

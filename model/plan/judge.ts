@@ -14,14 +14,14 @@ import type { Level, Plan, Rule, Violation } from "./types.ts";
 export interface Finding {
   rule: string;
   level: Exclude<Level, "off">;
-  /** `Kind/name`. Absent when the rule could not be evaluated at all. */
+  /** The object, as `Kind/name`. It is absent when the rule could not be evaluated at all. */
   resource?: string;
   namespace?: string;
   message: string;
   /** Places in the stack config, the most exact first. */
   paths: Path[];
   urn?: string;
-  /** True when an exception covers it. */
+  /** Whether an exception covers the finding. */
   excepted: boolean;
 }
 
@@ -33,7 +33,7 @@ export interface ExceptionReport {
 
 export interface Judgement {
   findings: Finding[];
-  /** One for each exception of the Plan, in order. */
+  /** It has one report for each exception of the Plan, in order. */
   exceptions: ExceptionReport[];
 }
 
@@ -86,7 +86,7 @@ function run(rule: Rule, plan: Plan): Finding[] {
     // A pod's containers often share one fault.
     return [...new Map(findings.map((found) => [`${found.namespace ?? ""} ${found.message}`, found])).values()];
   } catch (error) {
-    // Another error's text could quote a value.
+    // The text of any other error could quote a secret value.
     const why =
       error instanceof Error && error.name === "Unevaluable" ? error.message : "an object is not of the expected form";
     const message = `The rule could not be evaluated: ${why}. Give that field a plain, valid value.`;

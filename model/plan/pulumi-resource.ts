@@ -4,7 +4,7 @@ import { buildSecretOutline } from "../kube/objects.ts";
 import { isRecord } from "../values/json.ts";
 import { namespaceOf } from "./plan.ts";
 
-/** Undefined for any other resource. The type says what it is even when the provider could preview no field. */
+/** Gives undefined unless the resource is a Kubernetes object. Its kind comes from `type`, which is always known. */
 export function toManifest(type: string, name: string, readFields: () => unknown): Manifest | undefined {
   const [, apiVersion, kind] = /^kubernetes:(?:core\/)?([^:]+):(\w+)$/.exec(type) ?? [];
   if (apiVersion === undefined || kind === undefined || /(Patch|List)$/.test(kind)) return undefined;
@@ -13,7 +13,7 @@ export function toManifest(type: string, name: string, readFields: () => unknown
   return { ...fields, apiVersion, kind, metadata: { name, ...(isRecord(fields.metadata) && fields.metadata) } };
 }
 
-/** A policy sees secrets in clear. No rule needs them, so no rule gets them. */
+/** Strips a Secret's values. A policy pack sees them in clear, and no rule needs them. */
 export function withoutValues(secret: Manifest): Manifest {
   const keys = [secret.data, secret.stringData].filter(isRecord).flatMap(Object.keys);
   return buildSecretOutline(secret.metadata.name, namespaceOf(secret), keys);

@@ -78,7 +78,7 @@ export function releaseDataOf(
   };
 }
 
-/** What the records of a stack's systems say together. One update gives the same `since` to all that it changes. */
+/** Merges the releases in the records of a stack's systems. One update gives all that it changes one `since`. */
 export function releaseIn(records: readonly RecordData[]): DeployedRelease {
   const since = records
     .flatMap((record) => record.since ?? [])
@@ -98,12 +98,12 @@ export function isRecordObject(object: Manifest): boolean {
   return object.kind === "ConfigMap" && object.metadata.name === RECORD_NAME;
 }
 
-/** Undefined for a record that this version cannot read. */
+/** Gives undefined for a record that this version cannot read. */
 export function readRecord(record: Manifest): RecordData | undefined {
   return recordData.safeParse(record.data).data;
 }
 
-/** What the records among `objects` say, for the rules. The strictest environment wins, and so does no answer. */
+/** Reads the rules' inputs from the records. The strictest environment wins; an unreadable record counts as prod. */
 export function inputsFromRecords(objects: readonly Manifest[]): Omit<PlanInputs, "declared" | "systems"> {
   const records = objects.filter(isRecordObject).map((object) => ({
     namespace: namespaceOf(object),

@@ -20,7 +20,7 @@ export const SECRETS_RULE_ID = "required-secrets-exist";
 
 /** Thrown by a rule that needs a value which it cannot have. The message is safe to show. */
 class Unevaluable extends Error {
-  /** A project's own rules have another copy of this class than `facectl` has. */
+  /** Callers check this name, since a project's own rules load another copy of the class than `facectl` does. */
   override name = "Unevaluable";
 }
 

@@ -3,21 +3,21 @@ import { keysOfExternal, type ExternalSecret } from "../config/external-secrets.
 import { valueAt } from "../values/problem.ts";
 import type { ExistingSecret, System } from "./types.ts";
 
-/** Where a system lives, and the Secrets that someone else puts there. */
+/** A system's namespace, and the Secrets that someone else puts there. */
 export interface SystemNamespace {
   namespace: string;
-  /** The external ones are among them. */
+  /** It includes the names of `externalSecrets`. */
   existingSecrets: readonly string[];
   externalSecrets?: Record<string, ExternalSecret>;
 }
 
-/** A Secret as the config promises it. */
+/** An existing Secret as the config describes it, without a look at the cluster. */
 export function promisedSecret({ namespace, externalSecrets }: SystemNamespace, name: string): ExistingSecret {
   const external = valueAt(externalSecrets, [name]) as ExternalSecret | undefined;
   return { namespace, name, keys: external && keysOfExternal(external) };
 }
 
-/** What is in the cluster now says nothing of such a Secret: the update may make it, or fill it anew. */
+/** Whether External Secrets fills a Secret. If so, its live state proves nothing: the update may change it. */
 export function isExternal({ externalSecrets = {} }: SystemNamespace, name: string): boolean {
   return Object.hasOwn(externalSecrets, name);
 }

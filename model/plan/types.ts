@@ -27,15 +27,15 @@ export interface Declared {
 export interface Built {
   object: Manifest;
   from: Manifest;
-  /** For a workload, the Secrets that its controller reads to build it, besides those that its pod names. */
+  /** The Secrets that a workload's controller reads to build it, besides those that its pod names. */
   needs?: readonly SecretReference[];
-  /** For one of several workloads of a resource, its own share of `spec.revision`. */
+  /** This workload's share of `spec.revision`, if its resource has several workloads. */
   revision?: string;
-  /** It shows the form of objects that are made on demand, under other names. */
+  /** It is set if the object is only a sample of those that are made on demand, under other names. */
   pattern?: true;
 }
 
-/** Any object of a Plan, with the declared object that answers for it: itself, or the one it is built from. */
+/** Any object of a Plan. `origin` is its declaration, or that of the resource which it is built from. */
 export interface Entry extends Omit<Built, "from"> {
   origin: Declared;
 }
@@ -45,19 +45,19 @@ export interface ExistingSecret {
   namespace: string;
   name: string;
   keys?: readonly string[];
-  /** It was looked for, and is not there. */
+  /** Whether the Secret was looked for in the cluster, and not found. */
   absent?: boolean;
 }
 
 export interface PlanInputs {
-  /** Undefined when nothing says which it is. The strictest levels then apply. */
+  /** It is undefined if the environment is not known. The strictest levels then apply. */
   environment: Environment | undefined;
   exceptions: readonly PolicyException[];
   declared: readonly Declared[];
   existingSecrets: readonly ExistingSecret[];
-  /** Those whose resources are expanded, and whose rules apply. */
+  /** The systems whose resources are expanded, and whose rules apply. */
   systems: readonly System[];
-  /** By namespace, the section of the config that describes it. */
+  /** The config section that describes each namespace. */
   sections?: Readonly<Record<string, Path>>;
 }
 
@@ -65,13 +65,13 @@ export interface Plan extends PlanInputs {
   /** The declared objects, then the built ones. */
   entries: readonly Entry[];
   pods: readonly (Entry & { pod: V1PodSpec; secrets: readonly SecretReference[] })[];
-  /** Each holds only the keys that pods use. */
+  /** Each entry lists only the keys that pods use. */
   existingSecrets: readonly Required<ExistingSecret>[];
-  /** Undefined when no such Secret is known to exist. */
+  /** Gives a Secret's keys, or undefined if no such Secret is known to exist. */
   keysOfSecret: (namespace: string, name: string) => readonly string[] | undefined;
 }
 
-/** By `namespace/name`, the keys that change in a Secret; `all` when it is made, removed, or the keys are not known. */
+/** The keys that change in each Secret, by `namespace/name`. `all` means that it is new, removed or unknown. */
 export type SecretChanges = ReadonlyMap<string, readonly string[] | "all">;
 
 export type Level = "mandatory" | "advisory" | "off";
@@ -93,7 +93,7 @@ export interface Rule {
   /** What holds when the rule passes. */
   summary: string;
   levels: Levels;
-  /** Set where no reason could make a breach safe. */
+  /** It is set if no reason could make a breach safe. */
   acceptsNoException?: true;
   check: (plan: Plan) => Iterable<Violation>;
 }
@@ -107,7 +107,7 @@ export interface Running {
 /** A top-level config key that holds one value of a Secret. */
 export interface SecretSetting {
   description: string;
-  /** Set for a value that is no secret, such as a certificate, and so may stand unencrypted. */
+  /** It is set for a value that is no secret, such as a certificate, and so may be stored unencrypted. */
   mayBePlain?: true;
 }
 
@@ -134,37 +134,37 @@ export interface Check {
 
 /** A server that a workload cannot do without. */
 export interface Server {
-  /** Such as `model server`. */
+  /** Its name in messages, such as `model server`. */
   name: string;
-  /** A GET of it has no effect. */
+  /** A URL whose GET has no side effect. */
   url: string;
   /** The config key that names it. */
   setting: string;
 }
 
-/** A line with which a program ends its boot. */
+/** A log line that a program writes when its boot fails. */
 export interface BootError {
   pattern: RegExp;
-  /** It goes on from "does not boot:". */
+  /** The text that follows "does not boot:". */
   cause: string;
   fix: string;
 }
 
 /** Something that only one stack may use. */
 export interface Unshared {
-  /** Equal for the same thing, and fit to show: `the namespace face-dev`. */
+  /** It is equal for the same thing, and fit to show, as in `the namespace face-dev`. */
   name: string;
   scope: "cluster" | "everywhere";
   path: Path;
   fix: string;
 }
 
-/** A namespace as it is now. */
+/** The live objects and pods of a namespace. */
 export interface Evidence {
-  /** By `Kind/name`. */
+  /** The objects, by `Kind/name`. */
   objects: ReadonlyMap<string, Manifest>;
   pods: readonly { metadata: { uid: string } }[];
-  /** False if the reader may not list all that was asked for. */
+  /** It is false if the reader may not list all that was asked for. */
   isComplete: boolean;
   now: Date;
 }
@@ -172,11 +172,11 @@ export interface Evidence {
 /** Something to know of a workload besides its phase. */
 export interface Remark extends Cause {
   isFault: boolean;
-  /** It is not about the workload's own pod. */
+  /** It is set if the remark is not about the workload's own pod. */
   isAside?: true;
-  /** It says that a command has not come to its end, which is no news during one of that command's own deploys. */
+  /** It is set if the remark says that a command is unfinished. That command's own deploys ignore it. */
   isUnfinished?: true;
-  /** When what it tells of happened, for a table to show its age. */
+  /** When the event happened, so that a table can show its age. */
   at?: string;
 }
 
@@ -185,7 +185,7 @@ export interface Observer {
   reads: readonly { apiVersion: string; plural: string }[];
   /** `hold` is why the workload's pod does not let its program start. */
   observe(workload: Entry, evidence: Evidence): { hold?: Cause; remarks: Remark[] };
-  /** Like `withholds`, for the causes that only the cluster knows. */
+  /** Says why a controller would refuse `after`, as `withholds` does, for causes that only the cluster shows. */
   dryRun(after: Entry, plan: Plan, evidence: Evidence): string | undefined;
 }
 
@@ -209,15 +209,15 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   expand(objects: readonly Manifest[]): Built[];
   /** The images that the config sets apart from `face:images`, by their keys with dots between them. */
   imageOverrides(config: Config): Release;
-  /** Undefined while the system is scaled to zero. */
+  /** Gives undefined while the system is scaled to zero. */
   smokeTest(config: Config): SmokeTest | undefined;
   checksOf?(config: Config): Check[];
   /**
-   * What a rollback leaves as it is, by keys with dots between them: the `settings` that say where data is, and the
-   * sections of `workloads` that hold some, which it never removes.
+   * What a rollback keeps, as patterns of dotted keys: the `settings` that say where data is, and the sections of
+   * `workloads` that hold data, which it never removes.
    */
   rollbackKeeps?: { settings: RegExp[]; workloads?: RegExp };
-  /** What going back on one of these images of the release can cost. */
+  /** The keys of the images whose downgrade can do harm, and a sentence that says what harm. */
   downgrade?: { images: RegExp; hazard: string };
   /** What no other stack may use as well, besides its namespaces and CRDs. */
   unshared?(config: Config, plan: Plan): Unshared[];
@@ -227,9 +227,9 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   describeDataChange?(before: Entry, after: Entry, secrets: SecretChanges): string | undefined;
   observer?: Observer;
   serversOf?(pod: V1PodSpec): Server[];
-  /** The first that matches a line counts. */
+  /** The first pattern that matches a log line counts. */
   bootErrors?: readonly BootError[];
-  /** Where one of its workloads keeps data, in words. A place that changes is other data. */
+  /** Describes each place where a workload keeps data. If a description changes, the data counts as left behind. */
   holdingsOf?(running: Running): string[];
   slotsOf?(config: Config): SecretSlot[];
   /** The values of Secrets that one of its workloads could not start with. */

@@ -20,7 +20,7 @@ export function literals(values: Record<string, string | number | undefined>): {
     .map(([name, value]) => ({ name, value: String(value).replaceAll("$", () => "$$") }));
 }
 
-/** The inverse of `literals`. */
+/** Reads one variable back as it was given to `literals`. */
 export function literalOf(env: readonly V1EnvVar[] | undefined, name: string): string | undefined {
   return env?.findLast((variable) => variable.name === name)?.value?.replaceAll("$$", "$");
 }

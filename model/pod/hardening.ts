@@ -5,7 +5,7 @@ export function runAs(uid: number): V1PodSecurityContext {
   return { runAsNonRoot: true, runAsUser: uid, runAsGroup: uid, seccompProfile: { type: "RuntimeDefault" } };
 }
 
-/** `runAs`, for a pod that writes to a volume claim. */
+/** It adds `fsGroup` to `runAs`, for a pod that writes to a volume claim. */
 export function runAsVolumeOwner(uid: number): V1PodSecurityContext {
   return { ...runAs(uid), fsGroup: uid, fsGroupChangePolicy: "OnRootMismatch" };
 }

@@ -9,7 +9,7 @@ import type { HouseRules } from "./house-schema.ts";
 import { mirrored } from "./image.ts";
 import { containersOf } from "./inspect.ts";
 
-/** On a pod that a patch has changed. */
+/** This annotation marks a pod that a patch has changed. */
 export const PATCHED_ANNOTATION = "runink.org/patched";
 
 const CA = { name: "ca-bundle", mountPath: "/etc/ca-bundle", readOnly: true };
@@ -25,7 +25,7 @@ export function patchKeysOf({ metadata: { name, labels } }: Manifest): string[] 
   return [...new Set([labels?.[APP_LABEL] ?? name, name])];
 }
 
-/** `near` are Services that the pod dials though none of its variables names them. */
+/** `near` names Services to reach without the proxy, besides those that the pod's variables name. */
 export function withHouseRules(deployment: Deployment, rules: HouseRules | undefined, near: string[] = []): Deployment {
   if (!rules) return deployment;
   const { metadata, spec: pod } = deployment.spec.template;
@@ -42,7 +42,7 @@ export function withHouseRules(deployment: Deployment, rules: HouseRules | undef
   const adapt = (container: V1Container, mounts: HouseRules["volumeMounts"] = []): V1Container =>
     compact({
       ...container,
-      // In a preview it may be unknown.
+      // In a preview the image may be unknown.
       image: typeof container.image === "string" ? mirrored(container.image, rules.registryMirror) : container.image,
       env: [
         ...env.filter(({ name }) => !container.env?.some((existing) => isSameName(existing.name, name))),
@@ -69,7 +69,7 @@ export function withHouseRules(deployment: Deployment, rules: HouseRules | undef
     }),
   };
   const patches = patchKeysOf(deployment).flatMap((key) => valueOf(rules.patches, key) ?? []);
-  // Services, policies and controllers find a pod by the labels that it has from us.
+  // A patch cannot change the pod's own labels, since Services, policies and controllers select by them.
   const mark = { metadata: { labels: metadata.labels, annotations: { [PATCHED_ANNOTATION]: "true" } } };
   const patched = [...patches, ...(patches.length > 0 ? [mark] : [])].reduce<unknown>(merge, template);
   return { ...deployment, spec: { ...deployment.spec, template: patched as typeof template } };
@@ -105,7 +105,7 @@ function proxyEnvOf(
 /** Sections merge, and so do lists of named entries, by name. Anything else is replaced. */
 function merge(base: unknown, patch: unknown): unknown {
   if (isRecord(base) && isRecord(patch)) {
-    // A variable has one source.
+    // A variable has either `value` or `valueFrom`, so a patch of one drops the other.
     const kept = "value" in patch || "valueFrom" in patch ? { name: base.name } : base;
     return {
       ...kept,
@@ -113,7 +113,7 @@ function merge(base: unknown, patch: unknown): unknown {
     };
   }
   if (!isNamedList(base) || !isNamedList(patch)) return patch;
-  // One volume may be mounted several times.
+  // Mounts are matched by path, since one volume may be mounted several times.
   const idOf = (entry: Record<string, unknown>): unknown => entry.mountPath ?? entry.name;
   const merged = new Map<unknown, unknown>(base.map((entry) => [idOf(entry), entry]));
   for (const entry of patch) merged.set(idOf(entry), merge(merged.get(idOf(entry)), entry));

@@ -48,5 +48,5 @@ export const houseRules = z.object({
 });
 export type HouseRules = z.output<typeof houseRules>;
 
-/** The field of a custom resource's spec. */
+/** The field `pods` of a custom resource's spec. */
 export const podsField = houseRules.optional().describe("The house rules. A stack writes face:pods here.");

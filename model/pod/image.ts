@@ -23,13 +23,13 @@ export function parseImage(reference: string): ImageParts {
   return { repository, tag, digest };
 }
 
-/** With its registry, as Docker reads a name that has none. */
+/** Gives an image reference with its registry, filling in the default as Docker does. */
 export function qualified(reference: string): string {
   const full = /^([^/]*[.:][^/]*|localhost)\//.test(reference) ? reference : `docker.io/${reference}`;
   return full.replace(/^docker\.io\/(?=[^/]+$)/, "docker.io/library/");
 }
 
-/** `mirrors` say, by a registry or a folder of one, where its images are. The longest that fits wins. */
+/** `mirrors` maps a registry, or a folder of one, to its mirror. The longest prefix that matches wins. */
 export function mirrored(reference: string, mirrors: Readonly<Record<string, string>> = {}): string {
   const full = qualified(reference);
   const [best] = Object.entries(mirrors)

@@ -37,10 +37,10 @@ export function containersOf(pod: V1PodSpec): V1Container[] {
 
 export interface SecretReference {
   name: string;
-  /** Undefined when the whole Secret is used. */
+  /** It is undefined when the whole Secret is used. */
   key?: string;
   optional: boolean;
-  /** False for a registry Secret, which only the kubelet reads. */
+  /** It is false for a registry Secret, which only the kubelet reads. */
   reachesContainer: boolean;
 }
 
@@ -73,7 +73,7 @@ export function secretReferencesOf(pod: V1PodSpec): SecretReference[] {
 
 export interface SecretGap {
   name: string;
-  /** True when the Secret is there but lacks `keys`. */
+  /** It is true when the Secret is there but lacks `keys`. */
   exists: boolean;
   keys: string[];
 }
@@ -97,7 +97,7 @@ export function describeGap({ name, exists, keys }: SecretGap): string {
   return `Secret ${name}${keys.length > 0 ? ` (${listed})` : ""} does not exist`;
 }
 
-/** On a pod, a hash of `secretValuesUsedBy`. */
+/** This pod annotation holds a hash of `secretValuesUsedBy`. */
 export const SECRETS_ANNOTATION = "runink.org/secrets";
 
 /** The parts of the Secrets that reach a pod's containers. A pod must restart when they change. */

@@ -1,4 +1,4 @@
-/** An errand: a short pod that finds something out from where a workload runs. No Service or controller selects it. */
+/** A one-off pod runs a short check from where a workload runs. No Service or controller selects it. */
 import type { V1Container, V1PodTemplateSpec } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import { APP_LABEL, buildDeployment, INSTANCE_LABEL } from "../kube/objects.ts";
@@ -11,10 +11,10 @@ import { templateOf } from "./inspect.ts";
 export const ONE_OFF_LABEL = "runink.org/errand";
 const NAME = "facectl";
 
-/** Ends the pod even if the command that made it is killed. */
+/** This deadline ends the pod even if the command that made it is killed. */
 export const ONE_OFF_SECONDS = 120;
 
-/** It has the workload's other labels, so that the same network policies apply to it. */
+/** The pod gets the workload's labels, except those of its selector, so that the same network policies apply. */
 export function buildOneOffPod(
   workload: Manifest,
   containers: V1Container[],
@@ -75,7 +75,7 @@ Promise.all(urls.map((url) => insist(url, 3))).then((failures) => {
   process.exit();
 });`;
 
-/** Its termination message is a JSON list: for each URL, why it did not answer, or an empty text. */
+/** The container's termination message is a JSON list: for each URL, why it did not answer, or an empty text. */
 export function buildDialler(
   urls: readonly string[],
   image: Pick<V1Container, "image" | "imagePullPolicy">,

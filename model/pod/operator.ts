@@ -25,7 +25,7 @@ export interface OperatorProgram {
   env?: V1EnvVar[];
 }
 
-/** Its access, its bundle and, last, its Deployment. One replica that is never doubled needs no leader election. */
+/** Builds the RBAC, the bundle and, last, the Deployment. With one replica and `Recreate`, it elects no leader. */
 export function buildOperatorObjects(options: OperatorProgram & OperatorPodOptions, bundle: Bundler): Manifest[] {
   const { name, namespace, env = [], nodeSelector, tolerations, priorityClassName } = options;
   const program = options.prebuilt ? undefined : deliverProgram(name, namespace, bundle(options.program));

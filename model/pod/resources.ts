@@ -2,7 +2,7 @@ import type { Resources } from "../values/fields.ts";
 import { parseQuantity } from "../values/quantity.ts";
 
 /**
- * Lays `given` over `defaults`, amount by amount. A default gives way where it would put a request above its limit,
+ * Merges `given` into `defaults`, amount by amount. A default gives way where it would put a request above its limit,
  * so setting only one of the two never makes the pod invalid.
  */
 export function overrideResources(defaults: Required<Resources>, given: Resources = {}): Required<Resources> {

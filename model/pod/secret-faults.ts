@@ -2,16 +2,16 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { containersOf } from "./inspect.ts";
 
-/** Undefined for a value that is absent or not known. */
+/** Reads a Secret's value. It gives undefined for one that is absent or not known. */
 export type ReadSecret = (name: string, key: string) => string | undefined;
 
 export interface SecretFault {
-  /** For a status. */
+  /** The reason that a status condition shows. */
   reason: string;
-  /** Undefined for a variable that is written out in `env`. */
+  /** The Secret's name. It is undefined for a variable that is written out in `env`. */
   secret: string | undefined;
   key: string;
-  /** It goes on from the value's name, as in "is empty". */
+  /** The words that follow the value's name, such as "is empty". */
   what: string;
   fix: string;
 }
@@ -22,7 +22,7 @@ export function describeSecretFault({ secret, key, what, fix }: SecretFault): st
   return `${key} ${secret === undefined ? "in env" : `of Secret ${secret}`} ${what}. ${fix}`;
 }
 
-/** A container runtime refuses such a variable, whatever the program. */
+/** Finds the variables whose Secret has a zero byte, which a container runtime refuses. */
 export function findBinaryVariables(pod: V1PodSpec, read: ReadSecret): SecretFault[] {
   const references = containersOf(pod).flatMap(({ env = [] }) =>
     env.flatMap((variable) => variable.valueFrom?.secretKeyRef ?? []),

@@ -1,4 +1,4 @@
-/** Finds out, without making it, whether the pod that is to replace another could be made. */
+/** Checks, without creating it, whether the pod that is to replace another could be created. */
 import type { V1Container, V1PodSpec, V1PodTemplateSpec } from "@kubernetes/client-node";
 import type { Manifest } from "../kube/manifest.ts";
 import type { Cause } from "../kube/status.ts";
@@ -6,15 +6,15 @@ import { parseQuantity } from "../values/quantity.ts";
 import { containersOf } from "./inspect.ts";
 import { PROGRAM_VOLUME } from "./program.ts";
 
-/** The cluster, as far as the caller may ask it. */
+/** The two questions that the check asks of the cluster. */
 export interface Admission {
-  /** Creates the pod as a dry run, and gives the API server's words if it refuses. */
+  /** Creates the pod as a dry run, and gives the API server's message if it refuses. */
   refusalOf: (pod: Manifest) => Promise<string | undefined>;
-  /** Undefined if there is no such ConfigMap. */
+  /** Gives undefined if there is no such ConfigMap. */
   keysOfConfigMap: (name: string) => Promise<readonly string[] | undefined>;
 }
 
-/** The least limit that container runtimes take. */
+/** The smallest memory limit that container runtimes accept. */
 const LEAST_MEMORY = "6Mi";
 
 /** Kubernetes takes `512m`, which is half a byte, and the container then cannot start. */
@@ -76,7 +76,7 @@ export function isOverQuota(refusal: string): boolean {
   return refusal.includes("exceeded quota: ");
 }
 
-/** Quotas are the last step of admission, so such a refusal means that all else has passed. */
+/** Whether the pod fits its quota once `predecessors` stop. Admission checks quotas last, so all else has passed. */
 function fitsOnceFreed(refusal: string, predecessors: readonly V1PodSpec[]): boolean {
   const [, ...lists] = /exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)/.exec(refusal) ?? [];
   const [requested, used, limited] = lists.map(
@@ -92,7 +92,7 @@ function fitsOnceFreed(refusal: string, predecessors: readonly V1PodSpec[]): boo
   });
 }
 
-/** A pod counts with its containers and sidecars, or with its most demanding step if that is more. In thousandths. */
+/** A pod's use of a quota, in thousandths: its containers and sidecars, or its largest init step if that is more. */
 export function usageOf(pod: V1PodSpec, resource: string): number {
   if (resource === "pods" || resource === "count/pods") return parseQuantity("1");
   const side = resource.startsWith("limits.") ? "limits" : "requests";

@@ -12,7 +12,7 @@ export interface PlannedStack {
 
 /** Gives a function that says what one of `stacks` shares with the rest. */
 export function collisionsAmong(stacks: readonly PlannedStack[]): (stack: PlannedStack) => Problem[] {
-  const claims = stacks.flatMap((stack) => unsharedOf(stack).map((exclusive) => ({ stack, ...exclusive })));
+  const claims = stacks.flatMap((stack) => unsharedOf(stack).map((thing) => ({ stack, ...thing })));
   const byName = Map.groupBy(claims, ({ name }) => name);
   const byStack = Map.groupBy(claims, ({ stack }) => stack);
   return (judged) =>
@@ -42,5 +42,5 @@ function unsharedOf({ config, plan }: PlannedStack): Unshared[] {
     return [{ name, scope: "cluster", path, fix: "Set face:crds to false in all but one." }];
   });
   const all = [...declared, ...config.systems.flatMap((system) => system.unshared?.(config, plan) ?? [])];
-  return [...new Map(all.map((exclusive) => [exclusive.name, exclusive])).values()];
+  return [...new Map(all.map((thing) => [thing.name, thing])).values()];
 }

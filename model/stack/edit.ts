@@ -9,8 +9,8 @@ import { ownName, StackFileError, withLineFeeds } from "./stack-file.ts";
 type Keys = readonly string[];
 
 /**
- * `set` writes a text in the quotes that are there, and `put` any value as JSON; both add the keys that are missing.
- * To `put` undefined takes the key away. `remove` takes an entry out of a list.
+ * `set` writes a text inside the existing quotes, and `put` writes any value as JSON. Both add missing keys. A `put` of
+ * undefined removes the key. `remove` takes an entry out of a list.
  */
 export type Edit = { keys: Keys } & ({ set: string } | { put: unknown } | { remove: string });
 
@@ -38,7 +38,7 @@ export function editsBetween(text: string, before: unknown, after: unknown, [nam
   );
 }
 
-/** The edits that bring the encrypted settings `names`, and what decrypts them, from one stack file into another. */
+/** The edits that copy the encrypted settings `names`, and the `ENCRYPTION_KEYS`, from one stack file to another. */
 export function secretsOf(from: string, names: readonly string[], into: string): Edit[] {
   const values = valuesOf(from);
   const places = [
@@ -51,12 +51,12 @@ export function secretsOf(from: string, names: readonly string[], into: string):
   });
 }
 
-/** What the file says, with every scalar as it is written and no value shared. */
+/** The file's values, with every scalar as the text that is written and every alias expanded. */
 export function valuesOf(text: string): Record<string, unknown> {
   return JSON.parse(JSON.stringify(parse(text).toJS({ maxAliasCount: -1 }) ?? {})) as Record<string, unknown>;
 }
 
-/** Each result is read back, and must say what the file said but for the edit. It throws a `StackFileError`. */
+/** Applies `edits`. It parses each result, and throws a `StackFileError` if anything else has changed. */
 export function withEdits(text: string, edits: readonly Edit[]): string {
   return edits.reduce(withEdit, text);
 }
@@ -127,7 +127,7 @@ function lineAround(text: string, offset: number): { start: number; end: number;
   return { start, end: start + content.length, next: start + whole.length };
 }
 
-/** The quoting stays. */
+/** Replaces a scalar's value, and keeps its quotes. */
 function withScalar(text: string, node: Scalar, value: string): string | undefined {
   const [start, end] = rangeOf(node);
   const old = String(node.value);
@@ -135,7 +135,7 @@ function withScalar(text: string, node: Scalar, value: string): string | undefin
   return at < 0 ? undefined : between(text, start + at, start + at + old.length, value);
 }
 
-/** It goes last, laid out as its neighbours are. */
+/** Adds a field at the end of `map`, laid out as its neighbours are. */
 function withField(text: string, map: YAMLMap, keys: Keys, value: unknown): string {
   const [start, end] = rangeOf(map);
   if (map.flow) {
@@ -158,7 +158,7 @@ function withField(text: string, map: YAMLMap, keys: Keys, value: unknown): stri
   return between(text, last.end, last.end, lineBreak + field);
 }
 
-/** A comment after the value stays. Those within it go with it. */
+/** Replaces or removes a field's value. A comment after the value stays, and comments within it go. */
 function withValue(text: string, map: YAMLMap, keys: Keys, value: unknown): string {
   const index = keys.length > 1 ? -1 : map.items.findIndex(({ key }) => isScalar(key) && key.value === keys[0]);
   const pair = map.items[index];
@@ -171,7 +171,7 @@ function withValue(text: string, map: YAMLMap, keys: Keys, value: unknown): stri
     : withoutBlankLine(between(text, start, end), start);
 }
 
-/** Where its last value ends. A block's own range may run on over the comments that follow. */
+/** The offset at which a node's last value ends. A block's own range may include the comments that follow. */
 function endOf(node: unknown): number {
   const last: unknown = (isMap(node) || isSeq(node)) && !node.flow ? node.items.at(-1) : undefined;
   return last === undefined ? rangeOf(node)[1] : endOf(isPair(last) ? last.value : last);
@@ -183,7 +183,7 @@ function withoutFlowItem(text: string, start: number, end: number, isLast: boole
   return withoutBlankLine(between(text, start - before.length, end + after.length), start - before.length);
 }
 
-/** A comment beside the entry stays. */
+/** Removes an entry from a list, and keeps a comment beside it. */
 function withoutEntry(text: string, list: YAMLSeq, entry: string): string | undefined {
   const index = list.items.findIndex((item) => isScalar(item) && item.value === entry);
   if (index < 0) return undefined;

@@ -4,23 +4,23 @@ import { isSameRelease, type Release } from "../config/release.ts";
 
 export const JOURNAL_ANNOTATION = "runink.org/history";
 
-/** Far inside the 256 KiB that an object's annotations may hold. */
+/** This many entries fit well inside the 256 KiB that an object's annotations may hold. */
 const MAX_ENTRIES = 50;
 
 const release = z.record(z.string(), z.string());
 
 const entry = z.object({
-  /** When it started. It also identifies the entry. */
+  /** When the deploy started. It also identifies the entry. */
   at: z.string(),
-  /** What users call it. An entry of format 1 gets one as it is read. */
+  /** The number by which users name the entry. An entry of format 1 gets one as it is read. */
   number: z.int(),
   by: z.string(),
   action: z.enum(["up", "promote", "rollback", "suspend", "resume", "restore"]),
-  /** By digest, once it is verified. */
+  /** The release's images. They are pinned by digest once the deploy is verified. */
   release,
   /** Names the saved settings that it was deployed with. An entry of format 1 has none. */
   settings: z.string().optional(),
-  /** `deployed`: nothing is broken, but not all could be checked. It stays `unfinished` if its process is killed. */
+  /** `deployed` means that nothing is broken, but not all was checked. A killed deploy stays `unfinished`. */
   outcome: z.enum(["verified", "deployed", "failed", "interrupted", "unfinished"]),
   endedAt: z.string().optional(),
   /** Why it failed. */
@@ -35,7 +35,7 @@ const entry = z.object({
 });
 export type JournalEntry = z.output<typeof entry>;
 
-/** Oldest first. */
+/** The entries, oldest first. */
 export type Journal = readonly JournalEntry[];
 
 export function hasSucceeded({ outcome }: Pick<JournalEntry, "outcome">): boolean {

@@ -17,7 +17,7 @@ import { loadSystems, switchedOnIn } from "./systems.ts";
 export interface Files {
   /** The project's own file, if it has one. */
   project?: string;
-  /** It throws an error whose message goes on from "The file cannot be read: ". */
+  /** If it throws, the error's message must fit after "The file cannot be read: ". */
   read: (file: string) => string;
 }
 
@@ -25,14 +25,14 @@ export type Layer = StackFile & { file: string };
 export type Origin = Position & { file: string };
 
 export interface Layers {
-  /** Without `extends`. */
+  /** The merged config, without `extends`. */
   raw: RawConfig;
   /** What the shared files say together; undefined for a stack that has none. */
   shared?: RawConfig;
   /** The keys that only the project's file sets. Any other file replaces such a value as a whole. */
   defaults: string[];
   files: string[];
-  /** Like a stack file's `locate`, in the file that has the last word. */
+  /** It works like `StackFile.locate`, in the file whose value wins. */
   locate: (paths: readonly Path[]) => Origin;
   /** The secrets in shared files, whether or not another file overrides them. */
   problems: PlacedProblem[];
@@ -43,7 +43,7 @@ export type PlacedProblem = Problem & { origin: Origin };
 const EXTENDS = "extends";
 const MOST_FILES = 50;
 
-/** A fleet's stacks all read the same few files. */
+/** A cache of parsed files, since a fleet's stacks all read the same few. */
 const parsed = new Map<string, StackFile>();
 
 export function readLayer({ read, project }: Files, file: string, isShared = false): Layer {
@@ -61,7 +61,7 @@ export function readLayer({ read, project }: Files, file: string, isShared = fal
   }
 }
 
-/** It throws a `StackFileError` that names its file. */
+/** Reads and merges all the files of a stack. It throws a `StackFileError` that names the file at fault. */
 export async function readLayers(files: Files, stackLayer: Layer): Promise<Layers> {
   const project = files.project === undefined ? undefined : readLayer(files, files.project);
   const shared = sharedBelow(
@@ -114,7 +114,7 @@ export async function parseLayers(
     : { ok: false, problems: result.problems.map((problem) => ({ ...problem, origin: locate([problem.path]) })) };
 }
 
-/** In the order in which they apply. A file that is reached twice counts where it is first reached. */
+/** Gives the shared files in the order in which they apply. A file that is reached twice counts the first time. */
 function sharedBelow(layer: Layer, files: Files, chain: readonly string[], seen: Map<string, Layer>): Layer[] {
   const written = layer.raw[EXTENDS] ?? "";
   const given = typeof written === "string" ? parseIfJson(written) : written;
@@ -149,7 +149,7 @@ function sharedBelow(layer: Layer, files: Files, chain: readonly string[], seen:
   return [...seen.values()];
 }
 
-/** Each stack encrypts with a key of its own, and only its own file passes through Pulumi. */
+/** Finds secrets in shared files. Pulumi decrypts only a stack's own file, with that stack's key. */
 async function findSecrets(shared: readonly Layer[], merged: RawConfig): Promise<PlacedProblem[]> {
   const settings = secretSettingsOf(await loadSystems(switchedOnIn(merged)));
   return shared.flatMap(({ file, raw, locate }) =>
@@ -190,7 +190,7 @@ export function merge(below: unknown, above: unknown): unknown {
   return Object.fromEntries([...fields].filter(([, value]) => value !== undefined));
 }
 
-/** The least that a file must say to turn `below` into `wanted`; undefined if that is nothing. */
+/** The smallest override that turns `below` into `wanted`, or undefined if they are equal. */
 export function overlay(below: unknown, wanted: unknown): unknown {
   if (canonicalJson(below) === canonicalJson(wanted)) return undefined;
   if (!isSection(below) || !isSection(wanted)) return wanted ?? null;

@@ -15,7 +15,7 @@ export function sourcesOf(stack: string, configOf: ConfigOf): string[] {
   return [...sources];
 }
 
-/** Groups `stacks` so that each comes after its sources, and after those as far along that have a lower wave. */
+/** Groups `stacks` so that each comes after its sources, and after stacks of equal depth with a lower wave. */
 export function inWaves(stacks: readonly string[], configOf: ConfigOf): string[][] {
   const ranked = stacks.map((stack) => ({
     stack,

@@ -34,7 +34,7 @@ export const ENCRYPTED = Symbol("encrypted");
 /** The keys of the `face:` namespace, without that prefix. */
 export type RawConfig = Readonly<Record<string, unknown>>;
 
-/** The most that are reported of one stack. */
+/** The most problems that are reported for one stack. */
 export const MOST_PROBLEMS = 50;
 
 export type Parsed = { ok: true; config: StackConfig } | { ok: false; problems: Problem[] };
@@ -69,7 +69,7 @@ export async function parseStack(raw: RawConfig, ownRules: readonly Rule[] = [])
   return { ok: false, problems };
 }
 
-/** Only a whole stack shows that a patch is for none of its systems. */
+/** Finds the patches that name no workload, which takes the Plan of the whole stack. */
 function findStrayPatches(config: StackConfig): Problem[] {
   const keys = Object.keys(config.pods?.patches ?? {}).slice(0, MOST_PROBLEMS);
   const workloads = keys.length > 0 ? planStack(config).pods.flatMap(({ object }) => patchKeysOf(object)) : [];
@@ -122,7 +122,7 @@ export function parseConfig(raw: RawConfig, systems: readonly System[], ownRules
   return problems.length > 0 ? { ok: false, problems } : { ok: true, config: config as StackConfig };
 }
 
-/** To all but the one who declares them, they are Secrets that someone else supplies. */
+/** Adds `externalSecrets` to `existingSecrets`, which is how all other code treats them. */
 function addExternalSecrets(systemNamespace: Partial<SystemNamespace> | undefined): void {
   if (systemNamespace?.existingSecrets && systemNamespace.externalSecrets)
     systemNamespace.existingSecrets = [

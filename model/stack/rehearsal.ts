@@ -17,10 +17,10 @@ const checkResult = z.object({
 export type CheckResult = z.output<typeof checkResult>;
 
 const boot = z.object({
-  /** With the digests that ran. */
+  /** The release, with the digests that ran. */
   release,
   passed: z.boolean(),
-  /** Until the built-in checks had passed. If they did not, `cause` says why, and none of the user's ran. */
+  /** The time until the built-in checks passed. If they failed, `cause` says why, and no user's check ran. */
   readySeconds: z.number().optional(),
   cause: z.string().optional(),
   checks: z.array(checkResult),
@@ -33,12 +33,12 @@ const rehearsal = z.object({
   backup: z.object({ id: z.string(), startedAt: z.string(), bytes: z.number() }),
   restoreSeconds: z.number(),
   candidate: boot,
-  /** The deployed release, on the data that the candidate left. Absent if the two are the same. */
+  /** The boot of the deployed release on the data that the candidate left. It is absent if the two are equal. */
   rollback: boot.optional(),
 });
 export type Rehearsal = z.output<typeof rehearsal>;
 
-/** Oldest first. One that cannot be read is left out, and so opens no gate. */
+/** Gives the rehearsals, oldest first. One that cannot be read is left out, and so passes no gate. */
 export function readRehearsals(text = "[]"): Rehearsal[] {
   try {
     return (JSON.parse(text) as unknown[]).flatMap((stored) => rehearsal.safeParse(stored).data ?? []);
@@ -47,7 +47,7 @@ export function readRehearsals(text = "[]"): Rehearsal[] {
   }
 }
 
-/** Logs are dropped, since they may show the data. */
+/** Appends a rehearsal. The parse drops its logs, since they may show the data. */
 export function withRehearsal(earlier: readonly Rehearsal[], added: Rehearsal): string {
   return JSON.stringify([...earlier, rehearsal.parse(added)].slice(-KEPT));
 }

@@ -8,16 +8,16 @@ import { keysOfSetting, valuesOf } from "./edit.ts";
 import { secretSettingsOf, settingsOf, typedSetting, type RawConfig } from "./parse.ts";
 
 /**
- * By key, what the file says, but for `images`. A secret is there only as a hash of its ciphertext, which tells
- * whether it was set anew.
+ * A stack's settings by key, without `images`. A secret is there only as a hash of its ciphertext, which tells whether
+ * it was set anew.
  */
 export type Settings = Readonly<Record<string, unknown>>;
 
-/** Where a stack is, when it takes releases, and what it has agreed to give up, is never an earlier deploy's to say. */
+/** A rollback keeps where a stack is deployed, when it takes releases, and what it has agreed to give up. */
 const ROLLBACK_KEEPS =
   /^(cluster|crds|environment|abandon|promotion)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
 
-/** `raw` is what all the stack's files say, and `text` is its own, which alone has secrets. */
+/** `raw` is the merged config of all the stack's files. `text` is its own file, which alone has secrets. */
 export function settingsIn(raw: RawConfig, text: string, systems: readonly System[]): Settings {
   const written = valuesOf(text);
   const plain = Object.entries(settingsOf(systems)).map(([key, schema]) => [key, typedSetting(key, raw[key], schema)]);
@@ -28,12 +28,12 @@ export function settingsIn(raw: RawConfig, text: string, systems: readonly Syste
   return JSON.parse(JSON.stringify({ ...Object.fromEntries([...plain, ...secrets]), images: undefined })) as Settings;
 }
 
-/** The places where two sets of settings differ, each as its keys with dots between them. A freeze deploys nothing. */
+/** The dotted keys at which two sets of settings differ. `promotion` is left out, since it deploys nothing. */
 export function changedSettings(before: Settings, after: Settings): string[] {
   return differences(before, after).flatMap((steps) => (steps[0] === "promotion" ? [] : steps.join(".")));
 }
 
-/** `saved`, but with what `current` says of keys, secrets, the place of the data and the size of a claim. */
+/** The settings for a rollback: `saved`, with the keys, secrets, data location and claim sizes of `current`. */
 export function settingsGoingBack(current: Settings, saved: Settings, systems: readonly System[]): Settings {
   const secrets = secretSettingsOf(systems);
   const patterns = [ROLLBACK_KEEPS, ...systems.flatMap(({ rollbackKeeps }) => rollbackKeeps?.settings ?? [])];
@@ -45,10 +45,10 @@ export function settingsGoingBack(current: Settings, saved: Settings, systems: r
     if (isKept(path)) return now;
     if (holdsData(path) && (now === undefined || then === undefined)) return now ?? then;
     if (path.endsWith(".env") && (Array.isArray(now) || Array.isArray(then))) {
-      const those = (list: unknown, rollbackKeeps: boolean): unknown[] =>
-        ((list ?? []) as { name: string }[]).filter(({ name }) => isKept(`${path}.${name}`) === rollbackKeeps);
-      if (differences(those(now, true), those(then, true)).length === 0) return then;
-      return [...those(then, false), ...those(now, true)];
+      const variables = (list: unknown, kept: boolean): unknown[] =>
+        ((list ?? []) as { name: string }[]).filter(({ name }) => isKept(`${path}.${name}`) === kept);
+      if (differences(variables(now, true), variables(then, true)).length === 0) return then;
+      return [...variables(then, false), ...variables(now, true)];
     }
     if (!isRecord(now) && !isRecord(then)) return then;
     const [current = {}, old = {}] = [now, then].map((value) => (isRecord(value) ? value : undefined));

@@ -21,7 +21,7 @@ import { ENCRYPTED, type RawConfig } from "./parse.ts";
 
 const MAX_ALIASED_VALUES = 200_000;
 const MAX_DEPTH = 64;
-/** Each key, value, sign, indent and line break is one. A setting takes about eight. */
+/** Each key, value, punctuation mark, indent and line break is one token. A setting takes about eight. */
 const MAX_TOKENS = 300_000;
 const MAX_KEY_LENGTH = 1024;
 const UNBOUNDED = "its aliases or its nesting expand without bound. Write the values out.";
@@ -38,14 +38,14 @@ export interface StackFile {
   has: (path: Path) => boolean;
   /** The first key of the settings with nothing after its colon. */
   firstEmpty?: Position;
-  /** The first key of the settings that is another program's. */
+  /** The first key of the settings that belongs to another Pulumi namespace. */
   firstForeign?: Position;
 }
 
-/** The file is no stack file at all. Its message never quotes the file, which may hold a pasted secret. */
+/** The error for a file that is not a valid stack file. It never quotes the file, which may hold a secret. */
 export class StackFileError extends Error {
   readonly position: Position;
-  /** From the project's root, where one text is not all that was read. */
+  /** The file's path from the project's root. It is set if several files were read. */
   readonly file?: string;
   constructor(message: string, position: Position = { line: 1, column: 1 }, file?: string) {
     super(message);
@@ -54,7 +54,7 @@ export class StackFileError extends Error {
   }
 }
 
-/** Where a value is written, and by step where those within it are. */
+/** The offset at which a value is written, and the places of the values within it, by key or index. */
 interface Place {
   offset: number;
   isEmpty?: boolean;
@@ -125,7 +125,7 @@ function declaredIn(root: unknown, places: Place): Record<string, unknown> {
   return Object.fromEntries(values);
 }
 
-/** A list is never merged, so nothing in one is in doubt. */
+/** Finds the keys that have no value. Lists are skipped: they are never merged, so none is ambiguous there. */
 function emptiesIn(place: Place): Place[] {
   return place.isEmpty ? [place] : place.inner?.has(0) ? [] : [...(place.inner?.values() ?? [])].flatMap(emptiesIn);
 }
@@ -135,7 +135,7 @@ export function withLineFeeds(text: string): string {
   return text.replace(/\r(?!\n)/g, "\n");
 }
 
-/** `parseDocument`, without the two parts of it that take quadratic time on a hostile file. */
+/** It works like `parseDocument`, without the two parts that take quadratic time on a hostile file. */
 function parseBounded(text: string, lineCounter: LineCounter, positionAt: (offset: number) => Position): Document {
   const parser = new Parser(lineCounter.addNewLine);
   function* tokens(): Generator<CST.Token> {
@@ -160,13 +160,13 @@ function parseBounded(text: string, lineCounter: LineCounter, positionAt: (offse
   return first;
 }
 
-/** A key with no namespace belongs to the project, and so does the old form `face:config:name`. */
+/** The setting that a key names, if the key is this project's: `name`, `face:name` or `face:config:name`. */
 export function ownName(key: string): string[] {
   const name = new RegExp(`^(?:${PROJECT}:(?:config:)?)?([^:]*)$`).exec(key)?.[1];
   return name === undefined ? [] : [name];
 }
 
-/** Like `ownName`, but a key whose namespace is a slip away from the project's comes whole, so that it is reported. */
+/** It works like `ownName`, but gives a key whole if its namespace is a typo of `face`, so that it is reported. */
 export function rawName(key: string): string[] {
   const [namespace = ""] = key.split(":", 1);
   const names = ownName(key);
@@ -209,7 +209,7 @@ function toValue(document: Document, top: Place, positionAt: (offset: number) =>
     };
     if (isSeq(node)) {
       return node.items.map((item, index) => {
-        // A finding knows an entry of `env` by its name, not by its place.
+        // A finding names an entry of `env` by its name, not by its index.
         if (isMap(item)) mark(String(item.get("name")), item);
         return child(index, item, item);
       });

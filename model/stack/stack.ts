@@ -1,4 +1,4 @@
-/** From a stack's config to its Plan. */
+/** Turns a stack's config into its Plan. */
 import type { BaseConfig } from "../config/base.ts";
 import type { PolicyException } from "../config/exceptions.ts";
 import { buildExternalSecrets } from "../config/external-secrets.ts";
@@ -14,9 +14,9 @@ import { canonicalJson } from "../values/digest.ts";
 import { matchesPattern } from "../values/pattern.ts";
 
 export type StackConfig = BaseConfig & {
-  /** Those that the stack switches on. Their keys are in this object too. */
+  /** The systems that the stack switches on. Their keys are in this object too. */
   systems: readonly System[];
-  /** Those of the project's `policies/rules.ts`. */
+  /** The rules of the project's `policies/rules.ts`. */
   ownRules: readonly Rule[];
 };
 
@@ -74,7 +74,7 @@ export function releaseOf(config: StackConfig): Release {
   return Object.assign({}, ...parts) as Release;
 }
 
-/** Each system is judged alone, and would flag another's exception as unused. So each gets those that name its objects. */
+/** Assigns each exception to the systems that it concerns. Any other system would report it as unused. */
 export function shareOutExceptions(config: StackConfig): Map<System | undefined, PolicyException[]> {
   const { systems, policyExceptions } = config;
   if (systems.length === 1 || policyExceptions.length === 0) return new Map([[systems[0], policyExceptions]]);

@@ -7,7 +7,7 @@ import { valueAt } from "../values/problem.ts";
 interface Listing {
   /** The top-level config key that switches it on. */
   switch: string;
-  /** That of its custom resources. */
+  /** The API group of its custom resources. */
   apiGroup?: string;
   load: () => Promise<System>;
 }
@@ -33,7 +33,7 @@ export function switchOf(name: SystemName): string {
   return SYSTEMS[name].switch;
 }
 
-/** A stack that switches nothing on is taken for one of FACE that lacks its tenant. */
+/** A stack that switches nothing on is treated as a FACE stack that lacks its tenant. */
 export function switchedOnIn(config: object): SystemName[] {
   const names = SYSTEM_NAMES.filter((name) => Object.hasOwn(config, switchOf(name)));
   return names.length > 0 ? names : ["face"];

@@ -3,7 +3,7 @@ import { Cron } from "croner";
 import type { Window } from "../config/promotion.ts";
 import type { Problem } from "../values/problem.ts";
 
-/** Undefined if it never opens. At or before `now` if it is open. */
+/** When the window next opens, or undefined if it never does. The time is at or before `now` if it is open. */
 export function openingOf({ opens, minutes, timeZone }: Window, now: Date): Date | undefined {
   return new Cron(opens, { timezone: timeZone }).nextRun(new Date(now.getTime() - minutes * 60_000)) ?? undefined;
 }

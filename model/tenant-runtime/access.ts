@@ -13,10 +13,10 @@ const allow = (onDeployments: string[], onServices: string[]): V1PolicyRule[] =>
 const WRITES = ["create", "patch", "delete"];
 const CONTROLLER_RULES = [
   ...allow(["get", "list", "watch", ...WRITES], ["get", ...WRITES]),
-  // Only to say why a pod is not ready.
+  // The controller lists pods only to say why one is not ready.
   { apiGroups: [""], resources: ["pods"], verbs: ["list"] },
   { apiGroups: [""], resources: ["configmaps"], resourceNames: [NAMES.anchor], verbs: ["get"] },
-  // Some clusters ask for this of whoever makes an owner wait for a dependent.
+  // Some clusters require `finalizers` of whoever sets blockOwnerDeletion.
   { apiGroups: [""], resources: ["configmaps/finalizers"], resourceNames: [NAMES.anchor], verbs: ["update"] },
 ];
 
@@ -33,7 +33,7 @@ export function buildControllerAccess({ namespace, vendorImages }: Values): Mani
   });
 }
 
-/** The vendor's router has no address for a controller, so it is taken to create and wake tenants itself. */
+/** The vendor's router has no address for a controller, so it is assumed to create and wake tenants itself. */
 export function buildRouterAccess({ namespace, vendorImages }: Values): Manifest[] {
   const rules = vendorImages ? VENDOR_RULES : allow(["get", "list", "watch", "patch"], ["get"]);
   return buildAccess(NAMES.router, namespace, rules);

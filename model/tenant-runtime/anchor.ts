@@ -1,6 +1,6 @@
 /**
- * The ConfigMap that owns every tenant's Deployment. Pulumi deletes in the foreground, so it goes only when the last
- * tenant's pod has, and the network policies go after it. That takes no controller of ours.
+ * The anchor: the ConfigMap that owns every tenant's Deployment. Pulumi deletes in the foreground, so the anchor goes
+ * only after the last tenant's pod, and the network policies go after the anchor. This needs no controller.
  */
 import type { V1OwnerReference } from "@kubernetes/client-node";
 import type { Manifest } from "../kube/manifest.ts";
@@ -15,7 +15,7 @@ export function buildAnchor(namespace: string): Manifest {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name: NAMES.anchor, namespace, annotations } };
 }
 
-/** It throws unless the anchor can hold a tenant. */
+/** Gives an owner reference to the anchor. It throws if the anchor is missing or being deleted. */
 export function referenceTo(anchor: Live | undefined): V1OwnerReference {
   if (!anchor || anchor.metadata.deletionTimestamp) {
     const fix = "Once it is gone, run the update with --refresh.";
@@ -25,7 +25,7 @@ export function referenceTo(anchor: Live | undefined): V1OwnerReference {
   return { uid, apiVersion: "v1", kind: "ConfigMap", name: NAMES.anchor, blockOwnerDeletion: true };
 }
 
-/** The fields, by JSON pointer, that give a Deployment to the anchor; undefined if it has it. No pod restarts. */
+/** The fields, by JSON pointer, that make the anchor own a Deployment; undefined if it does. No pod restarts. */
 export function adoptionOf({ metadata }: Live, reference: { uid: string }): Record<string, unknown> | undefined {
   const { ownerReferences: owners = [] } = metadata;
   return owners.some(({ uid }) => uid === reference.uid)

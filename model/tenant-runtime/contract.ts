@@ -43,7 +43,7 @@ export const DEFAULTS = {
   maxTenants: 1000,
 } as const;
 
-/** Node's timers cannot wait much longer. */
+/** The longest interval that a setting may have, since Node's timers cannot wait much longer. */
 export const MAX_TIMER_SECONDS = 24 * 86_400;
 
 export const dnsSuffixOf = (namespace: string): string => `${namespace}.svc.cluster.local`;

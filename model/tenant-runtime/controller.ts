@@ -22,7 +22,7 @@ export function buildController(config: RuntimeConfig, bundle: Bundler): Manifes
   const { configMap, envFrom, annotations } = buildSettingsMap(identity, values, "controller", variables);
   const { pod, bundles } = buildProgramPod(config, "controller", bundle, {
     envFrom,
-    // It is part of the release and may be unknown in a preview, so it stays out of the ConfigMap and its digest.
+    // The image may be unknown in a preview, so it stays out of the ConfigMap and its digest.
     env: literals({ TENANT_POD_IMAGE: imageOfPart(config, "tenantPod").image }),
     ports: vendorImages ? [] : [{ name: "grpc", containerPort: PORTS.grpc, protocol: "TCP" }],
   });

@@ -18,7 +18,7 @@ export function enabledWorkloads(values: Values): Workload[] {
   return (Object.keys(WORKLOADS) as Workload[]).filter((workload) => values[workload].enabled);
 }
 
-/** Nothing says how the vendor's controller confines the pods that it builds. */
+/** The vendor does not document how its controller confines pods, so its images get only `baseline`. */
 export function podSecurityOf({ vendorImages }: Values): PodSecurity {
   return vendorImages ? "baseline" : "restricted";
 }

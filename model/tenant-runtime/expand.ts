@@ -33,7 +33,7 @@ export function expandRuntime(objects: readonly Manifest[]): Built[] {
         const pod = readTenantPod(variablesOf(from, objects));
         return [{ object: buildTenantDeployment(ANY_TENANT, pod), from, pattern: true }];
       } catch {
-        // Such a controller exits and builds nothing; the rule runtime-variables-valid says why.
+        // A controller with bad variables exits and builds nothing. The rule runtime-variables-valid says why.
         return [];
       }
     });

@@ -1,4 +1,4 @@
-/** A tenant's pod believes the headers that it gets, so nothing but a router may reach it. Egress is left open. */
+/** A tenant's pod trusts the headers that it gets, so nothing but a router may reach it. Egress is left open. */
 import type { Manifest } from "../kube/manifest.ts";
 import { APP_LABEL } from "../kube/objects.ts";
 import { NAMES, PORTS, TENANT_LABEL } from "./contract.ts";

@@ -7,7 +7,7 @@ import type { TenantPod } from "./variables.ts";
 /** The `nonroot` user of distroless images. */
 export const RUNTIME_UID = 65532;
 
-/** It keeps serving until the Service has stopped sending to it. */
+/** This hook keeps a pod serving until the Service has stopped sending to it. */
 export const LINGER = { preStop: { sleep: { seconds: 3 } } };
 
 export type ServerPodOptions = Pick<TenantPod, "image" | "imagePullPolicy" | "imagePullSecrets" | "port"> &
@@ -22,7 +22,7 @@ export function buildServerPod(options: ServerPodOptions, env: Pick<V1Container,
     imagePullPolicy,
     ...env,
     ports: [{ name: "grpc", containerPort: port, protocol: "TCP" }],
-    // A caller waits for the first pass, so it is looked for every second.
+    // A caller is waiting for the pod to start, so the probe runs every second.
     startupProbe: { ...health, periodSeconds: 1, failureThreshold: 300 },
     readinessProbe: { ...health, periodSeconds: 10 },
     livenessProbe: { tcpSocket: { port }, periodSeconds: 20, timeoutSeconds: 5 },

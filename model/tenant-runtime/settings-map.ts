@@ -8,11 +8,11 @@ import type { Values } from "./config.ts";
 export interface SettingsMap {
   configMap: Manifest;
   envFrom: V1EnvFromSource[];
-  /** For the pod, so that it restarts when a variable changes. */
+  /** The pod's annotations, which make it restart when a variable changes. */
   annotations: Record<string, string>;
 }
 
-/** It adds the variables that every program has to `own`, of which the undefined ones are left out. */
+/** It adds `settings` to the variables that every program has, and leaves out the undefined ones. */
 export function buildSettingsMap(
   identity: Identity,
   values: Values,

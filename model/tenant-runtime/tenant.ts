@@ -16,7 +16,7 @@ export interface Tenant {
 const PREFIX = "runtime-t-";
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
-/** A time further ahead than clocks differ would keep its tenant awake for good. */
+/** A `last-seen-at` further in the future than this is ignored, or it would keep its tenant awake for good. */
 const MAX_SKEW_MS = 300_000;
 
 export const NO_DOWNTIME = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
@@ -37,14 +37,14 @@ export function tenantName(short: string): string {
   return PREFIX + short;
 }
 
-/** Whose Deployment or Service this is. Undefined without the label, whatever else it has. */
+/** The tenant that a Deployment or a Service belongs to. It gives undefined without the tenant label. */
 export function tenantOf({ name, labels, annotations }: Metadata): Tenant | undefined {
   const id = parseTenantId(annotations?.[TENANT_ID]);
   const isTenant = labels?.[TENANT_LABEL] === "true" && id !== undefined && name.startsWith(PREFIX);
   return isTenant ? { id, short: name.slice(PREFIX.length) } : undefined;
 }
 
-/** In milliseconds. Undefined if the annotation is missing or cannot be believed. */
+/** The tenant's last activity in epoch milliseconds, or undefined if the annotation is missing or invalid. */
 export function lastSeenOf({ annotations }: Metadata, now: number): number | undefined {
   const text = annotations?.[LAST_SEEN_AT] ?? "";
   const time = /^\d{4}-\d\d-\d\dT/.test(text) ? Date.parse(text) : NaN;
@@ -72,7 +72,7 @@ export function buildTenantDeployment(tenant: Tenant, pod: TenantPod): Deploymen
 
 export function buildTenantService(tenant: Tenant, { namespace, port }: TenantPod): Manifest {
   const identity = identityOf(tenant, namespace);
-  // By name, so that the pod of an older template is still reached on its own port.
+  // The target port is named, so that the pod of an older template is still reached on its own port.
   const service = buildService(identity, [{ name: "grpc", port, targetPort: "grpc" }]);
   return markedAs(service, tenant, { ...selectorOf(identity), [TENANT_ID]: tenant.id });
 }

@@ -28,9 +28,9 @@ export interface SharedSettings {
   dnsSuffix: string;
   logLevel: (typeof LOG_LEVELS)[number];
   environment: string;
-  /** Undefined when nothing is exported. */
+  /** It is undefined when no telemetry is exported. */
   otlpUrl: string | undefined;
-  /** Every address by default. */
+  /** The address to listen on. The default is every address. */
   host: string | undefined;
   healthPort: number;
   tenantPort: number;
@@ -57,7 +57,7 @@ export interface RouterSettings extends SharedSettings {
 
 const ENVS = ["dev", "staging", "prod"];
 
-/** Its errors never quote a value, since one of them is a secret. */
+/** Reads and checks variables. Its errors never quote a value, since one of the variables is a secret. */
 class Reader {
   readonly #variables: Variables;
 

@@ -2,7 +2,7 @@ import { canonicalJson } from "./digest.ts";
 import { isRecord } from "./json.ts";
 
 export interface Difference {
-  /** An entry of a list of named things is called by its name, and one of another list by its index. */
+  /** The path to the difference. A list's entry is identified by its name if it has one, or else by its index. */
   steps: (string | number)[];
   before: unknown;
   after: unknown;
@@ -13,7 +13,7 @@ export function differences(before: unknown, after: unknown): string[][] {
   return compare(before, after, false).map(({ steps }) => steps.map(String));
 }
 
-/** With `byIndex`, two such lists of the same length are compared entry by entry. */
+/** With `byIndex`, two lists of unnamed entries that have the same length are compared entry by entry. */
 export function compare(before: unknown, after: unknown, byIndex = true): Difference[] {
   if (canonicalJson(before) === canonicalJson(after)) return [];
   const whole = [{ steps: [], before, after }];
@@ -25,7 +25,7 @@ export function compare(before: unknown, after: unknown, byIndex = true): Differ
   const inner = [...new Set([...was.keys(), ...will.keys()])].flatMap((key) =>
     compare(was.get(key), will.get(key), byIndex).map((inner) => ({ ...inner, steps: [key, ...inner.steps] })),
   );
-  // With none, only the order has changed, which is a change too.
+  // If no field differs, the order has changed, which is a difference too.
   return inner.length > 0 ? inner : whole;
 }
 

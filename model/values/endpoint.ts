@@ -12,7 +12,7 @@ export function isInCluster(endpoint: string): boolean {
 
 /**
  * Where a pod of `namespace` may find a host. Cluster DNS serves `[pod.]service[.namespace[.svc[.domain]]]` and
- * `address.namespace.pod[.domain]`, and a name such as `example.com` has the form of one of those.
+ * `address.namespace.pod[.domain]`, and a name such as `example.com` fits the first form too.
  */
 export function whereaboutsOf(host: string, namespace: string): { namespaces: string[]; mayBeOutside: boolean } {
   const [, named, domain = ""] = /^(?:[^.]+\.){1,2}([^.]+)\.(?:svc|pod)(?:\.(.*?)\.?)?$/.exec(host) ?? [];
@@ -24,7 +24,7 @@ export function whereaboutsOf(host: string, namespace: string): { namespaces: st
   return { namespaces: [...new Set(searched)], mayBeOutside: labels.length > 1 };
 }
 
-/** The host of a URL or of a `host:port`, in the one spelling that all its names for the same server share. */
+/** The host of a URL or of a `host:port`, normalised so that two names of the same Service compare equal. */
 export function hostOf(endpoint: string, namespace: string): string {
   const url = URL.parse(endpoint.includes("://") ? endpoint : `http://${endpoint}`);
   return url ? qualifyEndpoint(url.hostname, namespace) : endpoint;

@@ -53,8 +53,8 @@ export const quantity = z
   .meta({ "x-kubernetes-int-or-string": true });
 
 /**
- * The Kubernetes type that a schema stands for. A custom resource takes whatever the schema does, and a stack's config
- * only what is valid as that type: see `config/kube-types.ts`.
+ * Maps a schema to the Kubernetes type that it stands for. A custom resource accepts whatever the schema does, but a
+ * stack's config must be valid as that type: see `config/kube-types.ts`.
  */
 export const KUBE_TYPES = z.registry<{ type: string }>();
 
@@ -115,7 +115,7 @@ export const envVar = z
     ],
   });
 
-/** The size and the place of a pod that Pulumi applies itself. */
+/** The resources and scheduling fields of a pod. */
 export const placement = {
   resources: resources.optional().describe("Overrides the requests and limits, amount by amount."),
   nodeSelector: labels.optional().describe("Pins the pod to nodes with these labels."),

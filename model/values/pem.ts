@@ -1,4 +1,4 @@
-/** Reads PEM text. Each gives undefined for text that does not load. */
+/** Reads PEM text. Each function gives undefined for text that does not load. */
 import { createPrivateKey, X509Certificate, type KeyObject } from "node:crypto";
 
 export function readCertificate(pem: string): X509Certificate | undefined {

@@ -12,7 +12,7 @@ export const PROJECT = "face";
 
 /** `["runners", "etl", "env", 0]` becomes `face:runners.etl.env[0]`, as `pulumi config set --path` takes it. */
 export function formatPath(path: Path): string {
-  // A key of another namespace.
+  // A key of another Pulumi namespace has its prefix already.
   if (path.length === 1 && /^[\w-]+:[\w-]+$/.test(String(path[0]))) return String(path[0]);
   const steps = path.map((step, index) => {
     if (typeof step === "number") return `[${step}]`;

@@ -1,7 +1,7 @@
-/** Kubernetes' own grammar, but for negative amounts, which no field here can take. */
+/** Kubernetes' grammar of quantities, without negative amounts, which no field here can take. */
 export const QUANTITY = /^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?$/;
 
-/** Such as `812 B` or `1.4 GiB`. */
+/** Formats a size, as in `812 B` or `1.4 GiB`. */
 export function describeBytes(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return power === 0 ? `${bytes} B` : `${(bytes / 1024 ** power).toFixed(1)} ${" KMGT".charAt(power)}iB`;

@@ -3,9 +3,9 @@ import { isRecord } from "./json.ts";
 
 export const HIDDEN = "[secret]";
 
-/** Wider than any rule's idea of a secret, since to hide too much costs little. */
+/** This matches more names than any rule does, since hiding too much costs little. */
 const SECRET_NAME = /passw|secret|token(?!s)|credential|(^|[^a-z])(pass|pwd|key|apikey|kek|license|dsn|auth)$|KEK_/i;
-/** These hold the name of a Secret or of one of its keys, or a switch. */
+/** Fields with these names hold the name of a Secret or of one of its keys, or a switch, and are not hidden. */
 const REFERENCE = /^(key|secretName|secretKey|tlsSecret|existingSecrets|imagePullSecrets|\w+SecretName)$/;
 const IN_TEXT = [
   /(?<=:\/\/[^/\s:@]{0,200}:)[^/\s]+(?=@)/g,
@@ -20,7 +20,7 @@ export function isPulumiSecret(value: unknown): boolean {
   return value === HIDDEN || (isRecord(value) && PULUMI_SIGNATURE in value);
 }
 
-/** `value` with each text that may be a secret hidden. `steps` lead to it. */
+/** Gives `value` with each text that may be a secret hidden. `steps` is the path to `value`. */
 export function masked(value: unknown, steps: readonly (string | number)[] = []): unknown {
   if (isPulumiSecret(value)) return HIDDEN;
   if (typeof value === "string") return isSecretAt(steps) ? HIDDEN : maskText(value);
@@ -50,7 +50,7 @@ function maskText(text: string): string {
   return IN_TEXT.reduce((hidden, pattern) => hidden.replace(pattern, HIDDEN), text);
 }
 
-/** `value` with `redact` applied to each text in it. */
+/** Gives `value` with `redact` applied to each text in it. */
 export function redacted(value: unknown, redact: (text: string) => string = maskText): unknown {
   return JSON.parse(JSON.stringify(value), (_key, value: unknown) =>
     typeof value === "string" ? redact(value) : value,
@@ -70,7 +70,7 @@ export function redactor(secrets: readonly Buffer[]): (text: string) => string {
     .filter(Boolean)
     .sort((a, b) => b.length - a.length)
     .map((form) => ({ length: form.length, source: form.replace(/[^\w\s]/g, "\\$&") }))
-    // A short one would garble every word that it is a part of.
+    // A short secret is matched only as a whole word, or it would garble every word that contains it.
     .map(({ length, source }) => (length < 8 ? `(?<!\\w)${source}(?!\\w)` : source));
   const known = patterns.length > 0 ? RegExp(patterns.join("|"), "g") : undefined;
   return (text) => maskText(known ? text.replace(known, HIDDEN) : text);

@@ -1,7 +1,7 @@
 /**
- * What a workload's data depends on: the keys it is sealed with, and where it is. The status is the record. The
- * Deployment carries a copy, written with the pod itself, for a crash between that write and the status. The
- * workload's Lease carries another, which outlives the resource.
+ * Reads and saves a workload's `DataBinding`: its envelope keys and its data's location. The status is the main copy.
+ * The Deployment has a second, written with the pod template, in case the operator crashes before it writes the status.
+ * The workload's Lease has a third, which outlives the resource.
  */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import type { LiveDeployment, LivePod } from "../../lib/kube/rollout.ts";
@@ -41,7 +41,7 @@ export async function saveBinding(
 ): Promise<void> {
   if (!value.location) return;
   const lease = leases.get(name);
-  // Written once: a place that the workload moves to has had no data yet.
+  // This is written only once, since a place that the workload later moves to has had no data yet.
   const served = lease?.metadata.annotations?.[SERVED_ANNOTATION] ?? placeIdOf(value.location);
   const { apiVersion } = LEASES;
   const uid = leases.get(LEDGERS_OWNER)?.metadata.uid;

@@ -15,7 +15,7 @@ import { podsOf, type Resource, type View } from "./view.ts";
 
 const IMAGE_ANNOTATION = "runink.org/checkpoint-for";
 
-/** The Deployment must be changed, and the old pod told to stop, before the hold lapses. */
+/** The hold must last this much longer, so that the Deployment is changed and the old pod told to stop first. */
 const MARGIN_MS = 20_000;
 
 const WAITING: Report = {
@@ -33,7 +33,7 @@ function imageIn(pod: { containers: { name: string; image?: string }[] } | undef
   return pod?.containers.find(({ name }) => name === NAMES.backend)?.image;
 }
 
-/** Undefined when `desired`, a control plane's, may be applied. `awaitSuccessor` says whether its pod could start. */
+/** Gives undefined once a control plane's `desired` may be applied. `awaitSuccessor` checks its new pod. */
 export async function awaitCheckpoint(
   desired: Deployment,
   resource: Resource,
@@ -57,7 +57,7 @@ export async function awaitCheckpoint(
 
   const job = await client.get<Job>(jobs, CHECKPOINT_JOB);
   if (job && isDue && job.metadata.annotations?.[IMAGE_ANNOTATION] === image) return follow(job, view);
-  if (job) await clearAway(job, live, view);
+  if (job) await removeCheckpointJob(job, live, view);
   const wait = await awaitSuccessor();
   if (wait ?? !isDue) return wait;
   if (job) return WAITING;
@@ -96,7 +96,7 @@ async function follow(job: Job, view: View): Promise<Report | undefined> {
     const hold = holdOn(leases.get(BACKUP_LEASE), now().getTime() + MARGIN_MS);
     return hold?.by === job.metadata.uid && hold.backup !== undefined;
   };
-  // The Lease says so a second or two before the kubelet has noticed that the Job has ended.
+  // The Lease shows success a second or two before the kubelet notices that the Job has ended.
   if (hasSucceeded()) return undefined;
   const ending = await endingOf(job, view);
   if (!ending) return WAITING;
@@ -108,7 +108,7 @@ async function follow(job: Job, view: View): Promise<Report | undefined> {
     return failed(`${(by === job.metadata.uid ? message : ending.failure) ?? ""} ${again}`);
   }
   if (hasSucceeded()) return undefined;
-  // The old release may have run again since, so that checkpoint is out of date.
+  // The hold has lapsed and the old release may have run again, so that checkpoint is out of date.
   await manager.client.delete({ ...JOBS, namespace: manager.namespace }, job);
   return WAITING;
 }
@@ -118,8 +118,8 @@ function failed(why: string): Report {
   return { ...degraded({ reason: "CheckpointFailed", message }), againMs: 5000 };
 }
 
-/** Lets the writers start, once no pod of an earlier template is left to take the chance. */
-async function clearAway(job: Job, live: LiveDeployment | undefined, view: View): Promise<void> {
+/** Releases the hold and deletes the Job, once no pod of an earlier template is left that could then start. */
+async function removeCheckpointJob(job: Job, live: LiveDeployment | undefined, view: View): Promise<void> {
   const { manager, leases } = view;
   const pods = podsOf(live?.metadata.name ?? "", view).filter(isAlive);
   if (live && currentPodsOf(live, pods).length < pods.length) return;

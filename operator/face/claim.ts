@@ -1,4 +1,4 @@
-/** Keeps a workload's state claim, so that its size holds nothing else up. */
+/** Applies a workload's state claim, so that a refused change of its size blocks nothing else. */
 import { isRefusal, type KubeObject } from "../../lib/kube/client.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { claimSizeOf } from "../../model/kube/objects.ts";
@@ -7,7 +7,7 @@ import { parseQuantity } from "../../model/values/quantity.ts";
 import { ensure } from "../runtime/ownership.ts";
 import type { View } from "./view.ts";
 
-/** Says why a claim that exists stays as it is, if it must. One that is larger than asked for is left so. */
+/** Applies the claim, and gives the cause if the API server refuses a change. A claim is never shrunk. */
 export async function ensureClaim(claim: Manifest, owner: KubeObject, view: View): Promise<Cause | undefined> {
   const live = view.claims.get(claim.metadata.name);
   const isLarger = live && parseQuantity(claimSizeOf(live)) > parseQuantity(claimSizeOf(claim));

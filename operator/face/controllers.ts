@@ -1,4 +1,4 @@
-/** Starts FACE's controllers, and says which change wakes which resource. */
+/** Starts FACE's controllers, and says which change queues which resource. */
 import type { KubeObject } from "../../lib/kube/client.ts";
 import type { Listener } from "../../lib/kube/watch-cache.ts";
 import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
@@ -29,7 +29,7 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
     if (view.controlPlanes.get(name)) controlPlanes.add(name);
     if (runnerName(instance) === name && view.faceInstances.get(instance)) runners.add(instance);
   };
-  // A reconcile has seen the result of its own write.
+  // The operator's own write queues nothing, since the reconcile that made it has seen the result.
   const wakeByName: Listener<KubeObject> = ({ metadata }, _before, _after, isOwn) =>
     wakeWorkload(isOwn ? undefined : metadata.name);
   const wakeByLabel = ({ metadata: { labels } }: KubeObject): void =>

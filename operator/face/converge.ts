@@ -1,4 +1,4 @@
-/** Brings one workload's objects to what its resource asks for, unless that would endanger its data or stop it for nothing. */
+/** Applies one workload's objects, unless that would endanger its data or stop it for a pod that cannot start. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { readRollout, type Rollout } from "../../lib/kube/rollout.ts";
 import { buildEvictionBlock, type BackendObjects } from "../../model/face/backend/objects.ts";
@@ -72,19 +72,19 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
   });
 
   const deployment = stamp(objects.deployment, verdict.next, view);
-  const doomed = claim.isGivenUp ? undefined : claim.deleting;
+  const claimDeletion = claim.isGivenUp ? undefined : claim.deleting;
   const onlyCopy = database.onlyCopy?.token === spec.acknowledge?.lostRows ? undefined : database.onlyCopy;
   const stopsPod = replicas === 0 || templateIdOf(deployment) !== templateIdOf(live);
   const hold =
     verdict.danger ??
-    doomed ??
+    claimDeletion ??
     (replicas > 0 ? claim.lost : undefined) ??
     // A first Deployment is made even without its Secrets, so that the pod shows the cause as well.
     (live && (verdict.lack ?? (stopsPod ? onlyCopy : undefined)));
 
   try {
     await saveBinding(workload, binding, view);
-    await blockEvictions((doomed ?? onlyCopy) !== undefined, objects.deployment, resource, view);
+    await blockEvictions((claimDeletion ?? onlyCopy) !== undefined, objects.deployment, resource, view);
     if (hold) await endSuccession(name, view);
     const successor = (): Promise<Report | undefined> => awaitSuccessor(workload, deployment, resource, view);
     const isServer = workload.role === "server";
@@ -114,9 +114,9 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 }
 
 interface Verdict {
-  /** Rolling would cut FACE off from its data. */
+  /** Why a rollout would cut FACE off from its data, if it would. */
   danger?: Cause;
-  /** A new pod could not start. */
+  /** Why a new pod could not start, if it could not. */
   lack?: Cause;
   /** What the data depends on once the pod is rolled. */
   next: DataBinding;
@@ -126,7 +126,7 @@ interface Verdict {
 function inspect(workload: Workload, pod: V1PodSpec, binding: DataBinding, view: View): Verdict {
   const { cpu, memory } = workload.resources.requests;
   const facts = { allocatedCpu: cpu, allocatedMemory: memory };
-  // No pod starts. The guards run when one does.
+  // No pod will start, so the guards wait until the workload is scaled up.
   if (workload.replicas === 0) return { next: binding, facts };
 
   const secrets: SecretLookup = (name) => view.secrets.get(name);

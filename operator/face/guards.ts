@@ -1,4 +1,4 @@
-/** The reasons not to touch a workload's pods. Each is a pure check that says what is wrong and how to go on. */
+/** The guards: pure checks for reasons not to touch a workload's pods. Each says what is wrong, and the fix. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { secretValue, type Secret } from "../../lib/kube/types.ts";
 import { needsOwnAmbassador } from "../../model/face/backend/ambassador.ts";
@@ -36,7 +36,7 @@ export function checkPrograms({ spec, namespaceFacts }: Workload): Cause | undef
   };
 }
 
-/** What the API server would take, though the pod could not start or would not keep its data. */
+/** Finds settings that the API server accepts, but with which the pod could not start or would lose its data. */
 export function checkPod(pod: V1PodSpec): Cause | undefined {
   const fault = findDatabaseFault(pod) ?? findTinyMemory(pod);
   return fault && { reason: "SpecInvalid", message: `The spec is refused: ${fault.what}. ${fault.fix}` };
@@ -60,16 +60,16 @@ export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
   return [fingerprintOf(current) ?? [], retiredFingerprintsOf(retired)].flat();
 }
 
-/** `keys` is what to remember if the pod is rolled. */
+/** Checks that the pod gets every key that its data needs. `keys` is what to record if the pod is rolled. */
 export function checkEnvelopeKey(
   { spec, controlPlane }: Workload,
   pod: V1PodSpec,
-  binding: readonly string[],
+  knownKeys: readonly string[],
   secrets: SecretLookup,
 ): { keys: string[]; problem?: Cause } {
   const { name, key, retired } = SECRETS.envelope;
   const givenUp = [spec, controlPlane.spec].flatMap(({ acknowledge }) => acknowledge?.lostKeys ?? []);
-  const needed = binding.filter((fingerprint) => !givenUp.includes(fingerprint));
+  const needed = knownKeys.filter((fingerprint) => !givenUp.includes(fingerprint));
   const refuse = (reason: string, message: string): { keys: string[]; problem: Cause } => ({
     keys: needed,
     problem: { reason, message },

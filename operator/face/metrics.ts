@@ -38,7 +38,7 @@ export function exposeMetrics(view: View): void {
   eachResource(METRICS.meshCaEnd, "When a resource's mesh CA ends.", [], ({ status }) =>
     status?.meshCaExpiresAt ? [[[], Date.parse(status.meshCaExpiresAt) / 1000]] : [],
   );
-  // From the ledgers, so that it covers the static runner. One whose workload has gone is no cause for alarm.
+  // This reads the ledgers, so it covers the static runner too. It skips a ledger whose workload is gone.
   metrics.gauge(METRICS.replicaBehind, "1 while a replica is not known to be whole and current.", ["workload"], () => {
     const running = pods.values();
     return leases.values().flatMap((lease): Sample[] => {

@@ -12,7 +12,7 @@ export async function reconcilePrograms({ manager: { client }, programs, pods, d
     .values()
     .filter(({ metadata }) => metadata.labels?.[MANAGED_BY.label] === MANAGED_BY.operator);
   for (const copy of current.filter(({ metadata }) => !programs.get(metadata.name))) {
-    // No owner reference: a copy must outlive its source while a held or paused workload still mounts it.
+    // A copy has no owner reference: it must outlive its source while a held or paused workload mounts it.
     const labels = { ...copy.metadata.labels, [MANAGED_BY.label]: MANAGED_BY.operator };
     programs.note(await client.create(programs.collection, { ...copy, metadata: { ...copy.metadata, labels } }));
   }

@@ -36,7 +36,7 @@ async function reconcile<Spec extends WorkloadSpec>(
   view: View,
   drive: (resource: Resource & { spec: Spec }, view: View) => Promise<Report>,
 ): Promise<Outcome> {
-  // Only Pulumi writes a revision, and only it waits for the Secrets that it wrote before.
+  // A revision means that Pulumi wrote the spec, and only Pulumi waits for the Secrets that it wrote before.
   const inputsOf = ({ revision }: Spec): Pick<WatchCache, "refresh">[] =>
     revision ? [view.secrets, view.clientInstances, view.programs] : [];
   const begun = await begin(view, kind, cache, name, inputsOf);

@@ -10,11 +10,11 @@ import type { View, Resource } from "./view.ts";
 
 export interface Report extends Cause {
   phase: Phase;
-  /** What else was learnt. A field that is left out keeps its value. */
+  /** More fields for the status. A field that is left out keeps its value. */
   facts?: WorkloadStatus;
   /** Conditions that hold without changing the phase. */
   warnings?: Record<string, Cause | undefined>;
-  /** How soon time alone may change the answer. */
+  /** How soon to reconcile again, if time alone may change the result. */
   againMs?: number;
 }
 

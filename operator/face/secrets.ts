@@ -1,4 +1,4 @@
-/** Makes the three Secrets for those who use kubectl. They have no owner, so no deletion ever takes them along. */
+/** Creates the three Secrets for users of kubectl. They have no owner, so garbage collection never deletes them. */
 import { randomBytes } from "node:crypto";
 import { hasStatus } from "../../lib/kube/client.ts";
 import { adminSecretName, DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, SECRETS } from "../../model/face/contract.ts";
@@ -19,7 +19,7 @@ export async function createAbsentSecrets(controlPlane: Resource, view: View): P
       secrets.note(await manager.client.create(secrets.collection, { metadata: { name }, stringData }));
       await announce(manager, controlPlane, "Normal", { reason: "SecretCreated", message: `Created Secret ${name}.` });
     } catch (error) {
-      // Someone was first, and theirs stands.
+      // If someone else created the Secret first, theirs stays.
       if (!hasStatus(error, 409)) throw error;
       await secrets.refresh();
       if (!secrets.get(name)) throw error;
@@ -29,7 +29,7 @@ export async function createAbsentSecrets(controlPlane: Resource, view: View): P
 
 function mayCreate(name: string, controlPlane: Resource, view: View): boolean {
   if (name === adminSecretName(controlPlane.metadata.name)) return true;
-  // The other two belong to the namespace, where a stack may be their creator.
+  // The other two Secrets are shared by the namespace, where a stack may be their creator.
   if (!view.controlPlanes.values().every(createsSecrets)) return false;
   return name !== SECRETS.envelope.name || keysInUse(view).every((key) => isGivenUp(key, controlPlane));
 }

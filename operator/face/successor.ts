@@ -22,13 +22,13 @@ import { announce } from "../runtime/status.ts";
 import { degraded, type Report } from "./report.ts";
 import { podsOf, type Resource, type Succession, type View } from "./view.ts";
 
-/** An update writes its Secrets one by one. Pulumi ends it with a new revision, which ends the longer wait at once. */
+/** How long to wait for an update's other Secrets. Pulumi ends with a new revision, which ends the wait at once. */
 const SETTLE_MS = { byHand: 2000, byPulumi: 30_000 };
 const RESULT_HOLDS_MS = { failed: 10_000, passed: 300_000 };
 
 const provisioning = (reason: string, message: string): Report => ({ phase: "Provisioning", reason, message });
 
-/** Undefined when `desired` may be applied. */
+/** Gives undefined once `desired` may be applied. */
 export async function awaitSuccessor(
   workload: Workload,
   desired: Deployment,
@@ -72,13 +72,13 @@ export async function awaitSuccessor(
   return { ...report, againMs: RESULT_HOLDS_MS.failed };
 }
 
-/** For when no rollout is waiting, or something else holds it. */
+/** Forgets a pending rollout and deletes its trials. Call it when none is waiting, or something else holds it. */
 export async function endSuccession(workload: string, view: View): Promise<void> {
   view.successions.delete(workload);
   await deleteTrials(workload, view);
 }
 
-/** Undefined while the trial runs. */
+/** Checks the successor by a dry run and then a trial. It gives undefined while the trial runs. */
 async function examine(
   succession: Succession,
   desired: Deployment,
@@ -94,7 +94,7 @@ async function examine(
   };
   const trial = pods.get(succession.trial ?? "");
   if (trial) {
-    // The kubelet goes on trying to pull, and the scheduler to place it.
+    // These failures never end the pod: the kubelet keeps trying to pull, and the scheduler to place it.
     const obstacle = findPullFailure(trial) ?? findUnschedulable(trial);
     if (obstacle) return { failure: obstacle };
     const result = trial.status?.reason?.startsWith("OutOf") ? await unchecked("the node is full") : readTrial(trial);

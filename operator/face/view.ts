@@ -28,7 +28,7 @@ export type Resource = KubeObject & { status?: WorkloadStatus };
 export interface Succession {
   template: string | undefined;
   notBefore: number;
-  /** The name of its trial. */
+  /** The name of its trial pod. */
   trial?: string;
   /** The last result, which stands until the next one. */
   result?: { at: number; failure?: Cause };
@@ -48,10 +48,10 @@ export interface View {
   pods: WatchCache<LivePod>;
   /** The sidecars' sources, and the copies that pods mount. */
   programs: WatchCache;
-  /** Each workload's ledger and memory. */
+  /** Each workload's Lease holds its ledger and its `DataBinding`. */
   leases: WatchCache;
   budgets: WatchCache;
-  /** By workload. */
+  /** The pending rollouts, by workload. */
   successions: Map<string, Succession>;
 }
 
@@ -64,7 +64,7 @@ export function watchNamespace(manager: Manager, settings: OperatorSettings, now
     faceInstances: manager.watchKind(FACE_INSTANCE),
     clientInstances: manager.watchKind(CLIENT_INSTANCE),
     secrets: manager.watch(SECRETS),
-    // Unfiltered, so that someone else's object of the same name is seen and left alone.
+    // This watch has no selector, so that someone else's object of the same name is seen and left alone.
     deployments: manager.watch(DEPLOYMENTS, undefined, { packed: true }),
     services: manager.watch(SERVICES),
     claims: manager.watch(CLAIMS),

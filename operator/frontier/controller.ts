@@ -1,4 +1,4 @@
-/** Starts Frontier's controller, and says which change wakes which resource. */
+/** Starts Frontier's controller, and says which change queues which resource. */
 import { SELECTOR_LABEL, TIERS, workloadName } from "../../model/frontier/contract.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { reconcile } from "./reconcile.ts";
@@ -17,7 +17,7 @@ export function addFrontierController(manager: Manager, now: () => Date): void {
   view.clusters.onChange(({ metadata }) => queue.add(metadata.name));
   view.deployments.onChange(({ metadata }) => wakeWorkload(metadata.name));
   view.pods.onChange(({ metadata }) => wakeWorkload(metadata.labels?.[SELECTOR_LABEL]));
-  // A spec may give these any name.
+  // A spec may give these objects any name, so a change queues every resource.
   for (const cache of [view.services, view.secrets, view.configMaps, view.autoscalers])
     cache.onChange(() => wake(() => true));
 }

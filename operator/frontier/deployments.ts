@@ -1,4 +1,4 @@
-/** Keeps one tier's Deployment, and reads how far its rollout is. */
+/** Applies one tier's Deployment, and reads how far its rollout is. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { currentPodsOf, isReady, readRollout, type LivePod } from "../../lib/kube/rollout.ts";
 import { findPodFaults } from "../../model/frontier/faults.ts";
@@ -16,7 +16,7 @@ import { annotatePods } from "../runtime/annotate-pods.ts";
 import { failOn, keep, StepFailure, type Report } from "./step.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
-/** Gives nothing once the pods of `built` are ready. */
+/** Gives undefined once the pods of `built` are ready. */
 export async function rollOut(
   built: Deployment,
   cluster: Resolved,
@@ -45,15 +45,15 @@ export function countReady(name: string, view: View): number {
   return newestPodsOf(name, view).filter(isReady).length;
 }
 
-/** Those of the Deployment's template. An older pod shares no state with them, so its drain holds nothing up. */
+/** The pods of the current template. An older pod shares no state with them, so its drain blocks nothing. */
 function newestPodsOf(name: string, view: View): LivePod[] {
   const deployment = view.deployments.get(name);
   return deployment ? currentPodsOf(deployment, podsOf(name, view)) : [];
 }
 
 /**
- * Under an autoscaler the count is whatever it is now: to leave the field out of the apply would reset it to 1. An
- * autoscaler does not act on zero, so the spec decides when to stop and when to start again.
+ * Under an autoscaler this gives the live count, since an apply without the field would reset it to 1. An autoscaler
+ * does not act on zero, so the spec decides when to stop and when to start again.
  */
 function replicasFor({ metadata: { name }, spec }: Deployment, view: View): number | undefined {
   const isAutoscaled = view.autoscalers
@@ -63,7 +63,7 @@ function replicasFor({ metadata: { name }, spec }: Deployment, view: View): numb
   return isAutoscaled && current > 0 && spec.replicas !== 0 ? current : spec.replicas;
 }
 
-/** A registry Secret is not looked for: the kubelet tries without it. */
+/** Finds missing Secrets. A registry Secret is not checked, since the kubelet tries without it. */
 function findLack(pod: V1PodSpec, { secrets }: View): StepFailure | undefined {
   const references = secretReferencesOf(pod).filter(({ reachesContainer }) => reachesContainer);
   const gaps = secretGaps(references, (name) => secrets.get(name) && Object.keys(secrets.get(name)?.data ?? {}));

@@ -9,7 +9,7 @@ import { literalOf } from "../../model/pod/env.ts";
 import { ownedBy } from "../runtime/ownership.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
-/** Each stays for as long as a Frontier pod, or the template of the next one, still mounts or dials it. */
+/** An object stays while a Frontier pod, or the Deployment's template, still mounts or dials it. */
 export async function removeLeftovers(cluster: Resolved, owner: Resource, view: View): Promise<void> {
   const workload = workloadName(cluster.name, "frontier");
   const pods = [view.deployments.get(workload)?.spec.template, ...podsOf(workload, view)].flatMap(

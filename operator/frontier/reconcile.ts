@@ -32,7 +32,7 @@ export async function reconcile(name: string, view: View): Promise<Outcome> {
   return report.phase === "Failed" ? retry(FIRST_RETRY_MS) : againAfter(redis.isPassing ? FIRST_RETRY_MS : RESYNC_MS);
 }
 
-/** Gives nothing once all is in place and ready. */
+/** Gives undefined once every object is applied and ready. */
 async function converge(cluster: Resolved, owner: Resource, view: View): Promise<Report | undefined> {
   const noServices = await attempt("ServiceEnsureFailed", () => ensureServices(cluster, owner, view));
   if (noServices) return noServices;

@@ -10,15 +10,15 @@ import type { RedisSpec } from "../../model/frontier/spec.ts";
 const TIMEOUT_MS = 2000;
 /** Gateways register again within seconds of a new Frontlas. */
 const LAPSE_MS = 20_000;
-/** Long enough for another controller that shares the Redis to have mended a lapse of its own. */
+/** The wait before deleting an unknown pod's record, so that a controller which shares the Redis can repair it. */
 const UNCLAIMED_MS = 120_000;
 
 export type Store = Pick<Redis, "scanStream" | "exists" | "del">;
 
 export class Records {
-  /** By the name of a pod that is not here, when its record may go. */
+  /** When each record may be deleted, by pod name. It is 0 for a pod that this process has seen. */
   readonly #due = new Map<string, number>();
-  /** By the name of a ready pod, since when it has had no `alive` key. */
+  /** Since when each ready pod has had no `alive` key, by pod name. */
   readonly #lapsed = new Map<string, number>();
   readonly #workload: string;
 
@@ -26,7 +26,7 @@ export class Records {
     this.#workload = workload;
   }
 
-  /** Gives the ready pods that Frontlas has not counted as alive for a while. */
+  /** Deletes the records of pods that are gone, and gives the ready pods that have not been alive for a while. */
   async tend(redis: Store, pods: readonly LivePod[], now: number): Promise<string[]> {
     const running = pods.filter(({ status }) => !["Succeeded", "Failed"].includes(status?.phase ?? ""));
     const here = new Set(running.map(({ metadata }) => metadata.name));
@@ -41,7 +41,7 @@ export class Records {
     for (const pod of this.#due.keys()) if (!recorded.includes(pod)) this.#due.delete(pod);
     for (const pod of here) this.#due.set(pod, 0);
     for (const pod of recorded.filter((recordedId) => !here.has(recordedId))) {
-      // One that this process never saw may belong to a resource of the same name in another namespace.
+      // A pod that this process never saw may belong to a resource of the same name in another namespace.
       if (this.#due.get(pod) !== 0 && (await redis.exists(REDIS_KEYS.alive + pod))) this.#due.delete(pod);
       else if (!this.#due.has(pod)) this.#due.set(pod, now + UNCLAIMED_MS);
       if (now >= (this.#due.get(pod) ?? Infinity)) await redis.del(REDIS_KEYS.record + pod);
@@ -61,7 +61,7 @@ export class Records {
     return [...this.#lapsed.keys()];
   }
 
-  /** For while Frontlas or Redis is away, when no gateway can be registered. */
+  /** Call this while Frontlas or Redis is down, since no gateway can register then. */
   forgetLapses(): void {
     this.#lapsed.clear();
   }

@@ -9,18 +9,18 @@ import { Records, withRedis } from "./records.ts";
 import type { Report } from "./step.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
-/** Frontlas gives Redis 2 s. */
+/** This is longer than the 2 s for which Frontlas waits for Redis. */
 const TIMEOUT_MS = 3000;
-/** A gateway that one restart of Frontlas does not register has another fault. */
+/** The least time between restarts of Frontlas. If one restart does not register a gateway, more will not help. */
 const RESTART_INTERVAL_MS = 300_000;
 
 export interface Findings {
   report?: Report;
-  /** The report will most likely be outdated in a moment. */
+  /** It is set if the report will most likely be outdated in a moment. */
   isPassing?: true;
   /** Why the controller could not look into Redis itself, which does not stop the gateways. */
   unreached?: string;
-  /** Set to restart Frontlas. */
+  /** A new value restarts Frontlas. */
   frontlasRestartedAt?: string;
 }
 
@@ -64,7 +64,7 @@ export async function checkRedis({ name, spec }: Resolved, owner: Resource, view
   return { report, frontlasRestartedAt: now.toISOString() };
 }
 
-/** Only Frontlas's `/readyz` tells. A network policy may keep it from being asked. */
+/** Asks Frontlas's `/readyz` whether Redis is down. It gives false if a network policy blocks the request. */
 async function lacksRedis(address: string): Promise<boolean> {
   const url = `http://${address.includes(":") ? `[${address}]` : address}:${METRICS_PORTS.frontlas}${REDIS_CHECK_PATH}`;
   const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => undefined);

@@ -9,7 +9,7 @@ import type { Findings } from "./redis.ts";
 import type { Report } from "./step.ts";
 import type { Resource, View } from "./view.ts";
 
-/** Each condition is true in one phase, and has a reason for each. */
+/** Each condition is true in the phase `holdsIn`, and has a reason for each phase. */
 const CONDITIONS = {
   Available: { holdsIn: "Running", Running: "AllComponentsReady", Pending: "ComponentsNotReady" },
   Progressing: { holdsIn: "Pending", Running: "ReconcileSucceeded", Pending: "ReconcileInProgress" },

@@ -1,4 +1,4 @@
-/** Keeps the three Services, and settles which port of the nodes each gets. */
+/** Applies the three Services, and chooses their node ports. */
 import { hasStatus } from "../../lib/kube/client.ts";
 import { findServiceFaults } from "../../model/frontier/faults.ts";
 import type { Resolved } from "../../model/frontier/resolve.ts";
@@ -13,7 +13,7 @@ export async function ensureServices(cluster: Resolved, owner: Resource, view: V
   const wanted = buildServices(cluster);
   for (const service of wanted) failIfTaken(view.services, service, owner);
 
-  // Clients know the node port, so a renamed Service hands it on. The other old names go once nothing dials them.
+  // A renamed Service frees its node port for the new one at once. Other old ones go once nothing dials them.
   const asked = wanted.flatMap(nodePortsOf);
   for (const old of ownedBy(view.services, owner)) {
     const isRenamed = wanted.every(({ metadata }) => metadata.name !== old.metadata.name);
@@ -26,7 +26,7 @@ export async function ensureServices(cluster: Resolved, owner: Resource, view: V
 async function ensureService(service: Service, owner: Resource, view: View): Promise<void> {
   const { name } = service.metadata;
   const live = view.services.get(name);
-  // One that once had to take another node port keeps it, since its clients have learnt that one.
+  // A Service that once had to take another node port keeps it, since its clients use that one.
   const hasAnother = (port: number): boolean =>
     live?.spec.type === "NodePort" &&
     live.spec.ports.some((livePort) => livePort.port === port && livePort.nodePort !== port);

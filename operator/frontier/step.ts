@@ -14,7 +14,7 @@ export type Report = { message: string } & ({ phase: "Pending" | "Running" } | {
 /** Ends a step. Its message says what is wrong and the fix, and goes into the status. */
 export class StepFailure extends Error {}
 
-/** Gives nothing when the step is complete. */
+/** Runs a step, and turns its failure into a report. It gives undefined when the step is complete. */
 export async function attempt(reason: string, step: () => Promise<Report | undefined>): Promise<Report | undefined> {
   try {
     return await step();
@@ -34,7 +34,7 @@ export function failIfTaken(cache: Pick<WatchCache, "get">, desired: Manifest, o
   if (conflict) throw new StepFailure(conflict.message);
 }
 
-/** Like `ensure`, but a name that is someone else's fails the step. */
+/** It works like `ensure`, but fails the step if someone else's object has the name. */
 export function keep<T extends KubeObject>(
   cache: WatchCache<T>,
   desired: Manifest,

@@ -24,7 +24,7 @@ export interface View {
   deployments: WatchCache<LiveDeployment>;
   pods: WatchCache<LivePod>;
   autoscalers: WatchCache<KubeObject & { spec: V2HorizontalPodAutoscalerSpec }>;
-  /** By resource, what has been seen in its Redis. */
+  /** What has been seen in each resource's Redis, by the resource's name. */
   records: Map<string, Records>;
 }
 
@@ -33,7 +33,7 @@ export function watchNamespace(manager: Manager, now: () => Date): View {
     manager,
     now,
     clusters: manager.watchKind(FRONTIER_CLUSTER),
-    // Unfiltered, so that someone else's object of the same name is seen and left alone.
+    // These watches have no selector, so that someone else's object of the same name is seen and left alone.
     services: manager.watch(SERVICES),
     secrets: manager.watch(SECRETS),
     configMaps: manager.watch(CONFIG_MAPS),
@@ -44,7 +44,7 @@ export function watchNamespace(manager: Manager, now: () => Date): View {
   };
 }
 
-/** Also those that are stopping. */
+/** The workload's pods, including those that are stopping. */
 export function podsOf(workload: string, { pods }: View): LivePod[] {
   return pods.values().filter(({ metadata }) => metadata.labels?.[SELECTOR_LABEL] === workload);
 }

@@ -1,4 +1,4 @@
-/** How every reconcile begins, and the words for a spec that cannot be applied. */
+/** The first step of every reconcile, and the messages for a spec that cannot be applied. */
 import { isRefusal, KubeError } from "../../lib/kube/client.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import type { CustomKind } from "../../model/kube/crd.ts";
@@ -35,7 +35,7 @@ export async function begin<Resource extends WithConditions, Spec>(
   return { resource, spec: parsed.data };
 }
 
-/** An answer that the status has to show, such as that of a webhook which is down. A conflict or a busy server is none. */
+/** Whether the status must show an error, such as a webhook's outage. A conflict or a 429 is only retried. */
 export function isRejection(error: unknown): error is KubeError {
   return error instanceof KubeError && ![409, 429].includes(error.status);
 }

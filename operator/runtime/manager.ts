@@ -108,7 +108,7 @@ export class Manager {
     this.#isRunning = true;
   }
 
-  /** Lets the reconciles under way finish. */
+  /** Stops the manager, after the reconciles under way have finished. */
   async stop(): Promise<void> {
     this.#isRunning = false;
     await Promise.all(this.#queues.map((queue) => queue.drain()));

@@ -9,7 +9,7 @@ const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60
 
 export interface ControllerMetrics {
   added: () => void;
-  /** Returns the function that ends the turn. */
+  /** Counts the start of a reconcile, and returns the function to call at its end. */
   started: (waitedMs: number) => (result: Result) => void;
 }
 

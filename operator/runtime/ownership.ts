@@ -1,4 +1,4 @@
-/** Keeps an object as its owner wants it, and writes only when it is not. */
+/** Applies an owner's objects, and writes one only if it differs from what is wanted. */
 import { hasStatus, KubeError, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { covers } from "../../model/kube/covers.ts";
@@ -8,7 +8,7 @@ import { MANAGED_BY, type Cause } from "../../model/kube/status.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { isOurs, takeOverEdits } from "./takeover.ts";
 
-/** Shows that a field has left the desired object, which comparing values cannot. */
+/** A hash of the desired object. It shows that a field was removed, which comparing values cannot. */
 const APPLIED_ANNOTATION = "runink.org/applied";
 
 /** No stored object has this version, so an apply that names it can create, but never overwrite. */
@@ -17,7 +17,7 @@ const ONLY_CREATE = "1";
 export interface Wanted<T extends KubeObject = KubeObject> {
   cache: WatchCache<T>;
   desired: Manifest;
-  /** It gets no owner reference, so it outlives its owner, and others may add to it: a volume claim. */
+  /** If set, the object has no owner reference and others' edits stay, as a volume claim needs. */
   retained?: boolean;
 }
 
@@ -56,7 +56,7 @@ export async function ensure<T extends KubeObject>(
   const managedFields = live && !retained ? takeOverEdits(live) : undefined;
   if (live && !managedFields && covers(live, desired)) return live as T;
   if (live && managedFields) {
-    // Without the stamp the object no longer matches, so the apply is made up for if this process dies before it.
+    // The hash is removed so that, if this process dies before the apply, the next reconcile applies again.
     const annotations = { ...live.metadata.annotations, [APPLIED_ANNOTATION]: undefined };
     const fields = { "/metadata/managedFields": managedFields, "/metadata/annotations": annotations };
     live = await client.replaceFields(cache.collection, live, fields);

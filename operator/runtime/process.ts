@@ -10,7 +10,7 @@ import { Manager } from "./manager.ts";
 export interface Operator {
   /** The source of its events. */
   name: string;
-  /** For health and metrics, unless HEALTH_PORT names another. */
+  /** The port for health and metrics, unless HEALTH_PORT names another. */
   port: number;
   addControllers: (manager: Manager) => void;
 }

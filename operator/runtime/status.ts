@@ -13,7 +13,7 @@ export function isPaused(resource: KubeObject): boolean {
   return resource.metadata.annotations?.[PAUSED_ANNOTATION]?.toLowerCase() === "true";
 }
 
-/** A condition keeps its time for as long as its truth is the same, so that an unchanged status is equal. */
+/** A condition keeps its `lastTransitionTime` while its status is the same, so an unchanged status is equal. */
 export function buildCondition(
   resource: WithConditions,
   type: string,
@@ -40,7 +40,7 @@ export async function writeStatus<T extends KubeObject>(
   cache.note((await manager.client.replaceStatus(cache.collection, resource, status)) as T);
 }
 
-/** The rest of the status stays, with its old generation: nothing newer has been acted on. */
+/** Adds the condition Paused. The rest of the status keeps its old generation, since nothing newer was applied. */
 export async function publishPaused<T extends WithConditions>(
   manager: Manager,
   cache: WatchCache<T>,

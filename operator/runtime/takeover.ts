@@ -11,8 +11,8 @@ export function isOurs({ manager, operation }: ManagedFields): boolean {
 }
 
 /**
- * What an entry of `managedFields` has edited: the spec, but for a restart, and labels and annotations set with kubectl.
- * Those of other programs stay, since controllers and cloud providers keep their own notes there.
+ * The fields that an entry of `managedFields` has edited: the spec, except for a restart, and labels and annotations
+ * set with kubectl. Those of other programs stay, since controllers and cloud providers keep their own notes there.
  */
 function editsOf(entry: ManagedFields): FieldSet | undefined {
   if (isOurs(entry) || entry.subresource === "status") return undefined;
@@ -39,7 +39,7 @@ export function takeOverEdits(live: KubeObject): ManagedFields[] | undefined {
     fieldsType: "FieldsV1",
   };
   const fieldsV1 = edits.reduce(union, entries.find(isOurs)?.fieldsV1 ?? {});
-  // An editor's entry goes whole. Its other fields, such as a finalizer, stay on the object without an owner.
+  // An editor's whole entry is dropped. Its other fields, such as a finalizer, stay without an owner.
   return [{ ...base, fieldsV1 }, ...entries.filter((entry) => !isOurs(entry) && !editsOf(entry))];
 }
 

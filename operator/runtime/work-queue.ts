@@ -36,7 +36,7 @@ export const MAX_BACKOFF_MS = 30_000;
 export class WorkQueue {
   readonly #options: QueueOptions;
   readonly #clock: Clock;
-  /** By key, when it was added. */
+  /** When each waiting key was added. */
   readonly #waiting = new Map<string, number>();
   readonly #running = new Map<string, Promise<void>>();
   readonly #timers = new Map<string, () => void>();
@@ -63,7 +63,7 @@ export class WorkQueue {
     this.#dispatch();
   }
 
-  /** Keys added before this wait for it. */
+  /** Starts the workers. Keys that were added earlier wait until this call. */
   start(): void {
     this.#isOpen = true;
     this.#dispatch();

@@ -21,12 +21,12 @@ async function main(): Promise<void> {
     leaf,
     ca: ca.cert,
     upstream: { host: requireEnv("UPSTREAM_HOST"), port: integerEnv("UPSTREAM_PORT") },
-    // The other modes stand in the upstream's own pod, and go when it does.
+    // In the other modes the upstream is in the same pod, so there is no later pod to wait for.
     waitMs: mode === "originate" ? integerEnv("WAIT_SECONDS", 60) * 1000 : 0,
     onError: (side, error) =>
       log("warn", side === "client" ? "refused a client" : "the upstream failed", { error: messageOf(error) }),
   });
-  // A third of its life, so that two renewals can fail before it ends.
+  // The certificate is renewed at each third of its life, so that a failed renewal is tried again in time.
   setInterval(
     () => {
       issue().then(
@@ -37,7 +37,7 @@ async function main(): Promise<void> {
     (lifeSeconds * 1000) / 3,
   );
 
-  // Whoever can reach the plain side speaks with the pod's identity, so that side is the pod's alone.
+  // Whoever reaches the plain side gets the pod's mesh identity, so that side listens only on loopback.
   const host = MODES[mode].secureIn ? process.env.LISTEN_HOST : "127.0.0.1";
   await once(server.listen({ host, port: integerEnv("LISTEN_PORT") }), "listening");
   process.on("SIGUSR2", () => {
@@ -54,7 +54,7 @@ async function main(): Promise<void> {
   log("info", "listening", { mode });
 }
 
-// As a native sidecar it gets this only after the pod's own container has ended.
+// A native sidecar gets SIGTERM only after the pod's main container has ended.
 process.on("SIGTERM", () => process.exit(0));
 main().catch((error: unknown) => {
   log("error", "the ambassador cannot start", { error: messageOf(error) });

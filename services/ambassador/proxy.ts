@@ -5,9 +5,9 @@ import * as tls from "node:tls";
 import type { Identity } from "../../lib/pki/certificates.ts";
 
 export const MODES = {
-  /** mTLS in, plain out. */
+  /** It accepts mTLS, and forwards plain TCP. */
   terminate: { secureIn: true, secureOut: false },
-  /** Plain in, mTLS out. */
+  /** It accepts plain TCP, and forwards mTLS. */
   originate: { secureIn: false, secureOut: true },
   bridge: { secureIn: true, secureOut: true },
 } as const;
@@ -30,11 +30,11 @@ export interface Proxy {
 
 const SOCKET = { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 };
 const HANDSHAKE_MS = 10_000;
-/** A connection to a pod that has gone is never answered, and stays with that pod however often TCP tries again. */
+/** An attempt to connect to a pod that is gone is never answered, and TCP's retries go to the same pod. */
 const CONNECT_MS = 1000;
 const RETRY_MS = 200;
 
-/** A failure has `isGap` set if nobody was there, so that another try may succeed. A bad certificate is no gap. */
+/** Waits for the connection. Its error has `isGap` if nothing listened, so that another try may succeed. */
 function established(target: Socket): Promise<Socket> {
   return new Promise((resolve, reject) => {
     let isConnected = false;

@@ -17,11 +17,11 @@ import { DAMAGE_NOTE, listingOf, MANIFEST, STARTED, type Vault } from "./vault.t
 const NAMED = 5;
 
 export class Catalog {
-  /** Oldest first. One that has a manifest is `damaged` until `check` has found it good. */
+  /** The backups, oldest first. One that has a manifest is `damaged` until `check` has found it good. */
   readonly backups: Backup[];
-  /** As `<part>/<holder>/<upload>`. */
+  /** The objects that are known to be damaged, as `<part>/<holder>/<upload>`. */
   readonly damaged: string[];
-  /** By id, the names of a backup's own files. */
+  /** The names of each backup's own files, by its id. */
   readonly files: ReadonlyMap<string, string[]>;
   readonly #vault: Vault;
   readonly #folder: string;
@@ -38,7 +38,7 @@ export class Catalog {
     this.damaged = [...new Set(notes.flat() as string[])];
   }
 
-  /** It is empty if there is no such bucket. The listings, which are large, are fetched only as they are needed. */
+  /** Reads the catalog, which is empty if there is no bucket. The large listings are fetched only on demand. */
   static async fetch(vault: Vault): Promise<Catalog> {
     const files = await listBackupFiles(vault);
     const folder = vault.temporary();
@@ -49,14 +49,14 @@ export class Catalog {
     return new Catalog(vault, folder, files);
   }
 
-  /** Without an id, it gives the newest that has a manifest. */
+  /** Gives the backup `id` or, without an id, the newest that has a manifest. It throws if there is none. */
   require(id?: string): Backup {
     const backup = this.backups.findLast((candidate) => (id ? candidate.id === id : candidate.manifest));
     if (!backup) throw new Error(`There is no backup ${id ?? "yet"} in ${this.#vault.root}. See facectl backup list.`);
     return backup;
   }
 
-  /** Holds each listing against what the store says that it has, and downloads no data. */
+  /** Compares each listing with the store's list of objects, and downloads no data. */
   async check(backups: readonly Backup[] = this.backups): Promise<void> {
     const finished = backups.filter(({ manifest }) => manifest);
     const damaged = new Set<Backup>();
@@ -77,7 +77,7 @@ export class Catalog {
     }
   }
 
-  /** Downloads every object of a backup. What is bad is noted in the vault, so that it is never counted on again. */
+  /** Downloads every object of a backup. A bad object is noted in the vault, so that no backup uses it again. */
   async verify(backup: Backup): Promise<void> {
     const vault = this.#vault;
     await this.#eachListing([backup], async (inventory, { id }, { name, objects }) => {
@@ -113,7 +113,7 @@ export class Catalog {
     for (const listing of listings) this.#fetchedListings.add(listing);
   }
 
-  /** Puts a listing that has been fetched into `entries`. False if it is missing or altered. */
+  /** Puts a fetched listing into `entries`. It gives false if the listing is missing or altered. */
   load(inventory: Inventory, { id }: Backup, part: Part): Promise<boolean> {
     return this.#vault.readListing(inventory, join(this.#folder, id), part);
   }
@@ -134,7 +134,7 @@ export class Catalog {
   }
 }
 
-/** By id, the names of each backup's own files. */
+/** Lists the names of each backup's own files, by its id. */
 export async function listBackupFiles(vault: Vault): Promise<Map<string, string[]>> {
   const files = new Map<string, string[]>();
   await vault.rclone.list(vault.backups, ({ key }) => {

@@ -1,4 +1,4 @@
-/** Copies the objects of one part under their own names, and says now and then how far it is. */
+/** Copies the objects of one part under their own names, and reports progress. */
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { groupsOf } from "../../lib/groups.ts";
@@ -12,7 +12,7 @@ const STAGED_BYTES = 128 * 2 ** 20;
 
 export type Copier = (from: string, to: string, objects: readonly Row[]) => Promise<void>;
 
-/** Between two stores, each object keeps its metadata. */
+/** In a copy between two stores, each object keeps its metadata. */
 export function copierOf(vault: Vault, name: string, totalBytes: number): Copier {
   let doneBytes = 0;
   let isDirect = true;
@@ -32,7 +32,7 @@ export function copierOf(vault: Vault, name: string, totalBytes: number): Copier
       isDirect = false;
     }
     if (isDirect) count(objects);
-    // The MD5 of a local file is known, so by way of the scratch folder each upload has the right one.
+    // If the store refuses a checksum, the objects go through the scratch folder, where their MD5 is known.
     for (const group of isDirect ? [] : groupBySize(objects)) {
       const folder = vault.temporary();
       const downloaded = await downloadObjects(vault, from, group, folder);
@@ -45,7 +45,7 @@ export function copierOf(vault: Vault, name: string, totalBytes: number): Copier
   };
 }
 
-/** Each object gets a number as its `file` in `folder`, since a key need not be a possible path. One that has gone is left out. */
+/** Downloads to numbered files in `folder`, since a key may not be a valid path. A deleted object is left out. */
 export async function downloadObjects(
   { rclone }: Vault,
   path: string,

@@ -26,7 +26,7 @@ export interface CreateOptions {
   isFailing?: boolean;
 }
 
-/** It rejects unless the backup reads back as good. */
+/** Makes a backup, and rejects unless it reads back as good. */
 export async function create(
   run: Run,
   kind: Kind,
@@ -96,7 +96,7 @@ export async function create(
   await lock.renew();
   const text = JSON.stringify(manifest, undefined, 2);
   await vault.write(id, MANIFEST, text);
-  // The helpers have held each object against the store's own list, so only the backup's own files are left to check.
+  // The helpers have checked each object against the store's list, so only the backup's own files are left.
   const lost = await vault.findLostFile(manifest, text);
   if (lost) throw new Error(`Backup ${id} was written, but does not read back. Its ${lost} is missing or altered.`);
   if (isStrict)
@@ -139,7 +139,7 @@ function refuseGaps(
     pods.some(({ status }) =>
       status?.containerStatuses?.some(({ name, state }) => name === NAMES.backend && state?.running),
     );
-  // One that has moved to another store, and has not started there yet, has a ledger with only its earlier place.
+  // A workload that has moved to another store, and not started there yet, has only its earlier place in the ledger.
   const unknown = writers.find((writer) => !writer.place && (hasRun(writer.lease) || hasStarted(writer)));
   if (unknown && isStrict)
     throw new Error(
@@ -147,18 +147,18 @@ function refuseGaps(
     );
 }
 
-/** A regular backup prefers a replica that is known to be complete, since a pod may start at any moment. */
+/** Whether to copy the database from the volume. A regular backup prefers a complete replica, as a pod may start. */
 function readsVolume(writer: Writer, kind: Kind): boolean {
   return !isRunning(writer) && (kind !== "regular" || !writer.place?.closed);
 }
 
-/** The database of a pod that runs is taken from its replica, so a backup would lack the rows that the replica does. */
+/** A running pod's database is taken from its replica, so a backup would lack any rows that the replica lacks. */
 function refuseStaleReplica({ name, database }: Writer): void {
   const lag = database.warnings[REPLICA_BEHIND];
   if (lag) throw new Error(`The replica of ${name} is not current. ${lag.message}`);
 }
 
-/** A keeper writes its pod into the ledger before FACE opens the database. */
+/** Fails if a pod started during the copy. A keeper notes its pod in the ledger before FACE opens the database. */
 function refuseRestarts(before: readonly Writer[], afterwards: readonly Writer[]): void {
   const restarted = before.find(
     ({ name, place }) => afterwards.find((writer) => writer.name === name)?.place?.run !== place?.run,

@@ -11,12 +11,12 @@ import type { LocalDatabase } from "../keeper/local.ts";
 export const DATABASE = "face.db";
 
 export interface DatabaseReplica {
-  /** Where it is, for messages. */
+  /** The replica's location, for messages. */
   store: { endpoint: string; bucket: string; tls: boolean };
   chain(): Promise<Chain>;
   /** Writes its newest state to `file`. */
   download(file: string): Promise<void>;
-  /** Empties it, and begins it anew from `file` if one is given. */
+  /** Empties the replica, and starts it anew from `file` if one is given. */
   reset(file?: string): Promise<void>;
 }
 
@@ -25,7 +25,7 @@ export interface Database {
   replica: DatabaseReplica;
 }
 
-/** Puts the database that FACE has into `folder`, by way of `scratch`. False if the workload has none. */
+/** Copies FACE's database into `folder`, by way of `scratch`. It gives false if the workload has none. */
 export async function fetchDatabase(
   { local, replica }: Database,
   task: SaveTask,
@@ -41,7 +41,7 @@ export async function fetchDatabase(
     for (const suffix of ["", "-wal", "-journal"])
       if (existsSync(local.path + suffix)) copyFileSync(local.path + suffix, file + suffix);
 
-  // As it closes, SQLite writes the log into the file.
+  // When the database is closed, SQLite merges the write-ahead log into the file.
   const database = new DatabaseSync(file);
   try {
     const verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
@@ -57,7 +57,7 @@ export async function fetchDatabase(
   return true;
 }
 
-/** With no pod at the database, it takes the one that the keeper would start FACE on. */
+/** If no pod has the database open, this chooses the copy that the keeper would start FACE on. */
 function chooseSource(
   { local, replica: { store } }: Database,
   task: SaveTask,
@@ -85,8 +85,8 @@ function chooseSource(
 }
 
 /**
- * Makes the database in `folder`, or none, the workload's. The keeper then starts from the replica, as after any move,
- * whichever volume or node its pod gets.
+ * Replaces the workload's database with the one in `folder`, or with none. The keeper then starts from the replica, as
+ * after any move, whichever volume or node its pod gets.
  */
 export async function replaceDatabase(
   { local, replica }: Database,

@@ -3,46 +3,46 @@ import { parsePartName } from "../../model/face/backup/part-name.ts";
 import type { Keyring } from "./keyring.ts";
 
 export interface Entry {
-  /** Its name where it is live. A volume's path has one character for each byte. */
+  /** Its key in the live bucket, or its path on the volume. A path has one character for each byte. */
   key: string;
   /** The id of the backup in whose folder its bytes are. A folder and a link have no bytes, and so no holder. */
   holder: string;
   /** Its name in that folder. */
   upload: string;
-  /** Of the bytes in the vault. */
+  /** `size` and `md5` describe the bytes in the vault. */
   size: number;
   md5: string;
   /** What the vault listed as its hash after the upload, if that was not `md5`. An ETag is only sometimes an MD5. */
   etag?: string;
   /** The fingerprint of the envelope key, if it is encrypted. */
   sealedWith?: string;
-  /** Of the bytes where it is live. Without the key that the entry is sealed with, it is undefined. */
+  /** The MD5 of the unencrypted bytes. It is undefined if the keyring lacks the entry's key. */
   plainMd5?: string;
-  /** What a bucket said of it. While that stays the same, it is not copied again. */
+  /** The live object's hash and time, as listed. While they stay the same, it is not copied again. */
   version?: string;
   /** An encrypted object's content type and user metadata, as JSON. */
   metadata?: string;
-  /** The rest is for a volume. */
+  /** This field and those below are only for a volume. */
   type?: "folder" | "link";
   mode?: number;
-  /** In milliseconds. */
+  /** The modification time, in epoch milliseconds. */
   modified?: number;
-  /** A link's, with one character for each byte. */
+  /** A link's target, with one character for each byte. */
   target?: string;
 }
 
-/** What anyone may read of an entry. In the line of an encrypted one, `key` is its upload, and `sealed` has the rest. */
+/** An entry's line in the listing. If it is encrypted, `key` is its upload's name and `sealed` has the rest. */
 type Line = Pick<Entry, "key" | "holder" | "size" | "md5" | "etag" | "sealedWith" | "version"> & { sealed?: string };
 
 export function formatLine({ upload, holder, size, md5, etag, sealedWith, ...rest }: Entry, keyring: Keyring): string {
   const line: Line = { key: upload, holder, size, md5, etag, sealedWith };
   if (sealedWith) line.sealed = keyring.sealText(sealedWith, JSON.stringify(rest), contextOf(line));
   else line.version = rest.version;
-  // Node reads a line as ending at either of these characters too.
+  // Node's readline also ends a line at U+2028 and U+2029, so they are escaped.
   return `${JSON.stringify(line).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`)}\n`;
 }
 
-/** `part` is the name of the part. An entry whose key the keyring lacks goes by the name of its upload. */
+/** `part` is the part's name. If the keyring cannot decrypt an entry, its `key` is the name of its upload. */
 export function parseLine(text: string, part: string, keyring: Keyring): Entry {
   const { sealed, ...line } = JSON.parse(text) as Line;
   const { key, md5, sealedWith } = line;
@@ -53,7 +53,7 @@ export function parseLine(text: string, part: string, keyring: Keyring): Entry {
   return { ...entry, ...(JSON.parse(keyring.openText(sealedWith, sealed ?? "", contextOf(line))) as object) };
 }
 
-/** An entry as a person knows it, with its part. */
+/** Names an entry and its part, for a message. */
 export function nameOf(part: string, { key }: Pick<Entry, "key">): string {
   return `${part}: ${JSON.stringify(isVolume(part) ? Buffer.from(key, "latin1").toString() : key)}`;
 }

@@ -34,7 +34,7 @@ export interface Helpers {
 /** More would crowd the nodes of an installation with many runners. */
 const HELPERS_AT_ONCE = 4;
 
-/** A helper that stands by keeps its workload from being scheduled, so it must end by itself if its Job is killed. */
+/** A helper on standby keeps its workload from being scheduled, so it ends after this long if its Job is killed. */
 const STANDBY_MS = 60_000;
 const READY = "Ready for the writers to stop.";
 
@@ -42,7 +42,7 @@ const READY = "Ready for the writers to stop.";
 export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSignal): Helpers {
   const { name, uid, namespace = "" } = self.metadata;
   const collection = { ...PODS, namespace };
-  /** By workload, the helpers that wait for their task. */
+  /** The helpers that wait for their task, by workload. */
   const waiting = new Map<string, { pod: LivePod; result: Promise<unknown> }>();
 
   async function start(
@@ -53,7 +53,7 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
     const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
     const template = cronJob && templateOf(cronJob);
     if (!template) throw new Error(`CronJob ${NAMES.backup} is gone. Put it back with facectl up --refresh.`);
-    // A claim follows its pod, and a host path stays where the last pod ran.
+    // The helper runs on the node of the workload's pod or, for host paths, where the last pod ran.
     const nodeName =
       pods.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
       (pod.volumes?.some(({ hostPath }) => hostPath) ? place?.node : undefined);
@@ -102,7 +102,7 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
   };
 }
 
-/** In a helper that stands by, this tells the Job so, and waits for the task. Undefined if none comes in time. */
+/** A helper on standby calls this to report ready and wait for its task. It gives undefined on a timeout. */
 export async function awaitTask(): Promise<SaveTask | undefined> {
   progress(READY);
   for (const end = Date.now() + STANDBY_MS; Date.now() < end; await sleep(20)) {

@@ -1,4 +1,4 @@
-/** What a helper does: it saves or restores one workload's database and volume, and the control plane's the buckets too. */
+/** A helper saves or restores one workload's database and volume. The control plane's also does the buckets. */
 import { join, relative } from "node:path";
 import { Encrypter } from "age-encryption";
 import { inParallel } from "../../lib/parallel.ts";
@@ -21,9 +21,9 @@ import { saveVolume, type Volume } from "./volume.ts";
 
 export interface HelperContext {
   vault: Vault;
-  /** Has the workload's folders, under their own names. */
+  /** The folder that has the workload's folders, under their own names. */
   volumeRoot: string;
-  /** As the backend names it. */
+  /** The database's path as the backend sees it. */
   databasePath: string;
   openReplica: () => DatabaseReplica;
   /** The keys of the envelope's Secret, which the vault's keyring has too. */
@@ -53,7 +53,7 @@ async function standBy(context: HelperContext, task: StandbyTask): Promise<Saved
 
 async function readHistory(vault: Vault, { installation }: SaveTask | StandbyTask): Promise<History> {
   const catalog = await Catalog.fetch(vault);
-  // What a restore has saved may be nothing at all.
+  // A `before-restore` backup may be empty, so no backup builds on one.
   const previous = catalog.backups.findLast(
     (backup) => backup.manifest && backup.manifest.kind !== "before-restore" && belongsTo(backup, installation),
   )?.manifest;
@@ -112,7 +112,7 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
       ? new VolumeDestination(vault, volume)
       : new TreeDestination(vault, bucketOf(parsePartName(name).subject));
 
-  // The database waits in the scratch folder, and takes the live one's place once all else has come back.
+  // The database waits in the scratch folder, and replaces the live one only after all else is restored.
   const ofDatabase = databasePart ? await restorePart(vault, database, id, databasePart, options) : joinLeftOut([]);
   const others = parts
     .filter((part) => part !== databasePart)

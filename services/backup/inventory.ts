@@ -36,14 +36,14 @@ const COLUMNS = [
   "state",
 ] as const;
 
-/** rclone keeps a whole list of files in memory. */
+/** The most rows in one batch, since rclone keeps a whole list of files in memory. */
 const BATCH = 5000;
 
-/** A store may know no hash of an object. */
+/** Finds an entry's object in the vault. An empty hash matches, since a store may list none. */
 const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.upload
   AND stored.size = entries.size AND stored.md5 IN ('', entries.md5, ifnull(entries.etag, ''))`;
 
-/** True of an entry whose bytes the vault has, and can give now. */
+/** An SQL condition that holds for an entry whose bytes the vault has, and can give now. */
 export const IS_READABLE = `(entries.holder = '' OR EXISTS (${STORED} AND stored.state IS NULL))`;
 export const IS_ARCHIVED = `EXISTS (${STORED} AND stored.state = 'archived')`;
 
@@ -79,7 +79,7 @@ export class Inventory {
     return rows as never;
   }
 
-  /** All those rows, some at a time. The table may change in between. */
+  /** Gives all the rows for which `where` holds, in batches. The table may change between batches. */
   *batches(table: Table, where: string, ...values: SQLInputValue[]): Generator<Row[]> {
     for (let after: string | undefined = ""; after !== undefined;) {
       const rows = this.first(BATCH, table, `key > ? AND (${where})`, after, ...values);
@@ -106,7 +106,7 @@ export class Inventory {
     return { ...this.#database.prepare(sql).get(...values) } as { objects: number; bytes: number };
   }
 
-  /** Replaces `entries`. False, with none, if the file is absent or is not the one with that hash. */
+  /** Replaces `entries` with a listing. If the file is absent or has another hash, it leaves none and gives false. */
   async load(file: string, sha256: string, parse: (line: string) => Entry): Promise<boolean> {
     this.run("DELETE FROM entries");
     if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;

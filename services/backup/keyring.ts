@@ -20,14 +20,14 @@ const TEXT_BLOCK = 64;
 export interface SealedFile {
   upload: string;
   sealedWith: string;
-  /** Of the encrypted bytes. */
+  /** `size` and `md5` describe the encrypted bytes. */
   size: number;
   md5: string;
   plainMd5: string;
 }
 
 export class Keyring {
-  /** By fingerprint, the current key first. */
+  /** The keys by fingerprint, with the current key first. */
   readonly #keys = new Map<string, { envelope: Buffer; listing: Buffer }>();
 
   /** Each key is base64 text, as FACE takes it. */
@@ -54,7 +54,7 @@ export class Keyring {
     return this.#keys.has(fingerprint);
   }
 
-  /** `context` is not hidden, but the text opens only with the same. */
+  /** Encrypts a text. `context` is authenticated but not encrypted, and `openText` needs the same one. */
   sealText(fingerprint: string, json: string, context: string): string {
     const nonce = randomBytes(NONCE_BYTES);
     const padded = Buffer.alloc(Math.ceil(Buffer.byteLength(json) / TEXT_BLOCK) * TEXT_BLOCK, " ");
@@ -94,7 +94,7 @@ export class Keyring {
     };
   }
 
-  /** It rejects if `file` is not what was sealed under that name. `target` must then not be used. */
+  /** Decrypts `file`, and rejects if it is not what was sealed under that name. `target` must then not be used. */
   async openFile(
     file: string,
     { upload, sealedWith }: Pick<SealedFile, "upload" | "sealedWith">,

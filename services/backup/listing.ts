@@ -8,15 +8,15 @@ import { listingOf, type Vault } from "./vault.ts";
 /** What the vault has of an installation. */
 export interface History {
   previous?: { id: string; parts: readonly Part[] };
-  /** As `<part>/<holder>/<upload>`. */
+  /** The objects that are known to be damaged, as `<part>/<holder>/<upload>`. */
   damaged: readonly string[];
-  /** By part, the inventories that `loadReusable` has filled ahead of time. */
+  /** The inventories that `loadReusable` has filled ahead of time, by part. */
   preloaded?: ReadonlyMap<string, Inventory>;
 }
 
 /** What a new backup builds on. */
 export interface Base extends History {
-  /** Whether it is a fault if a bucket has gone that `previous` has objects of. */
+  /** Whether the save fails if a bucket is gone that had objects in `previous`. */
   isStrict: boolean;
 }
 

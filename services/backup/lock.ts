@@ -1,4 +1,4 @@
-/** The Lease that lets one run at a time change anything, and on which a run says what it has come to. */
+/** The Lease that lets one run at a time change anything, and on which a run records its progress. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasStatus, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
@@ -9,10 +9,10 @@ import { NAMES } from "../../model/face/contract.ts";
 import { LEASES, leaseTimeOf } from "../../model/face/database/ledger.ts";
 
 const RENEW_MS = 10_000;
-/** A run gives up sooner than another takes its place. */
+/** A run that cannot renew the lock gives up before another run may take it over. */
 const GIVE_UP_MS = 35_000;
 const TAKE_OVER_MS = 50_000;
-/** For the operator to see that a checkpoint has succeeded, and to start the new release. */
+/** A hold lasts long enough for the operator to see that a checkpoint succeeded, and start the new release. */
 const HOLD_MS = 90_000;
 
 type Lease = KubeObject & { spec?: { holderIdentity?: string; renewTime?: string } };
@@ -34,7 +34,7 @@ export class Lock {
 
   /** Waits for its turn, and calls `onWait` if it has to. It aborts `stop` once the run must not go on. */
   async take(stop: AbortController, onWait: () => void): Promise<void> {
-    // Clocks differ, so another's lock has lapsed once it has not changed for long enough by this one.
+    // Clocks may differ, so another run's lock lapses only after this process has seen it unchanged for a while.
     let seen: { renewTime?: string; at: number } | undefined;
     for (;;) {
       const lease = await this.#read();
@@ -86,7 +86,7 @@ export class Lock {
     stop.signal.addEventListener("abort", () => clearInterval(this.#renewal));
   }
 
-  /** A run that was killed cannot give the lock up. */
+  /** Whether the Job that holds the lock has ended. A run that was killed cannot release the lock itself. */
   async #hasEnded(job: string): Promise<boolean> {
     const pods = await podsOfJob(this.#client, this.#namespace, job);
     return pods.every((pod) => findEnding(pod, NAMES.backup));

@@ -23,7 +23,7 @@ import { Vault } from "./vault.ts";
 const { env } = process;
 const [, , argument] = process.argv;
 
-/** Is called once the run has said how it ended. */
+/** This is called once the run has logged its result. */
 let cleanUp = (): Promise<void> => Promise.resolve();
 
 async function main(): Promise<unknown> {
@@ -38,7 +38,7 @@ async function main(): Promise<unknown> {
   process.once("SIGTERM", () =>
     (task ?? ["list", "probe"].includes(request.do)) ? process.exit(1) : stop.abort(new Error("It was stopped.")),
   );
-  if (task) return help(vault, plan, envelopeKeys, task);
+  if (task) return runHelper(vault, plan, envelopeKeys, task);
   if (request.do === "probe") return probe(vault);
   if (request.do === "list") return list(vault, request);
 
@@ -47,7 +47,7 @@ async function main(): Promise<unknown> {
   const self = await client.get<LivePod>({ ...PODS, namespace }, requireEnv("POD_NAME"));
   const job = self?.metadata.ownerReferences?.[0];
   if (!self || !job) throw new Error("Its own pod has gone, or belongs to no Job.");
-  // An injected sidecar never ends, and while the Job lasts the schedule starts no other. Any other Job has a remover.
+  // An injected sidecar would keep a scheduled Job alive and block the next. Other Jobs' creators delete them.
   if (argument === undefined && self.spec?.containers.length !== 1)
     cleanUp = () => client.delete({ ...JOBS, namespace }, { metadata: job });
   const lock = new Lock(client, namespace, job.uid);
@@ -55,7 +55,7 @@ async function main(): Promise<unknown> {
   return serve({ client, namespace, plan, vault, lock, helpers, now: () => new Date() }, request, stop);
 }
 
-function help(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[], task: Task): Promise<unknown> {
+function runHelper(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[], task: Task): Promise<unknown> {
   const context = {
     vault,
     volumeRoot: VOLUME_ROOT,

@@ -12,7 +12,7 @@ import { SINGLE_UPLOAD_BYTES } from "./storage.ts";
 import { IS_UNLISTED, listTree, TreeDestination, type Tree } from "./tree.ts";
 import type { Vault } from "./vault.ts";
 
-/** For a bucket that FACE encrypts itself. Its objects go from store to store, with their names and their metadata. */
+/** Saves a bucket that FACE encrypts itself. Objects go from store to store, with their names and metadata. */
 export function savePart(vault: Vault, tree: Tree, id: string, base: Base): Promise<Part> {
   const { rclone } = vault;
   const { name, path } = tree;
@@ -23,8 +23,8 @@ export function savePart(vault: Vault, tree: Tree, id: string, base: Base): Prom
     const copy = copierOf(vault, name, bytes);
     for (const batch of inventory.batches("live", IS_UNLISTED)) await copy(path, folder, batch);
 
-    // What the vault has counts, since an object may have changed since it was listed. An ETag is taken for an MD5 only
-    // where both stores have worked the same one out, and any other upload is read back once.
+    // The listing records what the vault has, since an object may have changed after it was listed. An ETag counts as
+    // an MD5 only if both stores give the same one. Any other upload is read back once.
     inventory.run("DELETE FROM stored");
     await rclone.list(folder, inventory.into("stored"));
     inventory.run(
@@ -42,7 +42,7 @@ export function savePart(vault: Vault, tree: Tree, id: string, base: Base): Prom
   });
 }
 
-/** For any other bucket. The vault learns none of its names, bytes or metadata. */
+/** Saves any other bucket, encrypted. The vault learns none of its names, bytes or metadata. */
 export function saveSealedPart(vault: Vault, tree: Tree, id: string, base: Base): Promise<Part> {
   const fetch = async (objects: Row[], folder: string): Promise<Fetched[]> =>
     (await downloadObjects(vault, tree.path, objects, folder)).map(({ object, file, metadata }) => ({
@@ -83,7 +83,7 @@ function saveTree(
   }, base.preloaded?.get(name));
 }
 
-/** A copy passes over an object that it does not find. That is right only for one that has been deleted meanwhile. */
+/** Fails if a live object was not copied. A copy skips what it cannot find, which is right only if it was deleted. */
 async function refuseOmissions(vault: Vault, tree: Tree, inventory: Inventory): Promise<void> {
   if (inventory.total("live", IS_UNLISTED).objects === 0) return;
   await listTree(vault, tree, inventory, "stored");

@@ -1,6 +1,6 @@
 /** rclone's settings. Its remotes are `vault:`, the store of the backups, and FACE's own store under three logins. */
 
-/** rclone shows storage classes only for some providers. It speaks to this one as to `Other`, with the bucket in the path. */
+/** rclone lists storage classes only for some providers. It treats this one like `Other`, with path-style URLs. */
 const PROVIDER_WITH_CLASSES = "Magalu";
 
 /** A bucket in one of these regions is made with no location. AWS refuses the first as one, and the second is R2's. */
@@ -13,7 +13,7 @@ const DEFAULTS = {
   RCLONE_MULTI_THREAD_STREAMS: "0",
   RCLONE_S3_UPLOAD_CONCURRENCY: "2",
   RCLONE_S3_NO_CHECK_BUCKET: "true",
-  // Google's front end changes the first before it checks the signature, and refuses the second.
+  // Google Cloud Storage alters Accept-Encoding before it checks the signature, and refuses `x-id`.
   RCLONE_S3_SIGN_ACCEPT_ENCODING: "false",
   RCLONE_S3_USE_X_ID: "false",
   RCLONE_RETRIES: "2",
@@ -27,7 +27,7 @@ const DEFAULTS = {
   AWS_EC2_METADATA_DISABLED: "true",
 };
 
-/** `env` is the pod's. Its own variables win over all that is set here. */
+/** Gives rclone's environment. The pod's own variables, `env`, win over all that is set here. */
 export function rcloneEnvOf(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const { OBJECTSTORE_ENDPOINT: address = "", BACKUP_REGION: region = "us-east-1" } = env;
   const remote = (name: string, login: string, options: object): [string, string | undefined][] =>

@@ -50,9 +50,9 @@ const NOT_FOUND = 3;
 /** R2 answers a deletion of a locked object with 409, and the others with 403. */
 const DENIED = /StatusCode: 403|AccessDenied|ObjectLocked/;
 const GONE = /object not found|NoSuchKey/;
-/** The store has answered for the object, but does not give its bytes. */
+/** Matches the error for an object that the store lists but fails to send. */
 const FAILED_DOWNLOAD = /failed to (open file|copy file to hasher)/;
-/** rclone does not pass on the words with which S3 asks for a checksum. */
+/** Matches a refused checksum. rclone drops the text of S3's demand for one, so `InvalidRequest` counts too. */
 const CHECKSUM_REFUSED = /BadDigest|InvalidDigest|PutObject, .*InvalidRequest/;
 
 const ARCHIVE_CLASSES = ["GLACIER", "DEEP_ARCHIVE"];
@@ -183,7 +183,7 @@ export class Rclone implements Storage {
     return Date.parse(until) > Date.now() ? `a retention until ${until}` : undefined;
   }
 
-  /** Only an option in the remote's own name overrides a variable. */
+  /** The option goes into the remote's name, since only there does it override the environment variable. */
   makeBucket(path: string): Promise<void> {
     return this.#run(["mkdir", path.replace(/:([^/]*).*/, ",no_check_bucket=false:$1")]);
   }
@@ -222,7 +222,7 @@ export class Rclone implements Storage {
       // The first error names its object, and the last only sums up.
       else if (level !== "notice" || msg.startsWith("Failed"))
         errors.first ??= [object, msg].filter(Boolean).join(": ");
-      // Each of the other objects would be uploaded in vain.
+      // After one refused checksum, each of the other objects would be uploaded in vain.
       if (CHECKSUM_REFUSED.test(errors.first ?? "")) child.kill();
     });
     const [code, signal] = (await once(child, "close")) as [number | null, string | null];

@@ -1,11 +1,11 @@
-/** Removes backups from the vault, with the uploads that no other backup counts on. */
+/** Removes backups from the vault, with the uploads that no other backup uses. */
 import type { Backup, Removal } from "../../model/face/backup/manifest.ts";
 import { listBackupFiles, type Catalog } from "./catalog.ts";
 import { keysOf, withInventory, type Inventory } from "./inventory.ts";
 import { unlessDenied } from "./storage.ts";
 import { MANIFEST, STARTED, type Vault } from "./vault.ts";
 
-/** A backup loses its manifest before anything else, so an interruption leaves no false one. One that is locked stays whole. */
+/** The manifest is deleted first, so an interruption leaves no backup that seems whole. A locked backup stays. */
 export async function removeBackups(vault: Vault, catalog: Catalog, ids: readonly string[]): Promise<Removal> {
   const removal: Removal = { removed: [], locked: [] };
   for (const id of ids) {
@@ -41,7 +41,7 @@ async function removeRest(vault: Vault, catalog: Catalog, ids: readonly string[]
     await rclone.list(vault.dataOf(), ({ key }) => add({ key, holder: key.split("/")[2] }));
     await catalog.fetchListings(kept);
     for (const backup of kept) {
-      // One that is being written, or cannot be read, may count on any object that was there when it began.
+      // A backup that is unfinished or unreadable may use any object that was there when it began.
       if (!(await spareListed(inventory, catalog, backup)))
         inventory.run("DELETE FROM stored WHERE holder <= ?", backup.id);
     }
@@ -49,12 +49,12 @@ async function removeRest(vault: Vault, catalog: Catalog, ids: readonly string[]
     for (const id of (await listBackupFiles(vault)).keys())
       if (!catalog.files.has(id)) inventory.run("DELETE FROM stored WHERE holder = ?", id);
 
-    // A note of damage must last as long as its object does, and may be in the folder of a backup that goes.
+    // A damage note must last as long as its object, so the notes move to a backup that stays.
     const isSwept = (object: string): boolean => inventory.first(1, "stored", "key = ?", object).length > 0;
-    const heir = kept.findLast(({ manifest }) => manifest);
-    if (heir)
+    const newestKept = kept.findLast(({ manifest }) => manifest);
+    if (newestKept)
       await vault.noteDamage(
-        heir.id,
+        newestKept.id,
         catalog.damaged.filter((object) => !isSwept(object)),
       );
     for (const batch of inventory.batches("stored", "holder IS NOT NULL"))
@@ -66,7 +66,7 @@ async function removeRest(vault: Vault, catalog: Catalog, ids: readonly string[]
   );
 }
 
-/** Takes the objects that `backup` lists out of the table `stored`. False unless all its listings can be read. */
+/** Removes the objects that `backup` lists from the table `stored`. It gives false if a listing is unreadable. */
 async function spareListed(inventory: Inventory, catalog: Catalog, backup: Backup): Promise<boolean> {
   for (const part of backup.manifest?.parts ?? []) {
     if (!(await catalog.load(inventory, backup, part))) return false;

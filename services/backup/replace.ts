@@ -21,7 +21,7 @@ export interface Destination {
 }
 
 export interface ReplaceOptions {
-  /** As `<part>/<holder>/<upload>`. */
+  /** The objects that are known to be damaged, as `<part>/<holder>/<upload>`. */
   damaged?: readonly string[];
   /** Leaves the live counterpart of a damaged object as it is. Without this, such an object is a failure. */
   skipDamaged?: boolean;
@@ -57,7 +57,7 @@ export async function replaceParts(
   };
   const read = async (step: Step, where: string): Promise<void> => {
     const altered = await findAltered(vault, step.inventory, step.name, where, skipDamaged);
-    // A rehearsal's keys cannot write, and the damage is reported all the same.
+    // A rehearsal's login cannot write the note, and the damage must still be reported.
     await vault.noteDamage(id, altered).catch(() => undefined);
     refuseDamage(step);
   };
@@ -89,7 +89,7 @@ export async function replaceParts(
       // Another installation's key comes only with the deploy that stops the writers. Until then nothing can be compared.
       if (unopened) inventory.run("UPDATE entries SET state = 'absent'");
       else await destination.compare(inventory);
-      // Each object is then read, which shows more than an ETag does. A copy of the vault may have other ETags.
+      // Ignoring ETags is safe here, since each object is read below. A copy of the vault may have other ETags.
       if (skipDamaged) inventory.run("UPDATE stored SET md5 = ''");
       inventory.run(`UPDATE entries SET state = 'damaged' WHERE ${IS_NEEDED} AND NOT ${IS_READABLE}`);
       // An object that overwrites nothing is checked where it arrives, which saves an empty cluster a second download.

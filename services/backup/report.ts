@@ -1,7 +1,7 @@
-/** What a run says, as JSON lines that whoever started it reads from its log. */
+/** A run's output: JSON lines, which whoever started the run reads from its log. */
 import type { Line } from "../../lib/kube/run-pod.ts";
 
-/** A pipe takes a long line in parts, and an exit would cut it off. */
+/** Resolves once the line is written. A pipe takes a long line in parts, and an exit would cut it off. */
 export function say(line: Line): Promise<unknown> {
   return new Promise((done) =>
     process.stdout.write(`${JSON.stringify({ ts: new Date().toISOString(), ...line })}\n`, done),

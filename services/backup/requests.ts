@@ -18,7 +18,7 @@ import { isRunning, listLeases, readWriters, stopWriters } from "./writers.ts";
 type Result = Results[keyof Results];
 type LockedRequest = Exclude<Request, { do: "list" | "probe" }>;
 
-/** It needs no API server. */
+/** Lists and checks the backups. It needs no API server. */
 export async function list(vault: Vault, { readOnly }: Request & { do: "list" }): Promise<Results["list"]> {
   const catalog = await Catalog.fetch(vault);
   if (catalog.backups.length > 0 && readOnly && (await vault.isWritable()))
@@ -34,7 +34,7 @@ export async function probe(vault: Vault): Promise<Results["probe"]> {
   return { hasBucket };
 }
 
-/** `stop` ends the work at once. */
+/** Takes the lock and carries out `request`. Aborting `stop` ends the work at once. */
 export async function serve(run: Run, request: LockedRequest, stop: AbortController): Promise<Result> {
   const { lock, helpers, vault } = run;
   await lock.take(stop, () => vault.progress("Waiting for another run to end."));
@@ -88,7 +88,7 @@ async function backUp(run: Run): Promise<Results["create"]> {
   await refuseHalfReplaced(run);
   const backup = await create(run, "regular");
   const isServing = (await readWriters(run)).some(isRunning);
-  // If the command of a restore has ended before it could finish that, FACE has gone on without it.
+  // If a restore's command ended before it cleared the record, and FACE is serving again, clear it here.
   const { restore: record } = await lock.update((state) =>
     isServing && state.restore
       ? { ...state, restore: advance(state.restore, { type: "finish", id: state.restore.id }) }
@@ -102,7 +102,7 @@ async function backUp(run: Run): Promise<Results["create"]> {
   return { backup: withoutSettings(backup), pruned, locked };
 }
 
-/** To check the backups takes another listing of the store, so that waits until there are more than `keep` allows. */
+/** Finds the expired backups. Checking them lists the store again, so it is done only if `keep` is exceeded. */
 async function findPrunable(run: Run, catalog: Catalog): Promise<string[]> {
   const expiredOf = (backups: Backup[]): string[] => findExpired(backups, run.plan.keep, run.now().getTime());
   const backups = await backupsOfInstallation(run, catalog);
@@ -115,7 +115,7 @@ async function findPrunable(run: Run, catalog: Catalog): Promise<string[]> {
 async function checkpoint(run: Run, request: Request & { do: "checkpoint" }): Promise<Results["checkpoint"]> {
   const { vault, lock } = run;
   await refuseHalfReplaced(run);
-  // This copies most of it while the writers still serve, and finds a store that is down before they are stopped.
+  // A first backup copies most data while the writers serve, and finds a store outage before they are stopped.
   if (!request.isFailing && (await readWriters(run)).some(isRunning)) {
     await create(run, "regular", request);
     await standBy(run);

@@ -30,7 +30,7 @@ export async function readForRestore(run: Run, id: string, skipDamaged: boolean)
   await run.helpers.run(tasksFor(writers, "read", manifest, skipDamaged));
 }
 
-/** Carries the restore with this id on, from wherever it stands, until the data is replaced. */
+/** Continues the restore with this id from its current phase, until the data is replaced. */
 export async function restore(run: Run, id: string): Promise<RestoreRecord> {
   const { lock } = run;
   const recordIn = ({ restore: record }: BackupState): RestoreRecord => {
@@ -47,7 +47,7 @@ export async function restore(run: Run, id: string): Promise<RestoreRecord> {
   const manifest = await requireRestorable(catalog, record.backup, record.skipDamaged);
   if (record.phase === "replacing") await requireSave(catalog, record);
   else {
-    // From this swap on no keeper lets FACE start, so a writer that is stopped after it stays stopped.
+    // From this update on no keeper lets FACE start, so a writer that is stopped after it stays stopped.
     await swap({ type: "save", id });
     await requireStopped(run);
     await swap({ type: "replace", id, saved: record.save ? await saveFirst(run) : undefined });
@@ -63,7 +63,7 @@ export async function restore(run: Run, id: string): Promise<RestoreRecord> {
   const leftOut = joinLeftOut(results.map((result) => result.leftOut));
   const restored = tasks.flatMap(([, { parts }]) => parts);
   const skipped = manifest.parts.filter((part) => !restored.includes(part)).map(({ name }) => name);
-  // A checkpoint's hold is for data that is no longer there.
+  // This drops any checkpoint's hold, since it was for data that is no longer there.
   await lock.update(({ lastGood, restore: current }) => ({
     restore: current,
     lastGood: lastGood ?? (record.skipDamaged ? undefined : { id: manifest.id, at: manifest.startedAt }),
@@ -80,7 +80,7 @@ async function requireRestorable(catalog: Catalog, id: string, skipDamaged: bool
   });
 }
 
-/** A restore that goes on would delete the rest of what its save was to keep. */
+/** Fails if the `before-restore` backup is damaged, since going on would delete the rest of the old data. */
 async function requireSave(catalog: Catalog, { save, saved }: RestoreRecord): Promise<void> {
   if (!save || saved === undefined) return;
   const backups = catalog.backups.filter(({ id }) => id === saved);
@@ -122,7 +122,7 @@ function tasksFor(
   });
 }
 
-/** Without `txid`, the workload has no database. */
+/** Writes the restored database into the ledger. Without `txid`, the workload has no database. */
 async function noteNewDatabase(
   { client, namespace }: Run,
   { name, pod, placeId, place }: Writer,

@@ -14,7 +14,7 @@ const GROUPS_AT_ONCE = 2;
 /** An entry of `live`, with the local file that has its bytes. */
 export type Fetched = Row & { source: string | Buffer };
 
-/** An entry whose upload has been downloaded to `staged`, and has its hash. */
+/** An entry whose upload has been downloaded to `staged`, and whose hash has been checked. */
 export type Staged = Row & { staged: string };
 
 /**
@@ -87,7 +87,7 @@ export async function download(
   }
 }
 
-/** Writes the bytes that an entry had where it was live. */
+/** Writes an entry's original bytes to `target`, and decrypts them if they are sealed. */
 export async function unseal(
   { keyring }: Vault,
   { staged, upload, sealedWith }: Staged,

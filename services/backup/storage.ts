@@ -5,20 +5,20 @@ export interface Listed {
   size: number;
   /** Its ETag, which under SSE-KMS only looks like an MD5. It is empty for some objects that were uploaded in parts. */
   md5: string;
-  /** In milliseconds. */
+  /** The modification time, in epoch milliseconds. */
   modified: number;
-  /** It is in a storage class that cannot be read at once, such as Glacier. */
+  /** Whether it is in a storage class that cannot be read at once, such as Glacier. */
   isArchived: boolean;
 }
 
 export interface CopyOptions {
   /** Whether each object's content type and user metadata go with it. */
   withMetadata?: boolean;
-  /** Is told now and then how much has been copied. */
+  /** This is called now and then with the number of bytes copied so far. */
   onBytes?: (bytes: number) => void;
 }
 
-/** One object of a copy that gives each another name. */
+/** One object to copy, with its name on each side. */
 export interface Move {
   from: string;
   to: string;
@@ -35,8 +35,8 @@ export class NotFound extends Error {}
 export class Denied extends Error {}
 
 /**
- * The store refuses an upload for its checksum. A copy between stores sends the source's ETag as the MD5, which under
- * SSE-KMS it is not. For an object without one it sends nothing, which Object Lock does not allow.
+ * The store refuses an upload for its checksum. A copy between stores sends the source's ETag as the MD5, which is
+ * wrong under SSE-KMS. For an object without an ETag it sends no checksum, which Object Lock does not allow.
  */
 export class ChecksumRefused extends Error {}
 
@@ -56,7 +56,7 @@ export function isRemote(path: string): boolean {
 
 /** Each method that takes keys passes over one that does not exist, and rejects for any other failure. */
 export interface Storage {
-  /** Gives every object below `path`, one by one, and perhaps twice. False if there is no such bucket or folder. */
+  /** Reports every object below `path`, perhaps twice. It gives false if there is no such bucket or folder. */
   list(path: string, onObject: (object: Listed) => void): Promise<boolean>;
   copy(from: string, to: string, keys: readonly string[], options?: CopyOptions): Promise<void>;
   copyEach(from: string, to: string, moves: readonly Move[]): Promise<void>;
@@ -65,7 +65,7 @@ export interface Storage {
   hash(path: string, keys: readonly string[], skipUnreadable?: boolean): Promise<Map<string, string>>;
   /** Gives the metadata of each object by its key, without what a copy changes. */
   metadata(path: string, keys: readonly string[]): Promise<Map<string, Record<string, string>>>;
-  /** Says how Object Lock keeps an object: by `a legal hold`, or by `a retention until` some time. Undefined if it does not. */
+  /** Describes an object's Object Lock, as `a legal hold` or `a retention until <time>`, if it has one. */
   lockOf(path: string, key: string): Promise<string | undefined>;
   makeBucket(path: string): Promise<void>;
 }

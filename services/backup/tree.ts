@@ -12,7 +12,7 @@ import type { Vault } from "./vault.ts";
 export interface Tree {
   /** The part's name. */
   name: string;
-  /** As rclone names it. */
+  /** The rclone path of this tree. */
   path: string;
   /** The rclone path of this tree under the login that may delete. */
   deleting?: string;
@@ -20,7 +20,7 @@ export interface Tree {
 
 export const IS_UNLISTED = "key NOT IN (SELECT key FROM entries)";
 
-/** Replaces the rows of `table`. False if there is no such bucket or folder. */
+/** Lists the tree into `table`, replacing its rows. It gives false if there is no such bucket or folder. */
 export function listTree(
   { rclone }: Vault,
   { path }: Tree,
@@ -111,7 +111,7 @@ export class TreeDestination implements Destination {
     );
   }
 
-  /** What the store lists with another hash, or without having worked one out, is read back. */
+  /** Checks the copies. An object that the store lists with another hash, or with none, is read back. */
   async #confirm(inventory: Inventory): Promise<void> {
     const { rclone } = this.#vault;
     const { path, deleting = path } = this.#tree;

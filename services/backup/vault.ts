@@ -22,16 +22,16 @@ export const STARTED = "started";
 export const MANIFEST = "manifest.json";
 export const DAMAGE_NOTE = /^damaged.*\.json$/;
 
-/** No backup has this id. */
+/** The folder that `probe` writes to. No backup has this id. */
 const PROBE = "probe";
 
 export class Vault {
   readonly rclone: Storage;
-  /** Such as `vault:bucket/prefix`. */
+  /** The vault's rclone path, such as `vault:bucket/prefix`. */
   readonly root: string;
   /** Tells whoever follows the run how far it is. */
   readonly progress: (message: string) => void;
-  /** Only a helper has any keys in it. */
+  /** The keyring is empty except in a helper. */
   readonly keyring: Keyring;
   readonly #scratch: string;
 
@@ -74,14 +74,14 @@ export class Vault {
     return result;
   }
 
-  /** Fills the table `entries`. False if the listing is missing or altered. */
+  /** Downloads a part's listing into `entries`. It gives false if the listing is missing or altered. */
   async loadListing(inventory: Inventory, id: string, part: Part): Promise<boolean> {
     const folder = this.temporary();
     await this.rclone.copy(`${this.backups}/${id}`, folder, [listingOf(part.name)]);
     return this.readListing(inventory, folder, part);
   }
 
-  /** `folder` has the files of the part's backup. */
+  /** Loads a part's listing from `folder`, which has the files of its backup. */
   readListing(inventory: Inventory, folder: string, { name, sha256 }: Part): Promise<boolean> {
     return inventory.load(join(folder, listingOf(name)), sha256, (line) => parseLine(line, name, this.keyring));
   }
@@ -99,7 +99,7 @@ export class Vault {
     return undefined;
   }
 
-  /** Each object is given as `<part>/<holder>/<upload>`. No backup counts on one of them again. */
+  /** Records damaged objects, given as `<part>/<holder>/<upload>`, so that no backup uses them again. */
   async noteDamage(id: string, objects: readonly string[]): Promise<void> {
     if (objects.length > 0) await this.write(id, `damaged-${randomUUID()}.json`, JSON.stringify(objects));
   }
@@ -115,7 +115,7 @@ export class Vault {
     if (!hashes.has(name)) throw new Error(`The store takes an object in ${this.root}, but does not give it back.`);
   }
 
-  /** Only a refusal by the store shows that it is not. */
+  /** It gives false only if the store denies the write. Any other failure rejects. */
   isWritable(): Promise<boolean> {
     return this.probe().then(() => true, unlessDenied);
   }

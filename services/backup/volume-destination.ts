@@ -74,7 +74,7 @@ export class VolumeDestination implements Destination {
       if (isMount(key) || this.#volume.database?.startsWith(`${key}/`)) continue;
       if (isMount(dirname(key)) || isInFolder(key)) await rm(this.#locate(key), { recursive: true, force: true });
     }
-    // Last, since a folder's mode may forbid any change in it.
+    // Modes are set last, since a folder's mode may forbid any change in it.
     for (const { key, mode, modified } of inventory.rows("entries", "mode IS NOT NULL AND state <> 'damaged'")) {
       const stats = lstatSync(this.#locate(key));
       if (mode !== undefined && (stats.mode & 0o7777) !== mode) chmodSync(this.#locate(key), mode);
@@ -83,7 +83,7 @@ export class VolumeDestination implements Destination {
     }
   }
 
-  /** A rename puts it in place, so the path has the old or the new, and never a part of either. */
+  /** Writes a draft and renames it, so that `path` never holds a partial file. */
   async #put(path: string, make: (draft: Buffer) => Promise<void> | void): Promise<void> {
     const draft = this.#locate(join(dirname(path), `.restoring-${randomUUID()}`));
     try {
@@ -102,7 +102,7 @@ export class VolumeDestination implements Destination {
   }
 }
 
-/** A listing of backup format 1 has only files. */
+/** Adds the folders to a listing of backup format 1, which has only files. */
 function addFolders(inventory: Inventory): void {
   const add = inventory.into("entries");
   for (const { key } of inventory.rows("entries", "sealedWith IS NULL AND type IS NULL"))

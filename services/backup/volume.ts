@@ -12,7 +12,7 @@ import type { Vault } from "./vault.ts";
 export interface Volume {
   /** The part's name. */
   name: string;
-  /** Has a folder for each mount. */
+  /** The folder that has a subfolder for each mount. */
   root: string;
   /** The path of the database below the root. It and the keeper's files beside it are no part of the volume. */
   database?: string;
@@ -29,7 +29,7 @@ export function saveVolume(vault: Vault, volume: Volume, id: string, base: Base)
     inventory.run(
       "UPDATE entries SET (mode, modified) = (SELECT mode, modified FROM live WHERE live.key = entries.key)",
     );
-    // A folder or a link has no upload, but its line needs a name that says nothing.
+    // A folder or a link has no upload, but its line needs a name that reveals nothing.
     inventory.run(
       `INSERT INTO entries (key, holder, upload, size, md5, sealedWith, plainMd5, type, mode, target)
        SELECT key, '', lower(hex(randomblob(16))), 0, '', ?, '', type, mode, target FROM live WHERE type IS NOT NULL`,
@@ -75,7 +75,7 @@ function* walk(volume: Volume, folder: string): Generator<Partial<Row>> {
   }
 }
 
-/** It names the files of SQLite and of the keeper one by one, so that `face.db-export` is still a part of the volume. */
+/** It lists the suffixes one by one, so that a file such as `face.db-export` still belongs to the volume. */
 function isDatabaseFile({ database }: Volume, path: string): boolean {
   if (!database || dirname(path) !== dirname(database)) return false;
   const name = basename(path);

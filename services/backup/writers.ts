@@ -14,14 +14,14 @@ import { APP_LABEL, INSTANCE_LABEL } from "../../model/kube/objects.ts";
 
 export interface Writer {
   name: string;
-  /** Its Deployment's. */
+  /** The pod template of its Deployment. */
   pod: V1PodSpec;
   replicas: number;
-  /** Those that have not ended. */
+  /** Its pods that have not ended. */
   pods: LivePod[];
   lease?: KubeObject;
   placeId: string;
-  /** Undefined if it has never started on this store, or its ledger was deleted. */
+  /** It is undefined if the workload has never started on this store, or its ledger was deleted. */
   place?: Place;
   /** The fingerprints of the keys that its data is sealed with. */
   keys: string[];
@@ -75,7 +75,7 @@ export function isStopped({ replicas, pods }: Writer): boolean {
   return replicas === 0 && pods.length === 0;
 }
 
-/** Set a hold first, so that their successors wait. */
+/** Evicts the writers' pods, and waits for them to end. Set a hold first, so that their successors wait. */
 export async function stopWriters(cluster: Cluster): Promise<void> {
   const pods = (await readWriters(cluster)).flatMap((writer) => writer.pods);
   for (const pod of pods) {

@@ -12,7 +12,7 @@ export const SNAPSHOT_LEVEL = 9;
 export interface Chain {
   /** The last transaction that a restore can reach; 0 if it finds nothing to start from. */
   reach: number;
-  /** The last transaction that any file has. Beyond `reach`, there is a gap before it. */
+  /** The last transaction that any file has. If it is above `reach`, the files have a gap. */
   newest: number;
 }
 

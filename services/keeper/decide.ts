@@ -14,7 +14,7 @@ import type { Settings } from "./settings.ts";
 export interface Facts {
   settings: Pick<Settings, "placeId" | "store" | "restoreFrom" | "lostRows" | "keys">;
   ledger: Ledger;
-  /** The operator has seen a control plane run in this place. */
+  /** Whether the operator has seen a control plane run in this place. */
   hasServed: boolean;
   /** The file on the volume. One that someone else put there has no id. */
   local?: Partial<Mark> & Pick<Mark, "txid">;
@@ -30,12 +30,12 @@ export type Decision = { start: Start; notice?: Cause; hold?: undefined } | { ho
 
 export function decide(facts: Facts): Decision {
   const { settings, ledger, replica } = facts;
-  // A host path outlives a stack that is destroyed, and the next one of that name has a new key.
+  // A host path outlives a destroyed stack, and the next stack of that name has a new key.
   const sealedWith = settings.keys.length > 0 ? (facts.local?.keys ?? []) : [];
   const isUnreadable = sealedWith.length > 0 && !sealedWith.some((key) => settings.keys.includes(key));
   const local = isUnreadable ? undefined : facts.local;
   const place = ledger.places[settings.placeId];
-  // A file is stale once another has taken its place. A fresh one was made by a start that did not finish.
+  // A file is stale once another has replaced it. A `fresh` file is from a start that did not finish.
   const isStale =
     local?.id !== undefined && local.id !== place?.file && (place !== undefined || local.state === "fresh");
   const usable = isStale ? undefined : local;
@@ -44,7 +44,7 @@ export function decide(facts: Facts): Decision {
   const wanted = settings.restoreFrom && restoreIdOf(settings.restoreFrom);
   if (wanted && settings.store && wanted !== place?.restore) {
     if (!hadData) return { start: "seed" };
-    // With no ledger, as on a new cluster, the data is taken for the result of that restore.
+    // With no ledger, as on a new cluster, the data is assumed to be the result of that restore.
     if (ledger.current !== undefined)
       return { hold: { reason: "RestoreSkipped", message: describeSkippedRestore(wanted, settings.store.bucket) } };
   }
@@ -75,7 +75,7 @@ const ABRUPT_STOP: Cause = {
     "seconds may be lost. Remove ephemeralDatabase to keep them in future.",
 };
 
-/** Why starting on the replica might lose rows that were acknowledged. */
+/** Says why starting on the replica might lose committed rows, if it might. */
 function findLoss(
   { settings: { placeId, store }, ledger, replica }: Facts,
   usable: Facts["local"],

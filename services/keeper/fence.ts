@@ -1,4 +1,4 @@
-/** Keeps FACE from starting while another may be at its data: an earlier pod, a checkpoint or a restore. */
+/** Keeps FACE from starting while an earlier pod, a checkpoint or a restore may be using its data. */
 import type { KubeClient } from "../../lib/kube/client.ts";
 import { isAlive, type LivePod } from "../../lib/kube/rollout.ts";
 import { PODS } from "../../lib/kube/types.ts";

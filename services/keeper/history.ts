@@ -6,12 +6,12 @@ import { newestOf, SNAPSHOT_LEVEL, type LtxFile } from "./chain.ts";
 import type { LocalDatabase } from "./local.ts";
 import type { Inventory, Replica } from "./replica.ts";
 
-/** A check that deleted a whole day's files could be taken for a keeper that has gone silent. */
+/** The most deletions in one check. Deleting a whole day's files at once could make the keeper seem silent. */
 const DELETIONS_AT_ONCE = 32;
 
 /**
- * Level 1 merges transactions, and keeps only the time of the last. This notes the time of the first, before which the
- * database is known to have been as the file before left it.
+ * Level 1 merges transactions, and keeps only the time of the last. This notes the time of the first. Until that time,
+ * the database is known to have been as the previous file left it.
  */
 export async function noteBeginnings(
   replica: Replica,

@@ -11,7 +11,7 @@ import { parseReplicaUrl } from "./replica-url.ts";
 import type { ReplicaAddress } from "./replica.ts";
 
 export interface LitestreamOptions {
-  /** Has the binary and the image's config. */
+  /** The folder that has Litestream's binary and the image's config. */
   directory: string;
   database: string;
   tls: boolean;
@@ -21,7 +21,7 @@ export interface LitestreamOptions {
 const DAEMON_SECONDS = 5;
 const HOUR_MS = 3_600_000;
 const LEAST_HISTORY_MS = 24 * HOUR_MS;
-/** A hundred years, with which Litestream deletes nothing above level 0. The keeper does, in history.ts. */
+/** With a retention of a hundred years, Litestream deletes nothing above level 0. history.ts does that. */
 const ENDLESS_RETENTION = "876000h";
 
 /** Reads a duration of Go's, such as `36h30m`, and leaves out any part of a second. */
@@ -33,7 +33,7 @@ function millisecondsOf(duration: string): number {
 
 export class Litestream {
   readonly address: ReplicaAddress;
-  /** How far back a restore must reach: a day, or the image's longer retention. Undefined if the image deletes nothing. */
+  /** How far back a restore must reach: a day, or the image's longer retention; undefined if retention is off. */
   readonly historyMs: number | undefined;
   readonly #options: LitestreamOptions;
   readonly #config: Document;
@@ -48,7 +48,7 @@ export class Litestream {
     if (!isMap(replica) || expand(config.getIn(["dbs", 0, "path"])) !== database)
       throw new Error(`The image's Litestream config does not replicate ${database}. Remove SQLITE_PATH from env.`);
 
-    // Left to the image, the scheme could be either. The variable stays in the file, as do those of the keys.
+    // The image's config may have either scheme, so it is set here. The variables stay unexpanded in the file.
     replica.set("endpoint", `${tls ? "https" : "http"}://\${MINIO_ENDPOINT}`);
     const setting = (name: string): string => expand(replica.get(name) ?? config.get(name));
     const url = setting("url");
@@ -118,7 +118,7 @@ export class Litestream {
     });
   }
 
-  /** Its config has no socket, since a second process would remove the daemon's. */
+  /** Runs a Litestream command. Its config has no socket, since a second process would remove the daemon's. */
   async #run(command: string, args: string[], env: NodeJS.ProcessEnv, timeout = 0): Promise<void> {
     const { directory } = this.#options;
     const file = join(directory, "keeper.yml");
@@ -134,13 +134,13 @@ export class Litestream {
     await promisify(execFile)(join(directory, "litestream"), [command, "-config", file, ...args], options).catch(
       (error: unknown) => {
         const { stdout = "", stderr = "" } = error as { stdout?: string; stderr?: string };
-        const lastWords = `${stdout}${stderr}`.trim().split("\n").at(-1);
-        throw new Error(`litestream ${command} failed: ${this.redact(lastWords ?? "")}`);
+        const lastLine = `${stdout}${stderr}`.trim().split("\n").at(-1);
+        throw new Error(`litestream ${command} failed: ${this.redact(lastLine ?? "")}`);
       },
     );
   }
 
-  /** Litestream's words, fit for a status. */
+  /** Removes the store's keys from Litestream's output and shortens it, for a status. */
   redact(words: string): string {
     const { accessKeyId, secretAccessKey } = this.address;
     return words.replaceAll(secretAccessKey, "…").replaceAll(accessKeyId, "…").slice(0, 300);

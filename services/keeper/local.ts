@@ -8,15 +8,15 @@ import { nameOf, newestOf, parseName, type LtxFile } from "./chain.ts";
 export interface Mark {
   /** Tells this file from every other copy of the database. */
   id: string;
-  /** A transaction that it is known to have. */
+  /** A transaction that the file is known to have. */
   txid: number;
-  /** `fresh` until FACE may first open it; `closed` while the replica is known to have all of it. */
+  /** It is `fresh` until FACE may first open the file, and `closed` while the replica is known to have all of it. */
   state: "fresh" | "open" | "closed";
-  /** Fingerprints of the keys that its last pod had. */
+  /** The fingerprints of the envelope keys that the file's last pod had. */
   keys: string[];
 }
 
-/** It dies with the lock: closing the last connection would empty the write-ahead log, and cost Litestream a full copy. */
+/** This locks the database and kills itself. A clean close would empty the WAL, and cost Litestream a full copy. */
 const TAKE_DATABASE = `
 new (require("node:sqlite").DatabaseSync)(process.argv[1]).exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
 process.kill(process.pid, "SIGKILL");`;
@@ -46,7 +46,7 @@ export class LocalDatabase {
     return spawnSync(process.execPath, ["-e", TAKE_DATABASE, this.path]).signal !== "SIGKILL";
   }
 
-  /** False while another pod's keeper has the volume. The lock is the kernel's, and ends with this process. */
+  /** Gives false while another pod's keeper has the volume. The lock is the kernel's, and ends with this process. */
   tryLock(): boolean {
     mkdirSync(dirname(this.path), { recursive: true });
     this.#lock ??= new DatabaseSync(`${this.#mark}.lock`);
@@ -59,7 +59,7 @@ export class LocalDatabase {
     }
   }
 
-  /** Undefined without a database. Writes that Litestream has not seen are not counted. */
+  /** Gives the mark, or undefined without a database. `txid` omits writes that Litestream has not seen. */
   read(): (Partial<Mark> & Pick<Mark, "txid">) | undefined {
     if (!this.exists) return undefined;
     const mark = existsSync(this.#mark) ? (JSON.parse(readFileSync(this.#mark, "utf8")) as Mark) : undefined;
@@ -81,7 +81,7 @@ export class LocalDatabase {
     return join(this.#history, "ltx", "0", nameOf(transaction));
   }
 
-  /** Litestream then numbers on from the replica, and begins with a copy of every page. */
+  /** Deletes Litestream's local files. It then continues the replica's numbering, with a copy of every page. */
   forgetHistory(): void {
     rmSync(this.#history, { recursive: true, force: true });
   }

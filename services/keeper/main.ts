@@ -19,7 +19,7 @@ import { readSettings } from "./settings.ts";
 import { rehearse, type Keeper } from "./start.ts";
 
 const { directory } = KEEPER_FILES;
-/** Once it is there FACE may be running, so a keeper that restarts must not choose the database again. */
+/** Once this file exists FACE may be running, so a keeper that restarts must not choose the database again. */
 const ADMITTED = join(directory, "admitted.json");
 
 runProgram("the keeper", async () => {
@@ -60,9 +60,9 @@ runProgram("the keeper", async () => {
     await keep(open(), JSON.parse(readFileSync(ADMITTED, "utf8")) as Place, stop.signal);
   };
   await serveHealth({ port: KEEPER_PORT, isLive: () => true, isReady: () => existsSync(ADMITTED) });
-  const living = live();
+  const running = live();
   return () => {
     stop.abort();
-    return living;
+    return running;
   };
 });

@@ -8,9 +8,9 @@ export type DatedFile = LtxFile & { moment: Date };
 export interface Source {
   bucket: string;
   files: readonly DatedFile[];
-  /** Transactions whose own files may have been merged. */
+  /** The transactions whose times `noteBeginnings` has kept, since their own files may have been merged. */
   beginnings: readonly DatedFile[];
-  /** The ledger knows that the database had rows which the replica never got. */
+  /** Whether the ledger says that the database had rows which the replica never got. */
   isBehind: boolean;
 }
 
@@ -53,7 +53,7 @@ export function choosePoint(source: Source, timestamp: string | undefined, now: 
   return { txid: reach, notice: { reason: "Restored", message: message.filter(Boolean).join(" ") } };
 }
 
-/** Earliest first. */
+/** The files' times, earliest first. */
 function timesOf(files: readonly DatedFile[]): string[] {
   return files.map(({ moment }) => moment.toISOString()).sort();
 }

@@ -10,7 +10,7 @@ const PROVIDER_HOSTS = [
   /^(?:(.+)\.)?s3\.([^.]+)\.scw\.cloud$/,
 ];
 
-/** What the url does not say is empty. Its endpoint is left out, since the keeper sets that. */
+/** A part that the url lacks is empty. The endpoint is left out, since the keeper sets that. */
 export function parseReplicaUrl(text: string): { bucket: string; path: string; region: string } {
   const url = URL.parse(text);
   // The url is not quoted, since it may hold a password.

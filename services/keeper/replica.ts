@@ -8,7 +8,7 @@ import { messageOf } from "../../lib/process/log.ts";
 import { nameOf, parseName, type LtxFile } from "./chain.ts";
 
 export interface ReplicaAddress {
-  /** With its scheme. */
+  /** The store's address, with its scheme. */
   endpoint: string;
   region: string;
   bucket: string;
@@ -18,9 +18,9 @@ export interface ReplicaAddress {
 }
 
 export interface Inventory {
-  /** Litestream's. */
+  /** Litestream's own files. */
   files: LtxFile[];
-  /** The keeper's empty objects, each of which has the moment of one transaction. */
+  /** The keeper's empty objects, each of which records the time of one transaction. */
   beginnings: LtxFile[];
 }
 
@@ -32,7 +32,7 @@ const UPLOAD_MS = 600_000;
 const MOMENT_HEADER = "x-amz-meta-litestream-timestamp";
 /** Where an LTX file's header has its time, in milliseconds. */
 const MOMENT_OFFSET = 32;
-/** Litestream reads no level above that of its snapshots. */
+/** The keeper's objects are stored at this level, since Litestream reads none above that of its snapshots. */
 const BEGINNINGS_LEVEL = 0xffff;
 
 interface Payload {
@@ -54,7 +54,7 @@ export class Replica {
     this.#address = address;
   }
 
-  /** A bucket that does not exist has no files. */
+  /** Lists the replica's files. A bucket that does not exist has none. */
   async list(): Promise<LtxFile[]> {
     return (await this.inventory()).files;
   }
@@ -67,7 +67,7 @@ export class Replica {
       const page = await this.#send("GET", `?${query.toString()}`, {}, "NoSuchBucket");
       for (const [, level = "", name = ""] of page.text.matchAll(/<Key>[^<]*\/([0-9a-f]{4})\/([^</]+)<\/Key>/g))
         files.push(...parseName(parseInt(level, 16), name));
-      // Below a prefix of two folders, SeaweedFS 4.09 gives a token that leads to an empty page.
+      // This pages by key: below a prefix of two folders, SeaweedFS 4.09's token leads to an empty page.
       const keys = page.text.includes("<IsTruncated>true<") ? [...page.text.matchAll(/<Key>([^<]+)</g)] : [];
       next = keys.at(-1)?.[1];
     }
@@ -88,7 +88,7 @@ export class Replica {
     await this.#send("PUT", this.#keyOf(file), { body, headers: await momentHeaderOf(body) });
   }
 
-  /** Keeps the moment of the level 0 file at `path`, for when that file has expired. */
+  /** Records the time of the level 0 file at `path`, so that it is known after that file has expired. */
   async noteBeginning(transaction: LtxFile, path: string): Promise<void> {
     const headers = await momentHeaderOf(await openAsBlob(path));
     await this.#send("PUT", this.#keyOf({ ...transaction, level: BEGINNINGS_LEVEL }), { headers, ms: ANSWER_MS });
@@ -125,7 +125,7 @@ export class Replica {
         );
       });
     const { response, text } = answer;
-    // The rest of a refusal can quote the access key. A copy that fails late has status 200.
+    // Only the code is shown, since the rest can quote the access key. A copy that fails late has status 200.
     const code = /<Code>(\w+)</.exec(text)?.[1];
     if (code === undefined ? response.ok : code === tolerated) return { headers: response.headers, text };
     throw new StoreError(`The store at ${endpoint} refuses bucket ${bucket} (${code ?? `HTTP ${response.status}`}).`);

@@ -9,7 +9,7 @@ import { causeOf, check, close } from "./watch.ts";
 const CHECK_MS = 10_000;
 const RETRY_MS = 2000;
 const LOOK_MS = 200;
-/** For the steps between the keeper's start and Litestream's. */
+/** How long to wait for Litestream to start, since other init containers run before it. */
 const DAEMON_START_MS = 30_000;
 
 const pause = (ms: number, signal: AbortSignal): Promise<void> =>
@@ -19,7 +19,7 @@ export function holdOf(error: unknown): Cause {
   return error instanceof Held ? error.hold : causeOf(error, "DatabaseUnusable");
 }
 
-/** Tries until FACE may start, and says in the ledger why it may not. Undefined if the pod is stopped first. */
+/** Retries until FACE may start, and notes in the ledger why not. It gives undefined if the pod stops first. */
 export async function admit(
   { settings, ledger }: Pick<Keeper, "settings" | "ledger">,
   open: () => Keeper,
@@ -55,7 +55,7 @@ export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal
     if (change.lag && change.lag.reason !== place.lag?.reason)
       log("warn", change.lag.message, { reason: change.lag.reason });
     place = { ...place, ...change, hasData: true, txid: Math.max(place.txid, local.read()?.txid ?? 0) };
-    // A pod that has been replaced, as on a node that was cut off, has no more say.
+    // A pod that has been replaced, as on a node that was cut off, no longer writes the ledger.
     await keeper.ledger
       .update((ledger) =>
         (ledger.places[settings.placeId]?.run ?? settings.run) === settings.run
@@ -69,7 +69,7 @@ export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal
   while (!local.exists && !stopped.aborted) await pause(LOOK_MS, stopped);
   if (!local.exists) return;
   if (local.read()?.id !== place.file) {
-    // Its mark is left as it is, so that the next pod does not take it for the newest state.
+    // The file's mark is left as it is, so that the next pod does not take the file for the newest state.
     const message = "The files on the volume were replaced under the running pod. Delete the pod.";
     return record({ lag: { reason: "DatabaseSwapped", message } });
   }
@@ -77,16 +77,16 @@ export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal
   await record({ closed: false });
 
   const copying = copy && { ...keeper, copy };
-  const patience = Date.now() + DAEMON_START_MS;
-  while (copy && !copy.litestream.hasDaemonStarted && Date.now() < patience && !stopped.aborted)
+  const deadline = Date.now() + DAEMON_START_MS;
+  while (copy && !copy.litestream.hasDaemonStarted && Date.now() < deadline && !stopped.aborted)
     await pause(LOOK_MS, stopped);
-  for (let doubts = 0; !stopped.aborted;) {
+  for (let failures = 0; !stopped.aborted;) {
     const lag = await (copying &&
       check(copying, (damage) => record({ lag: damage })).catch((error: unknown) => causeOf(error, "ReplicaBroken")));
-    // One failure may be chance, or a Litestream that is just stopping.
-    doubts = lag ? doubts + 1 : 0;
-    if (doubts !== 1) await record({ lag });
-    await pause(doubts > 0 ? RETRY_MS : CHECK_MS, stopped);
+    // A single failure is not reported: it may be chance, or Litestream may just be stopping.
+    failures = lag ? failures + 1 : 0;
+    if (failures !== 1) await record({ lag });
+    await pause(failures > 0 ? RETRY_MS : CHECK_MS, stopped);
   }
 
   // FACE may still be writing, if the grace period ran out or the keeper alone is being stopped.

@@ -12,7 +12,7 @@ export interface Settings {
   database: string;
   placeId: string;
   volume: DatabaseVolume;
-  /** Undefined without an object store. */
+  /** It is undefined without an object store. */
   store?: { endpoint: string; bucket: string; tls: boolean };
   restoreFrom?: { bucket: string; timestamp?: string };
   /** Fingerprints of the envelope keys that FACE will have; empty if they are not known. */

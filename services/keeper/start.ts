@@ -17,7 +17,7 @@ export interface Keeper {
   settings: Settings;
   ledger: LedgerStore;
   local: LocalDatabase;
-  /** Undefined without an object store. */
+  /** It is undefined without an object store. */
   copy?: { litestream: Litestream; replica: Replica };
 }
 
@@ -76,17 +76,17 @@ export async function start(keeper: Keeper): Promise<Place> {
   return place;
 }
 
-/** What `start` would refuse, asked while the pod that serves still has the volume. It changes nothing. */
+/** Throws what `start` would throw, and changes nothing. It runs while the serving pod still has the volume. */
 export async function rehearse(keeper: Keeper): Promise<void> {
   const { settings, copy } = keeper;
   const { ledger, hasServed } = await keeper.ledger.read();
   const { placeId, volume } = settings;
   const replica = chainOf((await copy?.replica.list()) ?? []);
   const place = ledger.places[placeId];
-  // The file cannot be seen from here, so it is taken to be where the ledger left it.
+  // The trial cannot see the file, so it assumes that the file is where the ledger says.
   const isKept = place?.hasData && place.volume === volume && volume !== "emptyDir";
   const local = isKept ? { id: place.file, txid: Infinity } : undefined;
-  // The pod that serves will send the rest as it stops, unless it is failing to already.
+  // The serving pod will replicate the rest as it stops, unless its replica is behind already.
   if (place && ledger.current === placeId) place.closed ||= !place.lag;
   const decision = decide({ settings, ledger, hasServed, local, replica });
   if (decision.hold) throw new Held(decision.hold);
@@ -94,8 +94,8 @@ export async function rehearse(keeper: Keeper): Promise<void> {
 }
 
 /**
- * Litestream numbers on from the replica's level 0. If that has expired, it would begin again at 1, and every later
- * restore would prefer the old files for their higher numbers.
+ * Litestream continues the numbering of the replica's level 0. If that level has expired, it would begin again at 1,
+ * and every later restore would prefer the old files for their higher numbers.
  */
 async function alignLevelZero(replica: Replica, files: readonly LtxFile[]): Promise<void> {
   const newest = newestOf(files);

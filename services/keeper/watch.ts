@@ -17,7 +17,7 @@ export function causeOf(error: unknown, otherwise: string): Cause {
     : { reason: otherwise, message: messageOf(error) };
 }
 
-/** Undefined when a restore would now give every row. `onDamage` is told before a repair begins. */
+/** Gives undefined if a restore would now give every row. `onDamage` is called before a repair begins. */
 export async function check(keeper: Copying, onDamage: (damage: Cause) => Promise<void>): Promise<Cause | undefined> {
   const { local, copy } = keeper;
   const { litestream, replica } = copy;
@@ -34,7 +34,7 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
     const message = `Bucket ${bucket} has transactions that this database has not written. Stop whatever else writes to it, and move its objects away.`;
     return { reason: "ReplicaForeign", message };
   }
-  // Litestream sends only what follows the replica's level 0, and never finds out if it has that file no more.
+  // Litestream sends only what follows the replica's level 0, and never notices if its own next file is gone.
   const sent = newestOf(files.filter(({ level }) => level === 0));
   const isStuck = sent < newestOf(localFiles) && !localFiles.some(({ min }) => min === sent + 1);
   if (sync.txid === undefined && !isStuck) {

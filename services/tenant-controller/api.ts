@@ -19,5 +19,5 @@ export interface EnsureReadyResponse {
   target: string;
 }
 
-/** Carries ROUTER_TOKEN. */
+/** The header that carries ROUTER_TOKEN. */
 export const TOKEN_HEADER = "x-router-token";

@@ -1,4 +1,4 @@
-/** What the controller and a router both stand on: a log, metrics, telemetry, health, and the watched tenants. */
+/** What the controller and a router both need: a log, metrics, telemetry, health, and the watched tenants. */
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { KubeClient, type Connection } from "../../lib/kube/client.ts";
 import type { LiveDeployment } from "../../lib/kube/rollout.ts";
@@ -47,7 +47,7 @@ export function buildServiceContext(service: string, settings: SharedSettings, c
     registry,
     telemetry,
     async open(listen, checks) {
-      // Neither probe asks another program: its outage would take away the pods that can still serve.
+      // Neither probe asks another program, whose outage would then remove pods that can still serve.
       await serveHealth({ host, port: healthPort, isLive: () => true, isReady: () => isReady, registry, checks });
       await deployments.start();
       await listen();

@@ -1,4 +1,4 @@
-/** The tenants, as their Deployments tell of them. The cluster is the only store, for the controller and the routers. */
+/** The tenants, as read from their Deployments. The controller and the routers have no other store. */
 import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import type { LiveDeployment } from "../../lib/kube/rollout.ts";
@@ -55,13 +55,13 @@ export class Directory {
     return [...this.#listings.values()];
   }
 
-  /** Gives the function that ends the listening. */
+  /** Adds a listener, and gives the function that removes it. */
   onChange(listener: (id: string) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
-  /** Takes in a Deployment that was just read or written. Undefined unless it is the tenant's. */
+  /** Caches a Deployment that was just read or written. It gives undefined unless that is the tenant's. */
   note(id: string, deployment: LiveDeployment | undefined): Listing | undefined {
     const listing = this.#listingOf(id, deployment);
     if (listing) this.#deployments.note(listing.deployment);
@@ -70,7 +70,7 @@ export class Directory {
 
   /**
    * Writes the fields that `decide` gives, but only onto the Deployment that it saw: after a conflict it decides again.
-   * So a sweep never scales down a tenant that a router has just marked. Undefined if the tenant is gone.
+   * So a sweep never scales down a tenant that a router has just marked. It gives undefined if the tenant is gone.
    */
   async change(id: string, decide: (listing: Listing) => Fields | undefined): Promise<Listing | undefined> {
     const { collection } = this.#deployments;

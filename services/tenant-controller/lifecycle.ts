@@ -34,7 +34,7 @@ export class Lifecycle {
     this.#parts = parts;
   }
 
-  /** Gives the tenant's target once its pod is ready. When `signal` fires it says why not; the pod goes on starting. */
+  /** Gives the tenant's target once its pod is ready. If `signal` fires first it throws, and the pod still starts. */
   async ensureReady(id: string, signal: AbortSignal): Promise<string> {
     const { directory, settings } = this.#parts;
     const call = { id };
@@ -80,7 +80,7 @@ export class Lifecycle {
   async removeIfIdle(id: string): Promise<void> {
     const { store, settings } = this.#parts;
     await this.#turns.take(id, async () => {
-      // Even for one that sleeps, this write proves that what was judged is current.
+      // The write is made even for a sleeping tenant, since its precondition proves that the listing is current.
       const slept = await this.#scaleDown(id, (listing) => this.#isIdle(listing, settings.removeAfterMs));
       if (!slept) return;
       await store.remove(slept);
@@ -88,7 +88,7 @@ export class Lifecycle {
     });
   }
 
-  /** Undefined if the tenant was deleted a moment ago, and the directory has yet to hear of it. */
+  /** Creates or wakes a tenant. It gives undefined if the tenant was deleted before the directory heard of it. */
   async #raise(id: string): Promise<Listing | undefined> {
     const { directory, store, settings } = this.#parts;
     const before = directory.get(id);
@@ -103,7 +103,7 @@ export class Lifecycle {
     return listing;
   }
 
-  /** Gives the tenant if it was due. One with no readable time counts as seen now, so that it is due in its turn. */
+  /** Scales a tenant to zero if it is due, and then gives it. A missing `last-seen-at` is set to now. */
   async #scaleDown(id: string, isDue: (listing: Listing) => boolean): Promise<Listing | undefined> {
     const { directory } = this.#parts;
     let written: Fields | undefined;
@@ -114,7 +114,7 @@ export class Lifecycle {
     return written === SCALE_TO_ZERO ? listing : undefined;
   }
 
-  /** A call is not recorded if another was shortly before, so the last one may be that much later than `lastSeen`. */
+  /** Calls are recorded at most once in `lastSeenMs`, so the last call may be that much later than `lastSeen`. */
   #isIdle({ id, lastSeen = Infinity }: Listing, forMs: number): boolean {
     const { directory, settings } = this.#parts;
     const isAwaited = [...this.#waiting].some((call) => call.id === id);

@@ -49,14 +49,14 @@ export class Store {
     });
   }
 
-  /** Gives the anchor a tenant that something else has made. */
+  /** Makes the anchor the owner of a tenant that something else has created. */
   async adopt({ id, deployment }: Listing): Promise<void> {
     if (deployment.metadata.ownerReferences?.some(({ name }) => name === NAMES.anchor)) return;
     const reference = await this.#anchor();
     await this.#directory.change(id, (current) => adoptionOf(current.deployment, reference));
   }
 
-  /** What brings a tenant's pod up to the present settings; undefined if it has them. */
+  /** The fields that bring a tenant's pod up to the current settings, or undefined if it has them. */
   templateUpdate(listing: Listing): Fields | undefined {
     const { metadata, spec } = this.#build(listing).spec.template;
     const { template, selector } = listing.deployment.spec;
@@ -94,7 +94,7 @@ export class Store {
     return rollout.state === "complete" ? "" : rollout.message;
   }
 
-  /** Undefined if anything that is not this tenant's has the name. */
+  /** Creates the tenant's Deployment. It gives undefined if another object has the name. */
   async #claim(tenant: model.Tenant): Promise<Listing | undefined> {
     const name = model.tenantName(tenant.short);
     const service = await this.#client.get(this.#services, name);
@@ -109,13 +109,13 @@ export class Store {
       .create(this.#deployments, { ...wanted, metadata: { ...wanted.metadata, annotations, ownerReferences } })
       .catch((error: unknown) => {
         if (!hasStatus(error, 409)) throw error;
-        // It may be this tenant's own, from a write whose answer was lost.
+        // The Deployment may be this tenant's own, from a write whose answer was lost.
         return this.#client.get(this.#deployments, name);
       });
     return this.#directory.note(tenant.id, live as LiveDeployment | undefined);
   }
 
-  /** Read afresh, so that no tenant starts while the runtime is being deleted. */
+  /** The anchor is read afresh, so that no tenant starts while the runtime is being deleted. */
   async #anchor(): Promise<{ uid: string }> {
     return referenceTo(await this.#client.get({ ...CONFIG_MAPS, namespace: this.#settings.namespace }, NAMES.anchor));
   }

@@ -13,7 +13,7 @@ export class Activity {
   readonly #intervalMs: number;
   readonly #log: Log;
   readonly #writing = new SharedWork<unknown>();
-  /** By tenant, how many calls are open. */
+  /** The number of open calls, by tenant. */
   readonly #open = new Map<string, number>();
   /** The tenants whose last write failed, and when to try again. */
   readonly #retryAt = new Map<string, number>();
@@ -29,8 +29,8 @@ export class Activity {
   }
 
   /**
-   * Whether a call may go ahead without waiting for `record`. No sweep acts on a time that is less than two intervals
-   * old, so a younger one is renewed behind the call. An older one is renewed first, or a sweep could cut the call off.
+   * Whether a call may go ahead without waiting for `record`. No sweep acts on a time less than two intervals old, so a
+   * younger one is renewed in the background. An older one is renewed first, or a sweep could cut the call off.
    */
   admits(listing: Listing): boolean {
     const age = this.#ageOf(listing);
@@ -68,7 +68,7 @@ export class Activity {
     const left = (this.#open.get(id) ?? 0) - 1;
     if (left > 0) return void this.#open.set(id, left);
     this.#open.delete(id);
-    // A long call may end up to a tick after the interval has run out.
+    // The timer runs only now and then, so a long call may end with a record that is due.
     void this.record(id);
   }
 

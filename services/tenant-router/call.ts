@@ -10,12 +10,12 @@ const statusHeaders = (code: status, message: string): http2.OutgoingHttpHeaders
   "grpc-message": encodeURI(message),
 });
 
-/** A connection has ids up to 2^31, which a busy tenant uses up in days. It is closed before, and another is opened. */
+/** Stream ids end at 2^31, which a busy tenant reaches in days. Past this id the connection is replaced. */
 const LAST_STREAM_ID = 2_000_000_000;
 
 const LOST = "The connection to the tenant's pod was lost.";
 
-/** A stream that fails also closes, and that is where it is dealt with. */
+/** An error listener that does nothing: a stream that fails also closes, and `close` is handled. */
 export const ignore = (): void => undefined;
 
 /** Passes bytes on with backpressure, and leaves the ending to its caller. It is cheaper than `Readable.pipe`. */
@@ -29,7 +29,7 @@ function pipe(from: http2.Http2Stream, to: http2.Http2Stream): void {
 }
 
 export class Call {
-  /** How it ended. Until something else is known, the caller went away. */
+  /** The call's gRPC status. It stays CANCELLED, as when the caller goes away, until another is known. */
   code: number = status.CANCELLED;
   readonly #caller: http2.ServerHttp2Stream;
   #pod: http2.ClientHttp2Stream | undefined;

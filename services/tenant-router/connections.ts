@@ -15,14 +15,14 @@ type Service = KubeObject & { spec: { clusterIPs?: string[] } };
 export interface ConnectionParts {
   client: Pick<KubeClient, "get">;
   settings: Pick<RouterSettings, "namespace" | "dnsSuffix" | "tenantPort">;
-  /** The system's resolver by default. */
+  /** The default is the system's resolver. */
   lookup?: LookupFunction;
 }
 
 const CONNECT_MS = 3000;
 /** gRPC servers hang up on frequent HTTP/2 pings, so TCP finds a dead peer instead. */
 export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 };
-/** In MB. Node's default of 10 resets streams when a few hundred readers are slow. */
+/** A session's memory limit in MB. Node's default of 10 resets streams when a few hundred readers are slow. */
 export const SESSION_MEMORY = 64;
 
 export class Connections {
@@ -44,7 +44,7 @@ export class Connections {
     return this.get(listing.id) ?? this.#dialling.join(listing.id, () => this.#dial(listing));
   }
 
-  /** Calls that are under way go on. */
+  /** Closes a tenant's connection, after the calls under way have ended. */
   retire(id: string): void {
     this.#sessions.get(id)?.close();
   }

@@ -6,7 +6,7 @@ import type { RouterSettings } from "../../model/tenant-runtime/variables.ts";
 import { LIFECYCLE, TOKEN_HEADER } from "../tenant-controller/api.ts";
 import { SharedWork } from "./shared-work.ts";
 
-/** The controller gives up first, and says why. */
+/** The router waits this much longer than the controller, so that the controller gives up first and says why. */
 const GRACE_MS = 3000;
 
 export class Controller {
@@ -19,7 +19,7 @@ export class Controller {
     this.#settings = settings;
   }
 
-  /** The controller's own words name images and pods, so they go to the log as the cause, and not to the caller. */
+  /** The controller's errors name images and pods, so they go to the log as the cause, and not to the caller. */
   async wake(tenantId: string, traceHeaders?: Record<string, string>): Promise<void> {
     const timeoutMs = this.#settings.wakeTimeoutMs + GRACE_MS;
     try {
@@ -33,7 +33,7 @@ export class Controller {
     }
   }
 
-  /** It checks the token before the argument, so a call that names no tenant tries the token and wakes nothing. */
+  /** The controller checks the token first, so a call that names no tenant tests the token and wakes nothing. */
   acceptsUs(): Promise<boolean> {
     return this.#ensureReady("", GRACE_MS).then(
       () => false,

@@ -1,7 +1,7 @@
 /** The headers of a call, on their way to the tenant's pod and back. */
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
 
-/** The pod believes the claims, so they come from identity alone. It has no use for the token. */
+/** The pod trusts these claims, so only identity may set them. The token is dropped too: the pod needs none. */
 const DROPPED = new Set([
   ...["x-tenant-id", "x-org-id", "x-user-id", "x-roles"],
   ...["authorization", ":authority", ":scheme", "host"],
@@ -10,10 +10,10 @@ const DROPPED = new Set([
 const UNIT_MS: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
 const MAX_AMOUNT = 99_999_999;
 
-/** Names and values in turn. Unlike parsed headers, it keeps the values of a repeated name apart. */
+/** Header names and values in turn. Unlike parsed headers, this keeps the values of a repeated name apart. */
 type Raw = readonly string[];
 
-/** `own` are the router's headers, which take the place of the caller's. */
+/** `added` are the router's headers, which replace the caller's of the same names. */
 export function headersForTenant(raw: Raw, added: Readonly<Record<string, string>>): Raw {
   const headers: string[] = [];
   for (let index = 0; index < raw.length; index += 2) {

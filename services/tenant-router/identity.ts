@@ -5,7 +5,7 @@ import { defineService, StatusError } from "../../lib/grpc/service.ts";
 import { parseTenantId } from "../../model/tenant-runtime/tenant.ts";
 import { SharedWork } from "./shared-work.ts";
 
-/** Only the fields that the router reads. */
+/** This definition has only the fields that the router reads. */
 const AUTH = defineService<"VerifyJWT" | "VerifyAPIKey">(
   `syntax = "proto3";
   package identity.v1;
@@ -27,27 +27,27 @@ interface Verified {
 
 export interface Claims {
   tenant: string;
-  /** What the tenant's pod is told. */
+  /** The headers that the tenant's pod gets. */
   headers: Record<string, string>;
-  /** When identity was asked for them. */
+  /** When identity was asked for the claims. */
   askedAt: number;
-  /** Until when they stand without asking again. */
+  /** When the cached claims expire. */
   until: number;
 }
 
-/** How long a verdict stands, for new calls and for open ones. */
+/** How long verified claims are cached, for new calls and for open ones. */
 export const REMEMBER_MS = 30_000;
 const MAX_REMEMBERED = 10_000;
 const TIMEOUT_MS = 5000;
 
 const ROLES = [undefined, "owner", "member"];
-/** Any other status is identity's own trouble, and says nothing of the token. */
+/** These statuses reject the token. Any other is a failure of identity, and says nothing of the token. */
 const REJECTIONS = [status.UNAUTHENTICATED, status.PERMISSION_DENIED, status.INVALID_ARGUMENT, status.NOT_FOUND];
 
 export class Identity {
   readonly #client: Pick<UnaryClient, "call">;
   readonly #now: () => number;
-  /** Oldest first. */
+  /** The cached claims by `authorization` header, oldest first. */
   readonly #remembered = new Map<string, Claims>();
   readonly #asking = new SharedWork<Claims>();
 
@@ -62,7 +62,7 @@ export class Identity {
     return claims && claims.until > this.#now() ? claims : undefined;
   }
 
-  /** Always asks. Its errors never repeat identity's words, which might quote the token. */
+  /** Asks identity, bypassing the cache. Its errors never repeat identity's text, which might quote the token. */
   verify(authorization: string): Promise<Claims> {
     return this.#asking.join(authorization, async () => {
       const claims = await this.#ask(authorization).catch((error: unknown) => {

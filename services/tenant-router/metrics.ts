@@ -4,7 +4,7 @@ import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 /** No label names a tenant or a method: the first has no bound, and the caller chooses the second. */
 export class RouterMetrics {
   #open = 0;
-  /** By status. Plain numbers, read at a scrape, since this is on the path of every call. */
+  /** Ended calls are counted by status in plain numbers, read at a scrape, since every call passes here. */
   readonly #ended = Array.from({ length: status.UNAUTHENTICATED + 1 }, () => 0);
   readonly #waits: Histogram;
 

@@ -6,7 +6,7 @@ import type { Log } from "../../lib/process/log.ts";
 import type { Call } from "./call.ts";
 import { REMEMBER_MS, type Claims, type Identity } from "./identity.ts";
 
-/** While identity gives no answer, a call lasts until its last verdict is this old. */
+/** While identity gives no answer, a call lasts until its last verification is this old. */
 export const UNCONFIRMED_MS = 60_000;
 const CHECK_EVERY_MS = 1000;
 
@@ -44,12 +44,12 @@ export class OpenCalls {
     clearInterval(this.#timer);
   }
 
-  /** The calls of one token share one question. */
+  /** Verifies a call's token again. The calls of one token share one request to identity. */
   async #check(call: Call, pass: Pass): Promise<void> {
     try {
       const claims =
         this.#identity.readBinding(pass.authorization) ?? (await this.#identity.verify(pass.authorization));
-      // The pod goes on believing what it was told when the call began.
+      // Changed claims end the call, since the pod still trusts those that it got at the start.
       if (!isDeepStrictEqual(claims.headers, pass.claims.headers))
         throw new StatusError(status.UNAUTHENTICATED, "The token's claims have changed. Call again.");
       pass.claims = claims;

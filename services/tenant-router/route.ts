@@ -24,7 +24,7 @@ export interface RouteParts {
   telemetry?: Telemetry;
 }
 
-interface Way {
+interface Target {
   claims: Claims;
   session: http2.ClientHttp2Session;
 }
@@ -58,7 +58,7 @@ export function route(
     log("debug", "call", { method, tenant, code });
   });
 
-  const send = ({ claims, session }: Way, timeout?: object): void => {
+  const send = ({ claims, session }: Target, timeout?: object): void => {
     activity.opened((tenant = claims.tenant));
     const headers = (trace ?? timeout) ? { ...claims.headers, ...trace?.headers, ...timeout } : claims.headers;
     try {
@@ -71,7 +71,7 @@ export function route(
     }
   };
 
-  // A known token and a connected tenant: nothing is awaited.
+  // This is the fast path: with a cached token and a connected tenant, nothing is awaited.
   const claims = identity.readBinding(authorization);
   const session = claims && tenants.warm(claims.tenant);
   if (claims && session) {
@@ -89,16 +89,16 @@ export function route(
   };
   const timer = setTimeout(giveUp, Math.min(timeoutMs ?? Infinity, MAX_TIMER_MS));
   stream.once("close", giveUp);
-  findWay(parts, call, authorization, over.signal, trace?.headers)
+  findTarget(parts, call, authorization, over.signal, trace?.headers)
     .finally(() => {
       clearTimeout(timer);
       stream.off("close", giveUp);
       metrics.waited(performance.now() - started);
     })
     .then(
-      (way) => {
+      (target) => {
         const leftMs = timeoutMs === undefined ? undefined : timeoutMs - (performance.now() - started);
-        if (!call.isOver) send(way, leftMs === undefined ? undefined : { "grpc-timeout": formatTimeout(leftMs) });
+        if (!call.isOver) send(target, leftMs === undefined ? undefined : { "grpc-timeout": formatTimeout(leftMs) });
       },
       (error: unknown) => {
         if (!over.signal.aborted) refuse(call, error, log);
@@ -106,20 +106,20 @@ export function route(
     );
 }
 
-async function findWay(
+async function findTarget(
   { identity, openCalls, controller, tenants }: RouteParts,
   call: Call,
   authorization: string,
   signal: AbortSignal,
   traceHeaders?: Record<string, string>,
-): Promise<Way> {
-  const recalled = identity.readBinding(authorization);
-  const claims = recalled ?? (await identity.verify(authorization));
-  // A wake can take longer than a verdict stands.
+): Promise<Target> {
+  const cached = identity.readBinding(authorization);
+  const claims = cached ?? (await identity.verify(authorization));
+  // The token is checked from here on, since a wake can take longer than claims are cached.
   openCalls.add(call, authorization, claims);
   const wake = async (): Promise<void> => {
-    // Memory is no ground for a wake: a token that was just revoked, or an outage of identity, must start nothing.
-    if (recalled) await identity.verify(authorization);
+    // Cached claims are verified again, so that a revoked token or an outage of identity wakes no tenant.
+    if (cached) await identity.verify(authorization);
     await controller.wake(claims.tenant, traceHeaders);
   };
   return { claims, session: await tenants.reach(claims.tenant, wake, signal) };

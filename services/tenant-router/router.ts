@@ -18,14 +18,14 @@ export type RouterParts = Pick<ServiceContext, "directory" | "log" | "registry" 
   Omit<ConnectionParts, "settings">;
 
 export interface Router {
-  /** Gives the port. */
+  /** Starts listening, and gives the port. */
   listen: () => Promise<number>;
   reachesDependencies: () => Promise<boolean>;
   /** Tells callers to go elsewhere, and waits for their open calls; those that outlast `limitMs` are cut. */
   drain: (limitMs: number) => Promise<void>;
 }
 
-/** For each connection. A client with more calls queues them. */
+/** The most concurrent calls on one connection. A client with more calls queues them. */
 const MAX_STREAMS = 1000;
 
 export function createRouter(settings: RouterSettings, dependencies: RouterParts): Router {

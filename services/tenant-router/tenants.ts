@@ -1,4 +1,4 @@
-/** Finds the way to a tenant's pod. */
+/** Gets a connection to a tenant's pod, and wakes the tenant if it has to. */
 import type { ClientHttp2Session } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
@@ -15,7 +15,7 @@ export interface TenantParts {
 
 /** After a pod is ready, the watch, DNS and the Service's rules each need a moment to follow. */
 const RETRY_DELAYS_MS = [25, 50, 100, 200, 400, 800, 1000, 1000, 1000, 1000, 2000, 2000, 2000, 2000];
-/** By this attempt it is no longer that moment: the Service may be missing, which the controller repairs. */
+/** At this attempt the controller is asked again, since the Service may be missing and it repairs that. */
 const REPAIR_AT = 5;
 
 export class Tenants {
@@ -36,7 +36,7 @@ export class Tenants {
     return session && listing?.isAwake && activity.admits(listing) ? session : undefined;
   }
 
-  /** It needs `wake` only for a tenant that is not awake, so the others are served while the controller is down. */
+  /** It calls `wake` only for a tenant that is not awake, so the others are served while the controller is down. */
   async reach(id: string, wake: () => Promise<void>, signal: AbortSignal): Promise<ClientHttp2Session> {
     const { directory, activity, connections } = this.#parts;
     let cause: unknown;

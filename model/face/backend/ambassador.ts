@@ -12,15 +12,15 @@ import type { WorkloadSpec } from "../specs.ts";
 const HEALTH_PORT = 8444;
 
 /**
- * A Service with no other pod still routes to one that is stopping. Refused there, a connection waits in the sleeve's
- * sidecar for the next pod; once taken, it would fail when FACE has closed its port.
+ * A preStop hook that closes the port, since a Service with no other pod still routes to one that is stopping. A
+ * refused connection waits in the sleeve's sidecar for the next pod, but an accepted one fails when FACE stops.
  */
 const STOP_LISTENING = { preStop: { exec: { command: ["node", "--eval", "process.kill(1, 'SIGUSR2')"] } } };
 
 export interface Route {
   mode: "terminate" | "originate" | "bridge";
   listenPort: number;
-  /** The pod's own address by default. */
+  /** The default is the pod's own address. */
   upstreamHost?: string;
   upstreamPort: number;
 }
@@ -34,7 +34,7 @@ export const NO_SIDECAR: Sidecar = { containers: [], volumes: [] };
 
 type WithAmbassador = Pick<WorkloadSpec, "ambassador">;
 
-/** Undefined without an ambassador. */
+/** The ambassador's mTLS port, or undefined if the workload has no ambassador. */
 export function meshPortOf({ ambassador }: WithAmbassador): number | undefined {
   return ambassador?.enabled ? (ambassador.listenPort ?? PORTS.mesh) : undefined;
 }

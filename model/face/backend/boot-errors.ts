@@ -1,4 +1,4 @@
-/** What `facectl doctor` needs to know of FACE: the servers that it dials, and the words with which its boot fails. */
+/** What `facectl doctor` needs to know of FACE: the servers that it connects to, and its boot errors. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import type { BootError, Server } from "../../plan/types.ts";
 import { literalOf } from "../../pod/env.ts";
@@ -23,7 +23,7 @@ const EARLIER_BUILD = "Use an image of the build that reads CORE_* names and has
 const PUT_KEY_BACK = "Put the original back with facectl up --refresh, or from your copy. Never make a new one.";
 const CHECK_STORE = "Check that the store is up, that its buckets exist, and the keys in its Secret.";
 
-/** The first that matches wins, since FACE wraps a precise error in a general one. */
+/** The first pattern that matches wins, since FACE wraps a precise error in a general one. */
 const ERRORS: [pattern: RegExp, cause: string, fix: string][] = [
   [
     /\bTIDE_ENVELOPE_KEK\b/,

@@ -10,7 +10,7 @@ import type { Workload } from "./workload.ts";
 
 const HELPER_RESOURCES = sized(["10m", "64Mi"], ["1", "512Mi"]);
 
-/** For the ambassador to close its port before FACE does. */
+/** How long FACE's stop is delayed, so that the ambassador closes its port first. */
 const HAND_OVER_SECONDS = 2;
 
 /** FACE's manual counts readiness failures at this period. */
@@ -77,7 +77,7 @@ function buildDatabaseSteps(workload: Workload, env: V1EnvVar[], { data }: Backe
   ];
 }
 
-/** The two probes that end a release's downtime run every second, and allow as long as the manual's slower ones. */
+/** The startup and readiness probes run every second, to cut downtime. Their time limits are the manual's. */
 function buildProbes({ role, spec: { probes } }: Workload): Partial<V1Container> {
   if (probes.disabled) return {};
   const probe = (path: string, periodSeconds: number, failureThreshold: number): V1Probe => ({

@@ -4,7 +4,7 @@ import { digestOf } from "../../values/digest.ts";
 import { adminSecretName, INFERENCE_URL_VARIABLE, PATHS, PORTS, RESERVED_VARIABLES, SECRETS } from "../contract.ts";
 import type { Workload } from "./workload.ts";
 
-/** The operator's variables, then the user's, then the reserved three. */
+/** Merges the operator's variables, then the user's, then `RESERVED_VARIABLES`. A later one wins. */
 export function buildBackendEnv(workload: Workload): V1EnvVar[] {
   const { role, spec, name, tenant, namespaceFacts } = workload;
   return mergeEnv(

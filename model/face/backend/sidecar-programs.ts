@@ -1,7 +1,7 @@
 /**
- * How this project's own sidecars reach the backends' pods. Pulumi keeps each current bundle in a ConfigMap, its
- * source, and the operator copies that to one which is named after its content. So the operator's own bundle holds
- * neither, and an edit to one of the programs restarts no other.
+ * How this project's own sidecars reach the backends' pods. Pulumi keeps each bundle in a source ConfigMap, and the
+ * operator copies that to a ConfigMap named after its content. So the operator's own bundle holds no sidecar, and an
+ * edit to one of the programs restarts no other.
  */
 import type { Manifest } from "../../kube/manifest.ts";
 import { APP_LABEL } from "../../kube/objects.ts";
@@ -28,7 +28,7 @@ export function sourceNameOf(sidecar: SidecarName): string {
   return `face-${sidecar}`;
 }
 
-/** A copy for a workload that Pulumi applies itself. */
+/** Builds a sidecar's ConfigMap and mounts for a workload that Pulumi applies itself. */
 export function deliverSidecar(
   sidecar: SidecarName,
   { name, namespace, nodeImage = DEFAULT_NODE_IMAGE }: { name: string; namespace: string; nodeImage?: string },
@@ -44,7 +44,7 @@ export function buildSource(sidecar: SidecarName, namespace: string, nodeImage: 
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { ...(data as object), nodeImage } };
 }
 
-/** The copies that the operator makes of a namespace's sources. */
+/** The copies that the operator makes of the sidecars' source ConfigMaps in a namespace. */
 export function programsFrom(configMap: (name: string) => Manifest | undefined): SidecarPrograms {
   return Object.fromEntries(SIDECARS.map((sidecar) => [sidecar, copyOf(configMap(sourceNameOf(sidecar)))]));
 }

@@ -14,12 +14,12 @@ import { resolveRunner, type NamespaceFacts } from "./workload.ts";
 export function buildStaticRunner(
   spec: FaceInstanceSpec,
   controlPlane: ControlPlane,
-  around: NamespaceFacts,
+  facts: NamespaceFacts,
 ): Manifest[] {
   const instance = buildResource(FACE_INSTANCE, { name: NAMES.staticRunner }, spec);
-  const workload = resolveRunner(instance, controlPlane, around, NAMES.staticRunner);
+  const workload = resolveRunner(instance, controlPlane, facts, NAMES.staticRunner);
   const { name, namespace } = workload;
-  const programs = [needsOwnAmbassador(spec) ? around.ambassador : undefined, around.keeper];
+  const programs = [needsOwnAmbassador(spec) ? facts.ambassador : undefined, facts.keeper];
   return [
     ...programs.flatMap((program) => program?.configMap ?? []),
     ...buildAccess(name, namespace, [

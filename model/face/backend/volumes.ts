@@ -1,4 +1,4 @@
-/** The backend's volumes, and the two init containers that hand them to its user. */
+/** The backend's volumes, and the two init containers that make its user their owner. */
 import type { V1Container, V1EnvVar, V1PodSecurityContext, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { confined, runAs, runAsVolumeOwner } from "../../pod/hardening.ts";
 import { BACKEND_UID, PATHS } from "../contract.ts";
@@ -9,7 +9,7 @@ import type { Workload } from "./workload.ts";
 export interface BackendVolumes {
   volumes: V1Volume[];
   mounts: V1VolumeMount[];
-  /** The one of `mounts` that has the database. */
+  /** The entry of `mounts` that holds the database. */
   data: V1VolumeMount;
   securityContext: V1PodSecurityContext;
   ownershipSteps: Pick<V1Container, "name" | "command" | "volumeMounts" | "securityContext">[];
@@ -20,9 +20,9 @@ interface Directory {
   path: string;
   hostBase: string;
   mode: string;
-  /** The ownership step that prepares it. Each further step would add a second to every start. */
+  /** The ownership step that prepares the directory. Each extra step would add a second to every start. */
   step: string;
-  /** Its folder, below the workload's own. */
+  /** The path of its subfolder below the workload's folder, or an empty text. */
   below: string;
 }
 
@@ -48,15 +48,15 @@ export function buildBackendVolumes(workload: Workload, env: readonly V1EnvVar[]
     },
     { name: "raft", path: PATHS.raft, hostBase: PATHS.hostRaft, mode: "0750", step: "raft", below: "" },
   ].slice(isEphemeral ? 1 : 0);
-  const lasting = (workload.spec.storage ? onClaim : onHostPaths)(workload, directories);
-  const data = lasting.mounts.find(({ mountPath }) => mountPath === PATHS.data);
-  if (data) return { ...lasting, data };
-  const scratch = { name: DATA, mountPath: PATHS.data };
+  const persistent = (workload.spec.storage ? onClaim : onHostPaths)(workload, directories);
+  const data = persistent.mounts.find(({ mountPath }) => mountPath === PATHS.data);
+  if (data) return { ...persistent, data };
+  const ephemeral = { name: DATA, mountPath: PATHS.data };
   return {
-    ...lasting,
-    volumes: [{ name: DATA, emptyDir: {} }, ...lasting.volumes],
-    mounts: [scratch, ...lasting.mounts],
-    data: scratch,
+    ...persistent,
+    volumes: [{ name: DATA, emptyDir: {} }, ...persistent.volumes],
+    mounts: [ephemeral, ...persistent.mounts],
+    data: ephemeral,
   };
 }
 
@@ -85,7 +85,7 @@ function onHostPaths(workload: Workload, directories: readonly Directory[]): Omi
     volumes: directories.map(({ name, hostBase, below }) => ({
       name,
       hostPath: {
-        // The database is the workload's, whichever member that is.
+        // The database's path has no Raft member in it, so it stays the same when `raftNodeId` changes.
         path: `${hostBase}/${workload.namespace}/${workload.name}${below || `/${member}`}`,
         type: "DirectoryOrCreate",
       },
@@ -100,7 +100,7 @@ function onHostPaths(workload: Workload, directories: readonly Directory[]): Omi
   };
 }
 
-/** A claim's root stays root's, so the backend's user makes a directory of its own for each mount. */
+/** The root folder of a claim belongs to root, so the backend's user makes its own directory for each mount. */
 function onClaim(workload: Workload, directories: readonly Directory[]): Omit<BackendVolumes, "data"> {
   return {
     volumes: [{ name: STATE, persistentVolumeClaim: { claimName: claimNameOf(workload) } }],

@@ -1,4 +1,4 @@
-/** Resolves a ControlPlane or a FaceInstance, with what surrounds it, into all that its pod is built from. */
+/** Combines a ControlPlane or a FaceInstance with its `NamespaceFacts` into all that its pod is built from. */
 import { sized } from "../../pod/hardening.ts";
 import type { PullPolicy } from "../../pod/image.ts";
 import { overrideResources } from "../../pod/resources.ts";
@@ -25,7 +25,7 @@ interface Common {
   /** The name of its Deployment and its Service. */
   name: string;
   namespace: string;
-  /** Undefined when the runners name several: FACE then uses its default. */
+  /** It is undefined when the runners name several tenants. FACE then uses its default. */
   tenant: string | undefined;
   replicas: number;
   resources: Required<Resources>;

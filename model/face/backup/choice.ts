@@ -4,15 +4,15 @@ import { belongsTo, type Installation } from "./installation.ts";
 import type { Backup } from "./manifest.ts";
 
 export interface Wanted {
-  /** It must have ended by then. */
+  /** The backup must have ended by this time. */
   time?: string;
-  /** Whether one that is not good will do. */
+  /** Whether a damaged or archived backup may be chosen. */
   takesDamaged?: boolean;
 }
 
 /**
- * The newest one of the installation or, if that has none, of another with the same tenant. What a restore has saved is
- * taken only by its id, or a second restore would undo the first.
+ * Finds the installation's newest backup or, if it has none, that of another with the same tenant. It skips
+ * `before-restore` backups, or a second restore would undo the first.
  */
 export function findNewest(
   backups: readonly Backup[],
@@ -31,7 +31,7 @@ export function findNewest(
   return pool.findLast(({ state }) => takesDamaged === true || state === "good");
 }
 
-/** The checkpoint that was made when the release `image`, last verified at `since`, was left. */
+/** Finds the checkpoint that was made when the stack left the release `image`, last verified at `since`. */
 export function findCheckpoint(
   backups: readonly Backup[],
   installation: Installation,
@@ -42,9 +42,9 @@ export function findCheckpoint(
   let mayBeMigrated = false;
   for (const backup of backups.filter((candidate) => belongsTo(candidate, installation))) {
     const { manifest } = backup;
-    // An earlier one would lose more rows than the user expects.
+    // A checkpoint from before `since` would lose more rows than the user expects.
     if (manifest?.kind !== "checkpoint" || manifest.startedAt <= since) continue;
-    // A release that came back and crashed may have done so on what a later one had left.
+    // A release that was deployed again and crashed may have run on data that a later release had migrated.
     mayBeMigrated = !isSameImage(manifest.image, image) || (mayBeMigrated && manifest.wasFailing === true);
     if (!mayBeMigrated) found = backup;
   }

@@ -1,15 +1,15 @@
-/** How old the last good backup is. The status, the doctor and the alert all say the same through this. */
+/** Judges the freshness of the last good backup, for the status, the doctor and the alert alike. */
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Remark } from "../../plan/types.ts";
 import { valueAt } from "../../values/problem.ts";
 import { describeRestore } from "./restore-record.ts";
 import { stateOn } from "./state.ts";
 
-/** Pulumi writes these on the Lease. */
+/** Pulumi writes these two annotations on the backups' Lease. */
 export const LATE_ANNOTATION = "runink.org/late-after-hours";
 export const CHECKPOINTS_ANNOTATION = "runink.org/checkpoints";
 
-/** Until there is one, the time counts from when backups were switched on. */
+/** Until there is a good backup, the age counts from when backups were switched on. */
 export function isBackupLate(lease: Manifest, now: Date): boolean {
   const since = stateOn(lease).lastGood?.at ?? String(valueAt(lease, ["metadata", "creationTimestamp"]));
   return now.getTime() - Date.parse(since) > Number(lease.metadata.annotations?.[LATE_ANNOTATION]) * 3_600_000;

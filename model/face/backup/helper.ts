@@ -1,4 +1,4 @@
-/** A helper: the pod that copies one workload's data. It has that workload's volume, and its keys to the store. */
+/** A helper is the pod that copies one workload's data. It has that workload's volume and store keys. */
 import type { V1EnvVar, V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
 import { literalOf, literals, mergeEnv } from "../../pod/env.ts";
@@ -14,7 +14,7 @@ import { parsePartName } from "./part-name.ts";
 
 export const HELPER_LABEL = "runink.org/backup-of";
 
-/** A helper has the workload's folders below this, under their own names. */
+/** A helper mounts the workload's folders below this path, under their own names. */
 export const VOLUME_ROOT = "/volume";
 
 const STATE_PATHS: string[] = [PATHS.data, PATHS.raft, PATHS.connections];
@@ -26,7 +26,7 @@ export interface SaveTask {
   /** The id of the new backup. */
   id: string;
   installation: Installation;
-  /** Only the control plane's helper has some. */
+  /** The buckets to copy. The list is empty except for the control plane's helper. */
   buckets: string[];
   /** The buckets that are copied as they are. Any other is encrypted. */
   plainBuckets: string[];
@@ -37,7 +37,7 @@ export interface SaveTask {
   place?: Place;
   /** True if no pod has the database open, so that the file on the volume can be copied. */
   mayReadVolume: boolean;
-  /** Whether it is a fault if a bucket has gone that the previous backup had objects of. */
+  /** Whether the save fails if a bucket is gone that had objects in the previous backup. */
   isStrict: boolean;
 }
 
@@ -76,7 +76,7 @@ export interface Saved {
 
 export interface Restored {
   leftOut: LeftOut;
-  /** Undefined if the database was left as it is. Without `txid`, the workload now has none. */
+  /** It is absent if the database was left as it is. If it has no `txid`, the workload now has no database. */
   database?: { txid?: number };
 }
 
@@ -84,7 +84,7 @@ export function isControlPlane(pod: V1PodSpec): boolean {
   return literalOf(backendEnvOf(pod), "SERVICE_ROLE") === "server";
 }
 
-/** Those of a backup's parts that go back to one workload. */
+/** The parts of a backup that are restored to one workload. */
 export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[]): Part[] {
   return parts.filter(({ name }) => {
     const { kind, subject } = parsePartName(name);
@@ -92,12 +92,12 @@ export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[
   });
 }
 
-/** The buckets whose objects FACE encrypts itself. It binds each to its bucket's name and to its key. */
+/** The buckets whose objects FACE encrypts itself. FACE binds each object to its bucket's name and its key. */
 export function encryptedByFace(pod: V1PodSpec): string[] {
   return [bucketIn(pod, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET, APPFS_BUCKET];
 }
 
-/** Litestream's are left out: a database is kept as one file. */
+/** The buckets to back up. Litestream's are left out, since a backup keeps each database as one file. */
 export function bucketsOf(pod: V1PodSpec, more: readonly string[]): string[] {
   return [...new Set([encryptedByFace(pod), bucketIn(pod, "FACE_DOCUMENTS_BUCKET") ?? [], more].flat())];
 }
@@ -110,8 +110,8 @@ function bucketIn(pod: V1PodSpec, variable: string): string | undefined {
 }
 
 /**
- * `template` is the CronJob's, and `pod` the workload's. With no `nodeName`, its claim or its node selector decides.
- * `hasPod` says that the workload has a pod, which has prepared the volume.
+ * Builds a helper from the CronJob's `template` and the workload's `pod`. Without `nodeName`, the claim or the node
+ * selector picks the node. `hasPod` says that the workload has a pod, which has prepared the volume.
  */
 export function buildHelper(
   template: V1PodTemplateSpec,
@@ -127,7 +127,7 @@ export function buildHelper(
   const state = (backend?.volumeMounts ?? [])
     .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isPersistent(name))
     .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
-  // A volume that no pod has used yet is not the backend's user's until those steps have run.
+  // The backend's user does not own a new volume until the `-perms` steps have run.
   const steps = (pod.initContainers ?? []).filter(({ name }) =>
     name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && !hasPod,
   );

@@ -6,7 +6,7 @@ import type { BackupSettings } from "./settings.ts";
 /** The ServiceAccount of the pods that restore in a rehearsal. */
 export const READER_ACCOUNT = "face-backup-reader";
 
-/** With a role, IRSA's webhook gives each pod of the account a token. Without one, EKS Pod Identity's association does. */
+/** Annotates a ServiceAccount with its IRSA role. Without a role, EKS Pod Identity supplies the credentials. */
 export function withRole(account: Manifest, roleArn: string | undefined): Manifest {
   if (!roleArn || account.kind !== "ServiceAccount") return account;
   const annotations = { "eks.amazonaws.com/role-arn": roleArn };
@@ -18,7 +18,7 @@ export function credentialUrlsOf(region: string, roleArn: string | undefined): s
   return roleArn ? [`https://sts.${region}.amazonaws.com`] : ["http://169.254.170.23", "http://[fd00:ec2::23]"];
 }
 
-/** Says how to give a stack the login that its rehearsals read the backups with, if it has none. */
+/** Says how to give a stack a read-only login to the backups for its rehearsals, if it has none. */
 export function describeLackOfReader({
   backup,
   existingSecrets = [],

@@ -11,7 +11,7 @@ export interface Installation {
   keys: string[];
 }
 
-/** `leases` are all those of the namespace. */
+/** `leases` must be all the Leases of the namespace. */
 export function installationOf(leases: readonly (Manifest & { metadata: { uid: string } })[]): Installation {
   const owner = leases.find(({ metadata }) => metadata.name === LEDGERS_OWNER);
   if (!owner) throw new Error(`Lease ${LEDGERS_OWNER} is gone. Put it back with facectl up --refresh.`);

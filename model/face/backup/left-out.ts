@@ -2,11 +2,11 @@
 
 export interface LeftOut {
   count: number;
-  /** Of very many, only the first. */
+  /** It holds at most the first `NAMES_LEFT_OUT` names. */
   names: string[];
 }
 
-/** The record has the names, and must fit into the 256 KiB of its Lease's annotations. */
+/** The restore's record holds the names, and must fit into the 256 KiB of its Lease's annotations. */
 export const NAMES_LEFT_OUT = 200;
 const NAME_LENGTH = 250;
 

@@ -1,4 +1,4 @@
-/** What a backup says of itself, and what `facectl` and the Jobs say to each other. */
+/** The manifest of a backup, and the requests and results that pass between `facectl` and the Jobs. */
 import * as z from "zod";
 import { parsePartName, PART_NAME } from "./part-name.ts";
 import type { RestoreRecord } from "./restore-record.ts";
@@ -7,20 +7,20 @@ import type { RestoreRecord } from "./restore-record.ts";
 export const BACKUP_FORMAT = "2";
 export const BACKUP_FORMATS = ["1", BACKUP_FORMAT] as const;
 
-/** `checkpoint`: before a new backend image. `before-restore`: what a restore replaced. */
+/** A `checkpoint` is made before a new backend image boots. `before-restore` holds what a restore replaced. */
 export const KINDS = ["regular", "checkpoint", "before-restore"] as const;
 export type Kind = (typeof KINDS)[number];
 
-/** It sorts by time. */
+/** Backup ids sort by time. */
 export const ID_PATTERN = /^\d{8}-\d{6}-[0-9a-f]{4}$/;
 
 const part = z.object({
   name: z.string().regex(PART_NAME),
   objects: z.int(),
   bytes: z.int(),
-  /** Those that this backup uploaded. Earlier backups hold the rest. */
+  /** The bytes that this backup uploaded. Earlier backups hold the rest. */
   copiedBytes: z.int(),
-  /** Of the file that lists its objects. */
+  /** The hash of the file that lists the part's objects. */
   sha256: z.string(),
 });
 export type Part = z.output<typeof part>;
@@ -29,19 +29,19 @@ export const backupManifest = z.object({
   format: z.enum(BACKUP_FORMATS),
   id: z.string().regex(ID_PATTERN),
   kind: z.enum(KINDS),
-  /** The id of the installation that made it. One of format 1 may have none. */
+  /** The id of the installation that made the backup. A backup of format 1 may have none. */
   installation: z.string().optional(),
-  /** It has all that was written before this. */
+  /** The backup has all that was written before this time. */
   startedAt: z.string(),
   endedAt: z.string(),
-  /** Only then are its parts of one moment. */
+  /** The parts are consistent with each other only if this is true. */
   writersStopped: z.boolean(),
   /** The backend image that the control plane had. */
   image: z.string(),
-  /** True of a checkpoint whose release did not run. */
+  /** It is true for a checkpoint that was made while the old release had no ready pod. */
   wasFailing: z.boolean().optional(),
   release: z.record(z.string(), z.string()).optional(),
-  /** Those of the last deploy by facectl, without secrets. */
+  /** The settings of the last deploy by facectl, without secrets. */
   settings: z.unknown().optional(),
   tenant: z.string(),
   /** The fingerprints of the envelope keys. */
@@ -69,9 +69,9 @@ export interface Backup {
 /** What a Job is asked to do. */
 export type Request =
   | { do: "create" }
-  /** `successor` is the next backend image. It is given if the present one does not run, and so may not even pull. */
+  /** `successor` is the next backend image. It is set if the current image does not run, and so may not pull. */
   | { do: "checkpoint"; successor?: string; isFailing?: boolean }
-  /** With `readOnly`, it fails if its keys can write. */
+  /** With `readOnly`, the Job fails if its login can write. */
   | { do: "list"; readOnly?: true }
   /** Tries the login to the second store. */
   | { do: "probe" }
@@ -79,7 +79,7 @@ export type Request =
   | { do: "delete"; ids: string[] }
   /** Reads what a restore of the backup would need, and changes nothing of FACE's. */
   | { do: "read"; id: string; skipDamaged: boolean }
-  /** `record` is the id of the restore's record, which says the rest. */
+  /** `record` is the id of the restore's record, which holds the other options. */
   | { do: "restore"; record: string };
 
 export interface Removal {

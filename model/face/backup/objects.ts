@@ -1,4 +1,4 @@
-/** What Pulumi applies for backups: a CronJob, whose template every other run is made from too, and its access. */
+/** What Pulumi applies for backups: a CronJob and its RBAC. Every other backup Job is made from its template. */
 import type { V1JobTemplateSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
 import { buildAccess, buildDeployment, metadataOf } from "../../kube/objects.ts";
@@ -40,7 +40,7 @@ export interface BackupOptions extends BackupSettings, Pulling {
   workloads?: string[];
 }
 
-/** What the CronJob tells each run of the stack. */
+/** The settings that the CronJob passes to each run, in `BACKUP_PLAN`. */
 export type BackupPlan = Pick<BackupOptions, "keep" | "escrowTo" | "moreBuckets" | "workloads">;
 
 const RULES: V1PolicyRule[] = [
@@ -50,7 +50,7 @@ const RULES: V1PolicyRule[] = [
   // A scheduled run removes its own Job if an injected sidecar would keep that from ending.
   { apiGroups: ["batch"], resources: [JOBS.plural], verbs: ["delete"] },
   { apiGroups: [""], resources: ["configmaps"], verbs: ["get"] },
-  // It runs a helper beside each workload's volume, and stops the writers for a checkpoint.
+  // A run starts a helper beside each workload's volume, and stops the writers for a checkpoint.
   { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "create", "patch", "delete"] },
   { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
   { apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"] },
@@ -92,10 +92,10 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
       BACKUP_REGION: options.region,
       BACKUP_FOLDER: `${bucket}/${prefix}`,
       BACKUP_PLAN: JSON.stringify({ keep, escrowTo, moreBuckets, workloads } satisfies BackupPlan),
-      // Nothing reads it, but a proxy's house rule leaves out the Services that a pod's variables name.
+      // No program reads this. It is set because a proxy's `NO_PROXY` gets the Services that variables name.
       FACE_STORE: options.store,
       SSL_CERT_FILE: BACKUP_FILES.certificates,
-      // SQLite sorts a long listing in temporary files, and nothing else can be written to.
+      // SQLite sorts a long listing in temporary files, and the root filesystem is read-only.
       TMPDIR: BACKUP_FILES.scratch,
       NODE_NO_WARNINGS: 1,
     }),
@@ -160,7 +160,7 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
   ];
 }
 
-/** One run, from the template of the CronJob as the cluster has it. */
+/** Builds a Job for one request, from the template of the live CronJob. */
 export function buildJob(cronJob: Manifest, request: Request, metadata: object, fields: object = {}): object {
   const { spec } = structuredClone(valueAt(cronJob, ["spec", "jobTemplate"])) as Required<V1JobTemplateSpec>;
   for (const container of spec.template.spec?.containers ?? [])

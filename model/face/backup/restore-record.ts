@@ -1,6 +1,6 @@
 /**
- * The one record of a restore, and the only function that changes it. The command, the Job and `resume` each swap it on
- * the backups' Lease, and the keeper reads it. This file is part of the keeper's bundle.
+ * The record of a restore, and the only function that changes it. The command, the Job and `resume` each update it on
+ * the backups' Lease by compare-and-swap, and the keeper reads it. This file is part of the keeper's bundle.
  */
 import type { LeftOut } from "./left-out.ts";
 
@@ -17,7 +17,7 @@ export interface RestoreIntent {
   backup: string;
   save: boolean;
   skipDamaged: boolean;
-  /** Set if `rollback --with-data` began it. `to` is the entry of the history that it goes back to. */
+  /** It is set if `rollback --with-data` began the restore. `to` is the history entry to go back to. */
   rollback?: { to?: number };
 }
 
@@ -25,7 +25,7 @@ export interface RestoreRecord extends RestoreIntent {
   /** Tells this restore from any other, so that the Job of one that was given up changes nothing. */
   id: string;
   phase: Phase;
-  /** The backup that has what the restore replaces. */
+  /** The id of the backup that holds the data which the restore replaces. */
   saved?: string;
   leftOut?: LeftOut;
   /** The parts of the backup that belong to workloads which the stack does not have. */
@@ -40,7 +40,7 @@ export type RestoreEvent =
   | { type: "finish"; id: string }
   | { type: "resume" };
 
-/** The record does not allow the event. */
+/** The error for an event that the restore's record does not allow. */
 export class RestoreRefusal extends Error {}
 
 export const GIVEN_UP = "The restore was given up, or another has taken its place.";
@@ -69,7 +69,7 @@ function begin(record: RestoreRecord | undefined, id: string, intent: RestoreInt
     if (record.phase === "replaced") return record;
     return { ...record, save: record.save && intent.save, skipDamaged: record.skipDamaged || intent.skipDamaged };
   }
-  // Data that is half replaced is not worth a save, and the first save has what was there before.
+  // Half-replaced data is not worth saving, and the first save holds what was there before.
   if (record?.phase === "replacing") return { ...intent, id, phase: "replacing", saved: record.saved };
   return { ...intent, id, phase: "stopping" };
 }

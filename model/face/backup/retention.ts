@@ -4,7 +4,7 @@ import type { Keep } from "./settings.ts";
 
 const DAY_MS = 86_400_000;
 
-/** By the time of a backup, its period. The first of January 1970 was a Thursday, and a week begins on Monday. */
+/** Each function maps a time to its period. 1 January 1970 was a Thursday, and a week begins on Monday. */
 const PERIODS = {
   daily: (time: number) => Math.floor(time / DAY_MS),
   weekly: (time: number) => Math.floor((time / DAY_MS + 3) / 7),
@@ -12,8 +12,8 @@ const PERIODS = {
 };
 
 /**
- * `backups` are those of one installation. Only good ones fill a place. One that is damaged or archived stays while it
- * is newer than the oldest that is kept, since it may still be of use. An unfinished one stays for a day.
+ * `backups` must be of one installation. Only good backups count towards `keep`. A damaged or archived one stays while
+ * it is newer than the oldest kept backup, since it may still be of use. An unfinished one stays for a day.
  */
 export function findExpired(backups: readonly Backup[], keep: Keep, now: number): string[] {
   const good = backups.filter(({ state }) => state === "good").sort((a, b) => b.id.localeCompare(a.id));
@@ -27,7 +27,7 @@ export function findExpired(backups: readonly Backup[], keep: Keep, now: number)
     ),
   ]);
   const oldest = good.findLast((backup) => kept.has(backup))?.id ?? "";
-  // Only a backup with an escrow carries keys, so the last one with a key that another needs stays too.
+  // Only backups with an escrow carry keys, so for each key that is still needed one such backup stays.
   for (const key of new Set([...kept].flatMap(({ manifest }) => manifest?.keys ?? []))) {
     const carriers = good.filter(({ manifest }) => manifest?.escrow && manifest.keys.includes(key));
     if (carriers[0] && !carriers.some((backup) => kept.has(backup))) kept.add(carriers[0]);

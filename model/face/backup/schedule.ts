@@ -1,4 +1,4 @@
-/** Reads a CronJob's schedule as Kubernetes does. That takes less than most cron programs, such as no weekday 7. */
+/** Reads a CronJob's schedule as Kubernetes does, which is stricter than most crons: it has no weekday 7. */
 
 const MACROS: Record<string, string> = { "@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0" };
 
@@ -15,7 +15,7 @@ const DAY_MINUTES = 1440;
 const CYCLE_DAYS = 30 * 365;
 
 interface Field {
-  /** In ascending order. */
+  /** The values are in ascending order. */
   values: number[];
   isAny: boolean;
 }
@@ -43,7 +43,7 @@ function judge(text: string): Schedule {
   const [minutes, hours, days, months, weekdays] = fields as [Field, Field, Field, Field, Field];
   const isDue = (date: Date): boolean => {
     const matches = [days.values.includes(date.getUTCDate()), weekdays.values.includes(date.getUTCDay())];
-    // If both the day and the weekday are narrowed, either will do.
+    // If both the day and the weekday are restricted, a date needs to match only one of them.
     return (
       months.values.includes(date.getUTCMonth() + 1) &&
       (days.isAny || weekdays.isAny ? !matches.includes(false) : matches.includes(true))
@@ -58,7 +58,7 @@ function judge(text: string): Schedule {
   return { longestGapHours: Math.max(overnight, longestStep(times)) / 60 };
 }
 
-/** Undefined if Kubernetes would refuse it. */
+/** Parses one cron field. Gives undefined if Kubernetes would refuse it. */
 function readField(text: string, { least, most, words = [] }: (typeof FIELDS)[number]): Field | undefined {
   const numberOf = (word: string): number =>
     words.includes(word) ? words.indexOf(word) + least : /^\d+$/.test(word) ? Number(word) : NaN;

@@ -1,4 +1,4 @@
-/** `face:backup`. */
+/** The schema of `face:backup`. */
 import { bech32 } from "@scure/base";
 import * as z from "zod";
 import * as field from "../../values/fields.ts";
@@ -17,7 +17,7 @@ const keep = z.object({
 });
 export type Keep = z.output<typeof keep>;
 
-/** Google's store also allows underscores. */
+/** Google Cloud Storage allows underscores in a bucket's name, so this does too. */
 const bucket = z
   .string()
   .regex(/^(?!.*\.\.)[a-z0-9][-_.a-z0-9]{1,61}[a-z0-9]$/, "Use 3 to 63 lower-case letters, digits, dashes and dots.");

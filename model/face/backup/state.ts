@@ -1,20 +1,20 @@
 /**
- * What the cluster knows of its backups, on one Lease, which is also their lock. This file is part of the keeper's
- * bundle, so an edit restarts every backend.
+ * The state of the backups, kept on one Lease that is also their lock. This file is part of the keeper's bundle, so an
+ * edit restarts every backend.
  */
 import type { Manifest } from "../../kube/manifest.ts";
 import type { RestoreRecord } from "./restore-record.ts";
 
 export const BACKUP_LEASE = "face.backup";
 
-/** The Jobs and `facectl` write this one, a `BackupState` as JSON. */
+/** The Jobs and `facectl` write a `BackupState` into this annotation, as JSON. */
 export const STATE_ANNOTATION = "runink.org/backups";
 
 /** While a checkpoint has a hold, no keeper lets FACE start. */
 export interface Hold {
   /** The uid of the Job that set it. */
   by: string;
-  /** It lapses unless it is renewed, so the old release comes back if the Job is killed. */
+  /** The hold lapses at this time unless it is renewed, so the old release comes back if the Job is killed. */
   until?: string;
   /** The id of the checkpoint, once that is good. */
   backup?: string;
@@ -24,11 +24,11 @@ export interface BackupState {
   hold?: Hold;
   restore?: RestoreRecord;
   lastGood?: { id: string; at: string };
-  /** Of the last backup that was tried, if it failed. */
+  /** The error of the last attempt at a backup, if that failed. */
   failure?: { by: string; message: string };
 }
 
-/** Stored format 2 has a restore that is replacing data as a part of the hold. */
+/** Stored format 2 kept a restore that is replacing data inside `hold`. */
 type StoredState = BackupState & { hold?: { restore?: { id: string; saved?: string } } };
 
 export function stateOn(lease: Manifest | undefined): BackupState {

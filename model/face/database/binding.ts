@@ -7,10 +7,10 @@ import { dataLocation } from "../specs.ts";
 const BINDING_ANNOTATION = "runink.org/data";
 
 const binding = z.object({
-  /** Fingerprints, the current key's first. */
+  /** The fingerprints of the envelope keys, with the current key first. */
   keys: z.array(z.string()),
   location: dataLocation.optional(),
-  /** The volume of its claim. Only the Lease has it. */
+  /** The volume that the workload's claim is bound to. Only the copy on the Lease has it. */
   volume: z.string().optional(),
 });
 export type DataBinding = z.output<typeof binding>;

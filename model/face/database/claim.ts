@@ -1,13 +1,13 @@
-/** Judges a workload's state claim, so that it is never replaced in silence. */
+/** Judges a workload's state claim, so that it is never replaced unnoticed. */
 import type { V1PersistentVolumeClaimSpec } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Cause } from "../../kube/status.ts";
 import { valueAt } from "../../values/problem.ts";
 
 export interface ClaimVerdict {
-  /** The claim goes once its pod stops. */
+  /** It is set if the claim is being deleted, and so goes once its pod stops. */
   deleting?: Cause;
-  /** The claim has gone, or is bound to another volume. */
+  /** It is set if the claim is gone, or is bound to another volume. */
   lost?: Cause;
   /** Whether the spec gives that volume up. */
   isGivenUp?: boolean;
@@ -15,7 +15,7 @@ export interface ClaimVerdict {
   volume?: string;
 }
 
-/** A claim is known by its volume, so one that is made again for the same volume is as good as the first. */
+/** A claim is identified by its volume, so a claim that is recreated for the same volume counts as the same. */
 export function judgeClaim(
   name: string,
   live: Manifest | undefined,

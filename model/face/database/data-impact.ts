@@ -21,14 +21,14 @@ import { CLAIM_AT_RISK, CLAIM_UNCHANGED, DATABASE_REPLACED, REPLICA_BEHIND, data
 
 const CLAIMS = { apiVersion: "v1", plural: "persistentvolumeclaims" };
 
-/** By condition, whether it is a fault. */
+/** The conditions that are shown as remarks, each with whether it is a fault. */
 const REMARKS = { [REPLICA_BEHIND]: true, [CLAIM_AT_RISK]: true, [CLAIM_UNCHANGED]: true, [DATABASE_REPLACED]: false };
 
 function specOf({ origin }: Entry): WorkloadSpec | undefined {
   return [CONTROL_PLANE, FACE_INSTANCE].flatMap((kind) => readAll<WorkloadSpec>([origin.object], kind))[0]?.spec;
 }
 
-/** The static runner has no spec, so its pod says. */
+/** The static runner has no spec, so its `restoreFrom` is read from its pod. */
 function restoreOf(entry: Entry): WorkloadSpec["restoreFrom"] {
   const spec = specOf(entry);
   return spec ? spec.restoreFrom : restoreFromOf(podOf(entry.object));
@@ -118,7 +118,7 @@ function describeLosses(before: Entry, after: Entry): string[] {
   });
 }
 
-/** The ledger is read as well as the status: the operator may be down, and the static runner has none. */
+/** It reads the ledger as well as the status: the operator may be down, and the static runner has no status. */
 function observe({ object, origin }: Entry, { objects, pods, now }: Evidence): ReturnType<Observer["observe"]> {
   const { hold, warnings } = databaseStatusOf(objects.get(`Lease/${object.metadata.name}`), pods, now);
   const { conditions = [] } = (objects.get(idOf(origin.object))?.status ?? {}) as WorkloadStatus;

@@ -7,7 +7,7 @@ export function backendEnvOf(pod: V1PodSpec): V1EnvVar[] | undefined {
   return pod.containers.find(({ name }) => name === NAMES.backend)?.env;
 }
 
-/** A host path that is mounted elsewhere holds none of FACE's state. */
+/** Whether FACE's state is on host paths. A host path that is mounted anywhere else does not count. */
 export function isOnHostPaths({ containers, volumes = [] }: V1PodSpec): boolean {
   const state: string[] = [PATHS.data, PATHS.raft, PATHS.connections];
   const mounts = containers.flatMap(({ volumeMounts = [] }) =>
@@ -37,7 +37,7 @@ export function replicaLocationOf(env: readonly V1EnvVar[]): ReplicaLocation {
   };
 }
 
-/** Names the database's folder. Each replica has its own, so a move starts from that and leaves the old file alone. */
+/** Names the database's folder. Each replica has its own, so after a move the old file is left alone. */
 export function placeIdOf({ objectStoreEndpoint, litestreamBucket }: ReplicaLocation): string {
   return digestOf([objectStoreEndpoint, litestreamBucket], 12);
 }
@@ -47,7 +47,7 @@ function read(env: readonly V1EnvVar[], name: string): string | undefined {
   return variable?.valueFrom ? canonicalJson(variable.valueFrom) : variable?.value;
 }
 
-/** Says which parts of `next` differ from `recorded` without an acknowledgement that repeats them, if any do. */
+/** Describes the parts of `next` that differ from `recorded` and that no acknowledgement repeats, if any. */
 export function describeUnacknowledged(
   recorded: DataLocation,
   next: DataLocation,

@@ -1,4 +1,4 @@
-/** The specs under which a database would not be kept. A rule and the operator both refuse them. */
+/** Finds settings under which a database would be lost. A rule and the operator both refuse them. */
 import { posix } from "node:path";
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { literalOf, referencesIn } from "../../pod/env.ts";

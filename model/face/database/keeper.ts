@@ -16,10 +16,10 @@ export type Step = Partial<V1Container> & { name: string };
 
 export const COPY_STEP = "litestream-copy";
 
-/** On a pod of the operator's, the fingerprints of the envelope keys that it has. */
+/** The operator puts the fingerprints of a pod's envelope keys in this annotation. */
 export const KEYS_ANNOTATION = "runink.org/keys";
 
-/** A keeper reads and writes ledgers. Only as a fence does it need more. */
+/** A keeper reads and writes ledgers. It needs `FENCE_RULE` too only with `fence: keeper`. */
 export const KEEPER_RULE: V1PolicyRule = {
   apiGroups: ["coordination.k8s.io"],
   resources: [LEASES.plural],
@@ -39,7 +39,7 @@ const SHARED_MOUNT: V1VolumeMount = { name: NAMES.keeper, mountPath: KEEPER_FILE
 const PROGRAM = `keeper-${PROGRAM_VOLUME}`;
 const TOKEN = "keeper-token";
 
-/** For Litestream's containers: the keeper's config in the place of the image's, and the folder of the socket. */
+/** Litestream's containers mount the keeper's config over the image's, and the folder of the socket. */
 export const LITESTREAM_MOUNTS: V1VolumeMount[] = [
   SHARED_MOUNT,
   { name: SHARED_MOUNT.name, mountPath: PATHS.litestreamConfig, subPath: KEEPER_FILES.config, readOnly: true },
@@ -103,7 +103,7 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
       ...(program.container.volumeMounts ?? []).map((mount) => ({ ...mount, name: PROGRAM })),
       { name: TOKEN, mountPath: "/var/run/secrets/kubernetes.io/serviceaccount", readOnly: true },
     ],
-    // It may wait for a person, and a restart would not help.
+    // The keeper may wait for a person to act, and a restart would not help.
     startupProbe: { httpGet: { path: "/readyz", port: KEEPER_PORT }, periodSeconds: 1, failureThreshold: 1_000_000 },
     securityContext: confined({ readOnlyRootFilesystem: true }),
   };
@@ -116,7 +116,7 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
   return hasStore ? [copy, keeper] : [keeper];
 }
 
-/** The token is the keeper's alone, so that a runner's backend still has none. */
+/** Only the keeper mounts the ServiceAccount token, so that a runner's backend still has none. */
 export function buildKeeperVolumes(program: SidecarProgram | undefined): V1Volume[] {
   if (!program) return [];
   const sources = [

@@ -12,12 +12,12 @@ export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" }
 /** The keeper's annotation, a `Ledger` as JSON. */
 export const LEDGER_ANNOTATION = "runink.org/database";
 
-/** The operator's annotation: the place in which it has seen a control plane run, with or without a keeper. */
+/** The operator notes here the place in which it has seen a control plane run, with or without a keeper. */
 export const SERVED_ANNOTATION = "runink.org/served-from";
 
 export const KEEPER_PORT = 8445;
 
-/** Far inside the 256 KiB that an object's annotations may hold. */
+/** This many spans fit well inside the 256 KiB that an object's annotations may hold. */
 const MOST_SPANS = 100;
 
 /** A volume of the pod, which the keeper shares with Litestream. */
@@ -26,7 +26,7 @@ export const KEEPER_FILES = {
   litestream: "/keeper/litestream",
   certificates: "/keeper/ca-certificates.crt",
   imageConfig: "/keeper/image.yml",
-  /** Relative to the directory. */
+  /** This path is relative to `directory`. */
   config: "litestream.yml",
 } as const;
 
@@ -34,7 +34,7 @@ export type DatabaseVolume = "claim" | "hostPath" | "emptyDir";
 
 /** One database with its replica. A new store or bucket is a new place, and the old one is remembered. */
 export interface Place {
-  /** The id of the file that is the newest state. Every other copy is stale. */
+  /** The id of the database file that holds the newest state. Every other copy is stale. */
   file: string;
   /** The uid of the last pod that was given the file. */
   run: string;
@@ -49,16 +49,16 @@ export interface Place {
   lag?: Cause;
   /** The `restoreFrom` that has been carried out here. */
   restore?: string;
-  /** What the pod's start is known to have left out, or which moment it went back to. */
+  /** Says what the pod's start is known to have lost, or which point in time it restored. */
   notice?: Cause;
 }
 
 /** A time in which FACE ran on one place. It ends where the next begins. */
 export interface ReplicaSpan {
   place: string;
-  /** Undefined without an object store. */
+  /** It is undefined without an object store. */
   store?: { endpoint: string; bucket: string };
-  /** Undefined if the workload is not known to have had another place before. */
+  /** When the span began. It is undefined if the workload is not known to have had another place before. */
   from?: string;
 }
 
@@ -66,13 +66,13 @@ export interface Ledger {
   places: Record<string, Place | undefined>;
   /** The place of the last pod that started. */
   current?: string;
-  /** Oldest first. Whoever rewrites the ledger must keep it, or earlier times can no longer be restored. */
+  /** The spans, oldest first. Whoever rewrites the ledger must keep them, or earlier times cannot be restored. */
   replicas?: ReplicaSpan[];
   /** Why the keeper of the pod `run` does not let FACE start. */
   hold?: Cause & { run: string };
 }
 
-/** A Lease takes its time in microseconds only. */
+/** Formats a time with microseconds, which is the only form that a Lease accepts. */
 export function leaseTimeOf(time: Date): string {
   return time.toISOString().replace("Z", "000Z");
 }
@@ -99,7 +99,7 @@ export function spansAfterStart(
   return [...replicas, span].slice(-MOST_SPANS);
 }
 
-/** Names one loss. The next pod that starts changes it, so an old acknowledgement covers no later loss. */
+/** The value that acknowledges one loss. It changes at the next pod's start, so it covers no later loss. */
 export function lossTokenOf(placeId: string, place: Place | undefined): string {
   return `rows-${digestOf([placeId, place?.run ?? ""], 10)}`;
 }

@@ -1,4 +1,4 @@
-/** Reads from a workload's ledger what its user has to know. The operator and `facectl` say the same through this. */
+/** Derives a `DatabaseStatus` from a workload's ledger, for the operator and `facectl` alike. */
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Cause } from "../../kube/status.ts";
 import { valueAt } from "../../values/problem.ts";
@@ -19,7 +19,7 @@ export interface DatabaseStatus {
   /** Why the keeper does not let FACE start. */
   hold?: Cause;
   warnings: { [REPLICA_BEHIND]?: Cause; [DATABASE_REPLACED]?: Cause };
-  /** Set while stopping the pod would lose rows: its database goes with it, and the replica is behind. */
+  /** It is set while stopping the pod would lose rows: its database is an emptyDir, and the replica is behind. */
   onlyCopy?: Cause & { token: string };
   /** When the keeper will count as silent, unless it reports again. */
   silentAt?: number;

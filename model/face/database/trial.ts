@@ -6,10 +6,10 @@ import { containersOf } from "../../pod/inspect.ts";
 import { NAMES, PATHS } from "../contract.ts";
 import { COPY_STEP } from "./keeper.ts";
 
-/** Names the workload. A trial has neither label that a Service selects by. */
+/** This label names a trial's workload. A trial has neither of the labels that a Service selects by. */
 export const TRIAL_LABEL = "runink.org/trial-of";
 
-/** Without a node, the scheduler chooses one as it would for the successor. */
+/** Without `nodeName`, the scheduler chooses a node as it would for the successor. */
 export function buildTrial(
   { metadata: { name }, spec: { template } }: Deployment,
   nodeName: string | undefined,
@@ -28,7 +28,7 @@ export function buildTrial(
     }),
   );
   const tried = [...steps, ...keepers];
-  // Such a container fails if its image has no shell, and has been pulled all the same.
+  // These containers only pull their images. One fails if its image has no shell, but only after the pull.
   const pulls = [...named(NAMES.backend), ...named(NAMES.ambassador)]
     .filter(({ image }) => !tried.some((container) => container.image === image))
     .map(({ name, image, imagePullPolicy, securityContext }) => ({

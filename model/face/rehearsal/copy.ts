@@ -19,7 +19,7 @@ import { programsFrom } from "../backend/sidecar-programs.ts";
 import { buildIsolationStep } from "./isolation.ts";
 
 export interface Copy {
-  /** Services and claims. */
+  /** The Services and the claims. */
   prerequisites: Manifest[];
   /** This project's own ConfigMaps. Any other that a pod names is the user's. */
   programs: Manifest[];
@@ -27,11 +27,11 @@ export interface Copy {
   /** The workloads in the order of an upgrade: the control plane with the sleeve, and then the runners. */
   stages: Manifest[][];
   checks: Check[];
-  /** Under workload identity, the ServiceAccount of the lister and the restorers. No other pod of the copy has one. */
+  /** The ServiceAccount of the lister and the restorers under workload identity. No other pod has one. */
   reader?: Manifest;
   /** A pod that lists the backups. */
   lister: Manifest;
-  /** A pod for each workload that has a part in the backup. */
+  /** Gives a pod that restores the data of each workload which has a part in the backup. */
   restorersOf: (backup: BackupManifest) => Manifest[];
 }
 
@@ -95,7 +95,7 @@ function buildLister({ metadata, spec }: V1PodTemplateSpec): Manifest {
   return { apiVersion: "v1", kind: "Pod", metadata: compact(named), spec: { ...spec, containers } };
 }
 
-/** With the seal before all else, and without the keeper, so that Litestream has the image's own config. */
+/** Puts the isolation step first and removes the keeper, so that Litestream uses the image's own config. */
 function isolated(pod: V1PodSpec, config: FaceConfig): V1PodSpec {
   const steps = (pod.initContainers ?? [])
     .filter(({ name }) => name !== NAMES.keeper && name !== COPY_STEP)
@@ -103,7 +103,7 @@ function isolated(pod: V1PodSpec, config: FaceConfig): V1PodSpec {
   return { ...pod, initContainers: [buildIsolationStep(config), ...steps] };
 }
 
-/** It gets no identity, pushes no other pod off its node, and has an empty folder for any volume that is not the copy's. */
+/** Removes a pod's ServiceAccount and priority, and turns each volume from outside the copy into an emptyDir. */
 function fitted(
   { serviceAccountName, priorityClassName, volumes = [], ...pod }: V1PodSpec,
   claims: readonly Manifest[],

@@ -1,8 +1,8 @@
 /**
- * The seal: the policies that keep a copy from reaching anything outside itself, and the proof that they hold.
+ * A rehearsal's isolation: the policies that keep a copy from reaching anything outside, and the proof that they hold.
  *
- * A listener has two ports and admits everyone, so only a pod's own egress rules can keep it from one. Those of the
- * copy allow the first port and not the second. An answer on the first shows that silence on the second is the policy's.
+ * A listener has two ports and admits everyone, so only a pod's own egress rules can block it. The copy's rules allow
+ * the first port and not the second. An answer on the first shows that a policy causes the silence on the second.
  */
 import type { V1Container, V1NetworkPolicyPeer } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
@@ -26,7 +26,7 @@ const listen = (port, then) => http.createServer((request, reply) => reply.write
 listen(${FORBIDDEN}, () => listen(${ALLOWED}));
 process.on("SIGTERM", () => process.exit(1));`;
 
-/** A network plugin may police a pod only some moments after it starts, so one round proves nothing. */
+/** A network plugin may enforce policies only some moments after a pod starts, so this needs three rounds. */
 const DIAL = `
 const ask = (host, port) => new Promise((done) => http
   .get({ host, port, agent: false, signal: AbortSignal.timeout(1500) }, ({ statusCode }) => done(statusCode === 204))
@@ -63,18 +63,18 @@ function templateFor(
   config: FaceConfig,
 ): ReturnType<typeof buildDeployment>["spec"]["template"] {
   const pod = { containers: [container], securityContext: runAs(1000), imagePullSecrets: pullSecretRefs(config) };
-  // Behind a proxy, it would be the proxy that is dialled.
+  // With the proxy's house rule, the pod would dial the proxy and not the listener.
   const rules = config.pods && { ...config.pods, proxy: undefined };
   return withHouseRules(buildDeployment({ app, name: app, namespace: config.namespace }, pod, {}), rules).spec.template;
 }
 
-/** The first init container of each backend. */
+/** Builds each backend's first init container, which fails unless the isolation holds. */
 export function buildIsolationStep(config: FaceConfig): V1Container {
   const container = script(ISOLATION_STEP, config, DIAL, ISOLATION_STEP, "60");
   return { ...container, image: mirrored(config.nodeImage, config.pods?.registryMirror) };
 }
 
-/** Both must end with code 0: the first may reach both ports, and the second has the policies of a backend. */
+/** Builds two one-off pods that must exit with 0. One may reach both ports, and one has a backend's policies. */
 export function buildProofs(config: FaceConfig): Manifest[] {
   const oneOffPod = (app: string, ...args: string[]): Manifest =>
     oneOffPodOf(templateFor(app, script(ISOLATION_STEP, config, DIAL, ...args), config), `${app}-`);
@@ -96,7 +96,7 @@ export function buildOwner(config: FaceConfig, seconds: number): { job: Manifest
   };
 }
 
-/** Of all its pods, only those that restore may leave the namespace, and only for the store of the backups. */
+/** Only the pods that restore may connect outside the namespace, and only to the backup store. */
 export function buildIsolationPolicies({ namespace, networkPolicies, backup, pods: house }: FaceConfig): Manifest[] {
   const listener = pods(APP_LABEL, NAMES.rehearsal);
   const inside: V1NetworkPolicyPeer = {

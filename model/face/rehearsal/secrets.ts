@@ -1,4 +1,4 @@
-/** Which of a stack's secrets its copy gets. For any other that a pod needs, it gets a random text. */
+/** Decides which of a stack's secrets a rehearsal's copy gets. Any other secret is replaced by random text. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { containersOf, secretReferencesOf, type SecretReference } from "../../pod/inspect.ts";
 import { SECRETS } from "../contract.ts";
@@ -11,11 +11,11 @@ const CARRIED_VARIABLES: string[] = [
   SECRETS.license.publicKey,
 ];
 
-/** Each of these opens the stack's own store, its backups or its FACE. */
+/** The copy never gets these, since each gives access to the stack's own store, backups or FACE. */
 const WITHHELD_VARIABLES = /^(OBJECTSTORE_|MINIO_|LITESTREAM_|BACKUP_|MESH_CA_|ADMIN_|AUTH_JWT_SECRET$)/;
 
 export interface SecretUse extends SecretReference {
-  /** The Secret of the stack that has the value, if it is to be the real one. */
+  /** The stack's Secret to copy the value from. If it is undefined, the value is random. */
   from?: string;
 }
 
@@ -30,8 +30,8 @@ function idOf({ name, key }: { name?: string; key?: string }): string {
 }
 
 /**
- * `original` are the pods of the stack itself. Pods that run no code of FACE's are `trusted` with what the user gave
- * them: a check with its login, and a restore with its variables for rclone.
+ * `original` are the stack's own pods. A `trusted` pod runs no code of FACE's, and so gets the secrets that the user
+ * gave it: a check gets its login, and a restore its variables for rclone.
  */
 export function secretUsesOf(pod: V1PodSpec, original: readonly V1PodSpec[], trusted: boolean): SecretUse[] {
   const withheld = original.flatMap((container) => referencesAt(container, (name) => WITHHELD_VARIABLES.test(name)));

@@ -1,10 +1,10 @@
-/** The config of a rehearsal's copy: the stack's own, but for where it is, what it stores on, and whom it talks to. */
+/** The config of a rehearsal's copy: the stack's own, with another namespace, storage and endpoints. */
 import type { V1EnvVar } from "@kubernetes/client-node";
 import type { Release } from "../../config/release.ts";
 import { digestOf } from "../../values/digest.ts";
 import type { FaceConfig, RunnerConfig } from "../config.ts";
 
-/** The copy has its own of each of these, or none. */
+/** These variables are dropped from `env`, since the copy has its own value for each, or none. */
 const REPLACED =
   /^((OBJECTSTORE|OBJECTSTORE_VACUUM|MINIO|LITESTREAM)_(ENDPOINT|ACCESS_KEY|SECRET)|MINIO_BUCKET$|MESH_CA_|ADMIN_|OIDC_|RAFT_(PEERS|ADVERTISE)|(AUTH_JWT_SECRET|AUTH_GOOGLE_ONLY|MANAGED_RUNNER_ENDPOINT)$)/;
 
@@ -16,7 +16,7 @@ export function rehearsalNamespaceOf(namespace: string): string {
   );
 }
 
-/** `bytes` is the size of the backup that it is to hold. */
+/** `bytes` is the size of the backup that the copy has to hold. */
 export function copyOf<Config extends FaceConfig>(config: Config, release: Release, bytes = 0): Config {
   const { namespace, controlPlane, staticRunner, runners, objectStore, backup, checks, pods } = config;
   const storageClassName = config.rehearsal?.storageClassName;
@@ -69,7 +69,7 @@ export function copyOf<Config extends FaceConfig>(config: Config, release: Relea
   };
 }
 
-/** A bare name is a Service of `namespace`. */
+/** Qualifies a bare Service name in `url` with `namespace`, so that the rehearsal's namespace can resolve it. */
 function seenFromElsewhere(url: string, namespace: string): string {
   return url.replace(/(?<=:\/\/)[^.:/[]+(?=[:/]|$)/, `$&.${namespace}.svc`);
 }

@@ -14,7 +14,7 @@ import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES } from "../contract.ts";
 import { CONTROL_PLANE } from "../kinds.ts";
 import { backendsOf } from "./backends.ts";
 
-/** It leaves out the load balancers and the machines whose names also end in amazonaws.com. */
+/** Matches AWS S3's hosts, but not the load balancers and machines whose names also end in amazonaws.com. */
 const AWS_S3 = /(^|\.)s3(-[a-z0-9-]+)?(\.dualstack)?(\.[a-z0-9-]+)?(\.vpce)?\.amazonaws\.com(\.cn)?$/;
 
 interface Target {
@@ -36,7 +36,7 @@ function targetsOf(plan: Plan): Target[] {
     const url = value("BACKUP_URL");
     const host = hostOf(url, namespace);
     const store = hostOf(value("FACE_STORE"), namespace);
-    // A store may also answer at `<bucket>.<its host>`, and then takes the path's first step for a folder.
+    // A store may also answer at `<bucket>.<its host>`. The path's first segment is then a folder, not a bucket.
     const inHost = host.endsWith(`.${store}`) ? host.slice(0, -store.length - 1) : undefined;
     const backends = backendsOf(plan).filter((backend) => backend.namespace === namespace);
     const ownBuckets = [
@@ -65,11 +65,11 @@ const backedUp: Rule = {
   summary: "Each installation is backed up to a second store.",
   levels: { dev: "off", staging: "off", prod: "advisory" },
   *check(plan) {
-    const homes = plan.declared.flatMap(({ object }) =>
+    const backedUpNamespaces = plan.declared.flatMap(({ object }) =>
       idOf(object) === `CronJob/${NAMES.backup}` ? namespaceOf(object) : [],
     );
     for (const { origin } of resourcesOf(plan, CONTROL_PLANE).filter(
-      (resource) => !homes.includes(namespaceOf(resource)),
+      (resource) => !backedUpNamespaces.includes(namespaceOf(resource)),
     )) {
       const what = "it has no backups, so its accounts, records and documents exist only in one store";
       yield { origin, what, fix: "Set face:backup." };

@@ -9,7 +9,7 @@ import { INFERENCE_URL_VARIABLE, RESERVED_VARIABLES, RETIRED_VARIABLES, SECRET_V
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
 import { backendsOf } from "./backends.ts";
 
-/** Names outside FACE's own list that say what they hold. */
+/** Matches the names that suggest a secret, for variables outside FACE's own list. */
 const SOUNDS_SECRET = /(^|_)(PASSWORD|PASSWD|SECRET|TOKEN|API_KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY)$/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:(?!\$\()[^/\s@]+@/;
 
@@ -46,7 +46,7 @@ const noLiteralSecrets: Rule = {
   },
 };
 
-/** Variables, with the values that break a rule and what those do. */
+/** A table of variables, each with the values that break a rule and the effect of those values. */
 type BadValues = readonly { name: string; isBad: (value: string) => boolean; effect: string }[];
 
 /** A value from a Secret or a ConfigMap cannot be read here, so it cannot pass. */

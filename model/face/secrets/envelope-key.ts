@@ -3,8 +3,8 @@ import { ENVELOPE_KEY_BYTES } from "../contract.ts";
 import type { WorkloadStatus } from "../kinds.ts";
 
 /**
- * Identifies an envelope key, given as FACE takes it: base64 text. Undefined when FACE would refuse it.
- * It is a hash of 256 random bits, so it is safe to show.
+ * Gives the fingerprint of an envelope key in base64, or undefined if FACE would refuse the key. It is a hash of 256
+ * random bits, so it is safe to show.
  */
 export function fingerprintOf(key: string): string | undefined {
   const text = key.trim();
@@ -13,7 +13,7 @@ export function fingerprintOf(key: string): string | undefined {
   return `sha256:${createHash("sha256").update(bytes).digest("hex").slice(0, 32)}`;
 }
 
-/** FACE separates retired keys by commas or white space. */
+/** Splits a list of retired keys at commas or white space, as FACE does. */
 export function splitKeys(retired: string): string[] {
   return retired.split(/[\s,]+/).filter(Boolean);
 }

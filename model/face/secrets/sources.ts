@@ -4,10 +4,10 @@ import { formatPath, type Problem } from "../../values/problem.ts";
 import { adminSecretName, NAMES, SECRETS } from "../contract.ts";
 
 interface Slot extends SecretSetting {
-  /** Undefined for the admin Secret, which is named after the control plane. */
+  /** The Secret's name. It is undefined for the admin Secret, which is named after the control plane. */
   secret: string | undefined;
   key: string;
-  /** Set when the Secret is of no use without this key. */
+  /** It is set if the Secret is of no use without this key. */
   required?: true;
 }
 
@@ -71,7 +71,7 @@ export type ValueSource =
   /** These generations of the envelope key, and the keys of a setting, joined by commas. */
   | { from: "keys"; generations: number[]; setting?: FaceSecretSetting };
 
-/** By Secret and key, where each value comes from. */
+/** The source of each value, by Secret and then by key. */
 export type SecretSources = Record<string, Record<string, ValueSource>>;
 
 export interface SecretChoices {
@@ -98,7 +98,7 @@ export function chooseSecretSources(choices: SecretChoices): SecretSources {
   const sources: SecretSources = {
     [envelope.name]: {
       [envelope.key]: { from: "keys", generations: [choices.keyGeneration] },
-      // They share its Secret, so that a rotation is one write.
+      // Retired keys share the current key's Secret, so that a rotation is one write.
       ...(retired.length > 0 && { [envelope.retired]: { from: "keys", generations: retired } }),
     },
     [session.name]: { [session.key]: password("session-secret") },

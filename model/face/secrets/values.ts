@@ -6,7 +6,7 @@ import { SECRETS } from "../contract.ts";
 import { backendEnvOf } from "../database/data-location.ts";
 import { splitKeys } from "./envelope-key.ts";
 
-/** FACE takes a blank one for unset, and then does not boot, or boots with no admin. */
+/** FACE treats a blank value of these as unset, and then does not boot, or boots with no admin. */
 const NEVER_BLANK = /^(AUTH_JWT_SECRET|ADMIN_(EMAIL|PASSWORD)|(OBJECTSTORE(_VACUUM)?|MINIO)_(ACCESS|SECRET)_KEY)$/;
 const BASE64_OF_32_BYTES = /^[A-Za-z0-9+/]{43}=$/;
 const REPLACE_CA = "Replace it: facectl mesh-ca --replace, then pulumi up.";

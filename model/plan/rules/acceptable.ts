@@ -1,4 +1,4 @@
-/** The rule that the API server would take what no one setting shows: a whole pod, and a whole object. */
+/** The rule that the API server would accept each whole pod and object, which no single setting shows. */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import { strictType } from "../../config/kube-types.ts";
 import { describeIssue } from "../../config/wording.ts";
@@ -9,7 +9,7 @@ import { parseQuantity } from "../../values/quantity.ts";
 import { ALWAYS } from "../rule.ts";
 import type { Rule, Violation } from "../types.ts";
 
-/** etcd takes half as much again, which the API server's own notes on an object need. */
+/** etcd accepts 1.5 MiB, and the API server needs the rest for the metadata that it adds. */
 const MOST_BYTES = 1024 * 1024;
 
 type Fault = Omit<Violation, "origin">;
@@ -76,7 +76,7 @@ function* findPatchFaults(workload: Manifest): Iterable<Fault> {
 }
 
 function sizeOf(object: Manifest): number {
-  // A bundle's text would count twice for its escapes.
+  // A ConfigMap is measured by its values, since JSON's escapes would inflate the size of a bundle.
   const text = object.kind === "ConfigMap" ? Object.values(object.data ?? {}).join("") : JSON.stringify(object);
   return Buffer.byteLength(text);
 }

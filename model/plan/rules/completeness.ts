@@ -40,7 +40,7 @@ export const requiredSecretsExist: Rule = {
         return absent ? [{ origin, namespace, references: [{ name, optional: false, reachesContainer: false }] }] : [];
       }),
     ];
-    // One finding for each gap, at the first workload that has it: 500 runners miss the same Secret.
+    // Each gap is reported once, at the first workload that has it: 500 runners may miss the same Secret.
     const seen = new Set<string>();
     for (const { origin, namespace, references } of uses) {
       for (const gap of secretGaps(references, (name) => plan.keysOfSecret(namespace, name))) {

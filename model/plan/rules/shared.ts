@@ -48,7 +48,7 @@ const noStandIns: Rule = {
   },
 };
 
-/** All that a step needs to hand a directory to another user. */
+/** The only capabilities that a step needs to change a directory's owner. */
 const OWNERSHIP_CAPABILITIES = ["CHOWN", "FOWNER"];
 
 function weaknessesOf(container: V1Container, pod: V1PodSpec): string[] {
