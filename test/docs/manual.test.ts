@@ -35,7 +35,7 @@ describe("the manual", () => {
   });
 
   it("links only to pages and headings that exist", () => {
-    for (const page of ["README.md", "CHANGELOG.md", ...PAGES]) {
+    for (const page of ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "bench/README.md", ...PAGES]) {
       for (const [, path, anchor] of read(page).matchAll(/\]\((?!http)([^)#]*)(?:#([^)]+))?\)/g)) {
         const target = path ? join(dirname(page), path) : page;
         assert.ok(existsSync(join(CHECKOUT, target)), `${page}: ${target}`);
