@@ -40,6 +40,7 @@ export default defineConfig(
     files: ["test/**/*.ts"],
     extends: [ts.configs.recommended],
     rules: {
+      "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
       "no-restricted-syntax": [
         "error",
         ...HABITS,

@@ -1,4 +1,4 @@
-// The import rules of docs/architecture.md, as an ESLint rule. They hold for types and for `import()` too.
+// The import rules of CONTRIBUTING.md, as an ESLint rule. They hold for types and for `import()` too.
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import ts from "typescript";

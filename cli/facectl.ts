@@ -2,6 +2,7 @@
 /** The command line. Each command's module is loaded only when it runs. */
 import { Argument, Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { messageOf } from "../lib/process/log.ts";
+import { VERSION } from "../model/plan/version.ts";
 import {
   collect,
   inTurn,
@@ -21,14 +22,13 @@ import type { WaveOptions } from "./fleet/waves.ts";
 import type { MeshCaOptions } from "./keys/mesh-ca.ts";
 import type { PreviewOptions } from "./preview/command.ts";
 import type { RehearseOptions } from "./rehearse/rehearse.ts";
-import { versionOf } from "./version.ts";
 
 const program = new Command("facectl")
   .description("Checks, previews, deploys and promotes the stacks of a FACE project.")
   .option("-C, --cwd <folder>", "the project's folder", ".")
   .option("-V, --version", "print the version")
   .on("option:version", () => {
-    console.log(versionOf());
+    console.log(VERSION);
     throw new CommanderError(0, "commander.version", "");
   })
   .configureHelp({ showGlobalOptions: true })
@@ -92,10 +92,7 @@ command(
 )
   .argument("<name>", "the new stack")
   .argument("[key=value...]", "its own settings, such as edge.host=acme.example.com")
-  .requiredOption("--extends <file>", "a shared file; may be repeated", (file, earlier?: string[]) => [
-    ...(earlier ?? []),
-    file,
-  ])
+  .requiredOption("--extends <file>", "a shared file; may be repeated", collect)
   .option("--secrets-provider <url>", "as for pulumi stack init")
   .action(async (name: string, assignments: string[], _options, subcommand: Command) => {
     process.exitCode = await (
@@ -132,7 +129,8 @@ takingStacks(
   command("preview", "Preview stacks under the policy pack, and report what will change.", "preview prod --diff")
     .addOption(formatOption("text", "markdown", "json"))
     .option("--diff", "add a diff of each pod that changes")
-    .option("--refresh", "compare with the cluster instead of the state"),
+    .option("--refresh", "compare with the cluster instead of the state")
+    .option("--removed", "for a stack whose file is removed: fail while it is still deployed"),
   inTurn<PreviewOptions>(async (options) => (await import("./preview/command.ts")).preview(options), report),
 );
 
@@ -186,6 +184,8 @@ takingStack(
 
 takingStack(
   command("destroy", "Delete what a stack has deployed, after checking the cluster's id.", "destroy dev")
+    .option("--keys <file>", "a key export that opens the last backup, unless face:backup.escrowTo is set")
+    .option("--no-save", "make no last backup")
     .addOption(yesOption())
     .addOption(jsonOption()),
   async (options) => (await import("./deploy/destroy.ts")).destroy(options),
@@ -237,9 +237,9 @@ takingStack(
 );
 
 takingStack(
-  command("restart", "Replace a workload's pods, if that is safe.", "restart prod face-control-plane").addOption(
-    jsonOption(),
-  ),
+  withOverrides(
+    command("restart", "Replace a workload's pods, if that is safe.", "restart prod face-control-plane"),
+  ).addOption(jsonOption()),
   async (options, workload) => (await import("./deploy/restart.ts")).restart(workload, options),
   ["workload", "its name in facectl status"],
 );
@@ -321,7 +321,7 @@ takingStack(
 takingStack<RehearseOptions>(
   command(
     "rehearse",
-    "Try a release on a sealed copy of a stack's newest backup.",
+    "Try a release on an isolated copy of a stack's newest backup.",
     "rehearse prod --release-from staging",
   )
     .option("--release-from <stack>", "the stack that runs the release; by default, the file's own is tried")

@@ -1,6 +1,6 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { isPassing, type KubeClient } from "../lib/kube/client.ts";
+import { isTransient, type KubeClient } from "../lib/kube/client.ts";
 import { connectTo, WrongCluster } from "../lib/kube/connect.ts";
 import { NoKubectl } from "../lib/kube/proxy.ts";
 import { messageOf } from "../lib/process/log.ts";
@@ -110,7 +110,9 @@ export class Cluster extends pulumi.ComponentResource {
     const what = `${CLUSTER_UNREACHABLE} through context ${(await this.config).context}: ${messageOf(error)}.`;
     if (!pulumi.runtime.isDryRun()) {
       if (error instanceof NoKubectl) throw refusal(error.message);
-      const fix = isPassing(error) ? "The API server is busy or away: try again." : "Check the context and your login.";
+      const fix = isTransient(error)
+        ? "The API server is busy or away: try again."
+        : "Check the context and your login.";
       throw refusal(`face:cluster.context: ${what} ${fix}`);
     }
     await pulumi.log.warn(`${what} This preview says nothing about the cluster, its Secrets or its data.`);

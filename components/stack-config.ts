@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { findProject, pathIn, STACK_FILE_VARIABLE, stackFileOf, type Project } from "../lib/project.ts";
@@ -82,8 +83,7 @@ export async function parseOwnStack(rules: readonly Rule[] = []): Promise<Parsed
     );
     return { ok: false, problems: placed };
   } catch (error) {
-    if (!(error instanceof StackFileError)) throw error;
-    throw refusal(`${error.file ?? ""}:${error.position.line}:${error.position.column}: ${error.message}`);
+    throw refusalOf(error);
   }
 }
 
@@ -95,12 +95,15 @@ function isEncrypted(key: string): boolean {
 /** Reads the stack file, if any, for its spellings: the engine turns `1.0` into `1` before the program sees it. */
 function readOwnFile(project: Project): Layer {
   const file = pathIn(project, stackFileOf(project, pulumi.getStack()));
+  const path = process.env[STACK_FILE_VARIABLE] || join(project.root, file);
   try {
-    return {
-      ...readLayer(project, pathIn(project, process.env[STACK_FILE_VARIABLE] || join(project.root, file))),
-      file,
-    };
-  } catch {
-    return { ...readStackFile(""), file };
+    return { ...(existsSync(path) ? readLayer(project, pathIn(project, path)) : readStackFile("")), file };
+  } catch (error) {
+    throw refusalOf(error, file);
   }
+}
+
+function refusalOf(error: unknown, file?: string): unknown {
+  if (!(error instanceof StackFileError)) return error;
+  return refusal(`${file ?? error.file ?? ""}:${error.position.line}:${error.position.column}: ${error.message}`);
 }

@@ -83,7 +83,7 @@ rules:
   - { apiGroups: [""], resources: [pods/eviction], verbs: [create] }
   # Kubernetes lets nobody grant the operator what they do not have themselves.
   - { apiGroups: [""], resources: [events], verbs: [create] }
-  - { apiGroups: [""], resources: [pods], verbs: [create, delete] }
+  - { apiGroups: [""], resources: [pods], verbs: [create, patch, delete] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *manage }
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: *manage }
   - apiGroups: [runink.org]

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import type * as Esbuild from "esbuild";
 
 /** CommonJS dependencies call `require` for Node's own modules, which an ES module lacks. */
@@ -10,7 +11,13 @@ export const REQUIRE_SHIM =
  * The text holds no path, version or date, so equal sources give equal bytes on any machine.
  */
 export function bundleProgram(entry: string, external: readonly string[] = []): string {
-  const { outputFiles } = loadEsbuild().buildSync({
+  return bundleWithInputs(entry, external).text;
+}
+
+/** Gives the bundle, and the paths of the files that went into it. */
+export function bundleWithInputs(entry: string, external: readonly string[] = []): { text: string; inputs: string[] } {
+  const { outputFiles, metafile } = loadEsbuild().buildSync({
+    metafile: true,
     entryPoints: [entry],
     bundle: true,
     minify: true,
@@ -23,7 +30,8 @@ export function bundleProgram(entry: string, external: readonly string[] = []): 
     banner: { js: REQUIRE_SHIM },
     external: [...external],
   });
-  return outputFiles.map((file) => file.text).join("");
+  const text = outputFiles.map((file) => file.text).join("");
+  return { text, inputs: Object.keys(metafile.inputs).map((path) => resolve(path)) };
 }
 
 /** Loads esbuild without its worker thread, which costs more than a build. It reads the variable as it loads. */

@@ -29,6 +29,7 @@ jobs:
       contents: read
     outputs:
       all: ${{ steps.find.outputs.all }}
+      removed: ${{ steps.find.outputs.removed }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -65,11 +66,12 @@ jobs:
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - env:
           STACK: ${{ matrix.stack }}
+          IS_REMOVED: ${{ contains(fromJSON(needs.stacks.outputs.removed), matrix.stack) && 'yes' || '' }}
           PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
         run: |
           report="$RUNNER_TEMP/$STACK.json"
-          node cli/facectl.ts preview --stack "$STACK" --format json > "$report" || status=$?
+          node cli/facectl.ts preview --stack "$STACK" --format json ${IS_REMOVED:+--removed} > "$report" || status=$?
           node cli/facectl.ts summarize "$report" >> "$GITHUB_STEP_SUMMARY"
           exit "${status:-0}"
       # The deploy after the merge is held to this report.

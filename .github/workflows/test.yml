@@ -23,7 +23,7 @@ jobs:
       - run: npm test
 
   cluster:
-    # These tests need root and most of an hour, so they run only where you name a runner for them.
+    # These tests need root and half an hour, so they run only where you name a runner for them.
     if: vars.FACE_SANDBOX_RUNNER != '' && github.event.pull_request.head.repo.fork != true
     runs-on: ${{ vars.FACE_SANDBOX_RUNNER }}
     timeout-minutes: 90
@@ -32,4 +32,5 @@ jobs:
         with:
           fetch-depth: 0 # a test upgrades from an earlier commit
           persist-credentials: false
+      - run: sudo env "PATH=$PATH" npm run test:programs
       - run: sudo env "PATH=$PATH" npm run test:e2e

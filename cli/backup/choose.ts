@@ -47,7 +47,7 @@ export function choose(
     refuse(`There is no backup${id ? ` ${id}` : ""}${time ? ` from before ${time}` : ""}. See facectl backup list.`);
   const state = `Backup ${chosen.id} is ${chosen.state}. ${chosen.problems.join(" ")}`;
   if (!chosen.manifest) refuse(state);
-  if (chosen.state !== "good" && !skipDamaged) refuse(withWayPastDamage(state, stack, chosen.id));
+  if (chosen.state !== "good" && !skipDamaged) refuse(withSkipDamagedHint(state, stack, chosen.id));
 
   if (newest && newest !== chosen) say(`Note: backup ${newest.id} is newer, but ${newest.state}.`);
   if (!belongsTo(chosen, installation)) say(`Note: another installation made backup ${chosen.id}.`);
@@ -65,7 +65,7 @@ export function tenantOf(config: BackedUp): string {
 }
 
 /** Refuses a backup of another tenant or with other bucket names, since FACE binds its encryption to both. */
-export function refuseMisfit(manifest: BackupManifest, config: BackedUp): void {
+export function refuseIncompatible(manifest: BackupManifest, config: BackedUp): void {
   const { id, tenant } = manifest;
   const pod = controlPlaneOf(config);
   if (dataLocationOf(pod).tenant !== tenant)
@@ -95,6 +95,6 @@ export function describeLoss(say: Say, manifest: BackupManifest, config: BackedU
 }
 
 /** Appends the command that restores the undamaged part of a backup. */
-export function withWayPastDamage(message: string, stack: string, backup: string): string {
+export function withSkipDamagedHint(message: string, stack: string, backup: string): string {
   return `${message}\nTo bring back all that is whole: facectl restore ${stack} --backup ${backup} --skip-damaged`;
 }

@@ -9,7 +9,7 @@ import type { Deployed, LiveInstallation } from "./live-installation.ts";
 import { Target } from "../project/target.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
 import { isFaulty, readObjects, type ObjectState } from "./objects.ts";
-import { findReleaseBeingLeft, findRunning, findUnfinished, straysIn, type Unfinished } from "./release.ts";
+import { findReleaseBeingLeft, findRunning, findUnfinished, unrecordedImagesIn, type Unfinished } from "./release.ts";
 
 /** How many stacks are read at once. Each takes a few dozen requests. */
 export const READERS = 8;
@@ -25,7 +25,7 @@ export interface Health {
   /** The images that the Ready pods run, by their key in the release. */
   running: Record<string, readonly string[]>;
   /** The running images that differ from those in the record. */
-  strays: Release;
+  unrecordedImages: Release;
   unfinished?: Unfinished;
 }
 
@@ -54,13 +54,13 @@ export async function readHealth(directory: string, stack: string, installation:
     workloads,
     objects,
     running,
-    strays: straysIn(running, deployed?.release ?? {}),
+    unrecordedImages: unrecordedImagesIn(running, deployed?.release ?? {}),
     unfinished,
   };
 }
 
-export function isHealthy({ workloads, objects, strays }: Health): boolean {
+export function isHealthy({ workloads, objects, unrecordedImages }: Health): boolean {
   const isWell = (workload: WorkloadState): boolean =>
     isSettled(workload) && !workload.remarks.some(({ isFault }) => isFault);
-  return workloads.every(isWell) && !objects.some(isFaulty) && Object.keys(strays).length === 0;
+  return workloads.every(isWell) && !objects.some(isFaulty) && Object.keys(unrecordedImages).length === 0;
 }

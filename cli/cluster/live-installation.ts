@@ -1,6 +1,13 @@
 /** A stack's installation as it is in its cluster now. */
 import type { V1PodSpec } from "@kubernetes/client-node";
-import { pathOf, type Collection, type KubeClient, type KubeObject, type ResourceType } from "../../lib/kube/client.ts";
+import {
+  hasStatus,
+  pathOf,
+  type Collection,
+  type KubeClient,
+  type KubeObject,
+  type ResourceType,
+} from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { connectTo, WrongCluster } from "../../lib/kube/connect.ts";
 import { askPod, type Answer, type PodPort } from "../../lib/kube/port-forward.ts";
@@ -12,6 +19,7 @@ import type { Manifest } from "../../model/kube/manifest.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import { readRecord, RECORD_NAME, releaseIn, type DeployedRelease } from "../../model/plan/record.ts";
 import { systemNamespaceOf } from "../../model/plan/system.ts";
+import { describeNewerFormat } from "../../model/plan/version.ts";
 import { secretReferencesOf } from "../../model/pod/inspect.ts";
 import {
   hasSucceeded,
@@ -33,7 +41,7 @@ export interface Deployed extends DeployedRelease {
 }
 
 /** Whether `entry` did not succeed, and the record has not been given a release since. */
-export function isOpen(entry: JournalEntry, { since = "" }: Deployed): boolean {
+export function isUnresolved(entry: JournalEntry, { since = "" }: Deployed): boolean {
   return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
 }
 
@@ -57,7 +65,19 @@ export class LiveInstallation {
       const what = `The cluster of context ${config.cluster.context} cannot be reached`;
       throw new Failure(EXIT.couldNotRun, `${what}: ${messageOf(error)}.`);
     });
-    return new LiveInstallation(config, client);
+    const installation = new LiveInstallation(config, client);
+    await installation.refuseNewerFormat();
+    return installation;
+  }
+
+  /** A login that may not read the records can change nothing either, so it is let through. */
+  async refuseNewerFormat(): Promise<void> {
+    const records = await this.#records().catch((error: unknown) => {
+      if (!hasStatus(error, 403)) throw error;
+      return [];
+    });
+    const newer = records.map(describeNewerFormat).find(Boolean);
+    if (newer) throw new Failure(EXIT.couldNotRun, newer);
   }
 
   /** Reads the deployed release and its history. Gives undefined until a first update has succeeded. */
@@ -97,7 +117,7 @@ export class LiveInstallation {
   }
 
   /** Sends `object` as a server-side dry run, which passes through admission and stores nothing. */
-  tryOut(collection: Collection, object: Manifest, verb: "create" | "apply"): Promise<KubeObject> {
+  dryRun(collection: Collection, object: Manifest, verb: "create" | "apply"): Promise<KubeObject> {
     const query = { dryRun: "All" };
     return verb === "create"
       ? this.client.create(collection, object, query)

@@ -1,15 +1,16 @@
 /** Compares each object of a Plan with the live object in the cluster. */
 import type { KubeObject } from "../../lib/kube/client.ts";
-import { othersFieldsOf } from "../../lib/kube/hand-edits.ts";
+import { isRestart, othersFieldsOf } from "../../lib/kube/hand-edits.ts";
 import { covers } from "../../model/kube/covers.ts";
 import { idOf, keyOf, type Manifest } from "../../model/kube/manifest.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
 import { MANAGED_BY, type Condition } from "../../model/kube/status.ts";
-import { describeDifference, isNews, type FieldChange } from "../../model/plan/changes.ts";
+import { describeDifference, isReportable, type FieldChange } from "../../model/plan/changes.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { describeGap, podOf } from "../../model/pod/inspect.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { compare } from "../../model/values/differences.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import type { LiveInstallation } from "./live-installation.ts";
@@ -71,9 +72,14 @@ export async function readObjects(
   const planned = await Promise.all(
     entries.map(({ object, origin }) =>
       check(object, (live) => {
-        if (object.kind === "Secret") return judgeSecret(live, secretKeysOf(object));
         if (isRecordObject(object)) return { state: "Present" };
-        const verdict = judgeFields(object, live, object === origin.object, isFileDeployed);
+        if (object.kind === "Secret") return judgeSecret(live, secretKeysOf(object));
+        const verdict = judgeFields(
+          withSidecarsOf(object, podOf(live)),
+          live,
+          object === origin.object,
+          isFileDeployed,
+        );
         return (verdict.state === "Edited" || operated.has(object) ? undefined : findUnready(live)) ?? verdict;
       }),
     ),
@@ -142,15 +148,20 @@ function judgeFields(object: Manifest, live: KubeObject, isDeclared: boolean, is
   const others = othersFieldsOf(live, [MANAGED_BY.operator]);
   const contentOf = ({ apiVersion, kind, status, metadata, ...content }: Manifest): object => ({
     ...content,
-    metadata: { labels: metadata.labels },
+    metadata: { labels: metadata.labels, annotations: metadata.annotations },
   });
   const differing = compare(contentOf(object), contentOf(live))
-    .filter(isNews)
+    .filter(isReportable)
     .flatMap((difference) => {
       const { steps, before, after } = difference;
       const isEdit = others.has(steps);
       if (before === undefined) {
-        const isAddition = isEdit && others.areAdditions && steps[0] !== "metadata" && !FILLED_IN.includes(object.kind);
+        const isAddition =
+          isEdit &&
+          !isRestart(steps) &&
+          others.areAdditions &&
+          steps[0] !== "metadata" &&
+          !FILLED_IN.includes(object.kind);
         return isAddition ? { difference, isEdit } : [];
       }
       const isScaled = steps.at(-1) === "replicas" && others.isAutoscaled;

@@ -46,7 +46,7 @@ export async function findRehearsal(
 }
 
 /** Says why a rehearsal does not qualify its release for promotion. Gives undefined if it does. */
-export function findFlaw({ candidate, backup }: record.Rehearsal, config: StackConfig): string | undefined {
+export function whyNotQualified({ candidate, backup }: record.Rehearsal, config: StackConfig): string | undefined {
   if (!candidate.passed) return `it failed on backup ${backup.id}`;
   const age = Date.now() - Date.parse(backup.startedAt);
   const hours = config.promotion?.backupAgeHours ?? 0;

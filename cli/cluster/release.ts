@@ -4,7 +4,7 @@ import { describeRelease, isSameImage, isSameRelease, type Release } from "../..
 import { mirrored, parseImage } from "../../model/pod/image.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, releaseOf, type StackConfig } from "../../model/stack/stack.ts";
-import { isOpen, type Deployed, type LiveInstallation } from "./live-installation.ts";
+import { isUnresolved, type Deployed, type LiveInstallation } from "./live-installation.ts";
 import { readWorkloads, type WorkloadState } from "./workloads.ts";
 
 export interface Unfinished {
@@ -43,7 +43,7 @@ export function findRunning(
 }
 
 /** The running images that differ from the record's. The record changes only when an update succeeds. */
-export function straysIn(running: Record<string, readonly string[]>, recorded: Release): Release {
+export function unrecordedImagesIn(running: Record<string, readonly string[]>, recorded: Release): Release {
   return Object.fromEntries(
     Object.entries(running).flatMap(([key, images]) =>
       images.filter((image) => key in recorded && image !== recorded[key]).map((image) => [key, image]),
@@ -57,7 +57,7 @@ export function findUnfinished(stack: string, deployed: Deployed, tried: Release
   const again = `facectl up ${stack}`;
   const canGoBack = deployed.journal.some(hasSucceeded) || !isSameRelease(tried, deployed.release);
   const next = `${canGoBack ? `To go back: facectl rollback ${stack}. ` : ""}To go on, mend the cause and run: ${again}`;
-  if (last && isOpen(last, deployed)) {
+  if (last && isUnresolved(last, deployed)) {
     const deploy = `Deploy ${last.number}, of ${describeRelease(last.release)} by ${last.by} at ${last.at.replace(/\.\d+Z$/, "Z")},`;
     const ending = { failed: "failed", interrupted: "was interrupted" }[last.outcome as string];
     const what = `${deploy} ${ending ?? "is under way, or was killed"}.${last.cause ? ` ${last.cause}` : ""}`;
@@ -70,7 +70,7 @@ export function findUnfinished(stack: string, deployed: Deployed, tried: Release
 /** Finds the release that the cluster is trying to run. After a failed update, the record has an older one. */
 export async function findReleaseBeingLeft(installation: LiveInstallation, deployed: Deployed): Promise<Release> {
   const last = deployed.journal.at(-1);
-  if (last && isOpen(last, deployed)) return last.left ?? last.release;
+  if (last && isUnresolved(last, deployed)) return last.left ?? last.release;
 
   // An update made with pulumi alone leaves no entry: look for the file's release in what was applied.
   const inFile = releaseOf(installation.config);

@@ -22,7 +22,7 @@ export function refusalOf(request: Promise<unknown>): Promise<string | undefined
 }
 
 /** Finds why a new pod could not start, given that `predecessors` have stopped and `coming`'s ConfigMaps exist. */
-export function askAboutSuccessor(
+export function checkNewPod(
   installation: LiveInstallation,
   template: V1PodTemplateSpec & { spec: V1PodSpec },
   namespace: string,
@@ -33,7 +33,7 @@ export function askAboutSuccessor(
     template,
     predecessors.flatMap((predecessor) => predecessor.spec ?? []),
     {
-      refusalOf: (pod) => refusalOf(installation.tryOut({ ...PODS, namespace }, pod, "create")),
+      refusalOf: (pod) => refusalOf(installation.dryRun({ ...PODS, namespace }, pod, "create")),
       async keysOfConfigMap(name) {
         const planned = coming?.entries.find(({ object }) => keyOf(object) === `${namespace}/ConfigMap/${name}`);
         const found = planned?.object ?? (await installation.get({ ...CONFIG_MAPS, namespace }, name));

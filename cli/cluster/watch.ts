@@ -65,8 +65,8 @@ export class RolloutWatch {
     for (const remark of remarks.filter(({ isUnfinished }) => !isUnfinished)) {
       const key = `${name} ${remark.reason}`;
       // A notice from before the update is not shown, but a fault is.
-      const isNews = this.#shown.get(key) !== remark.message && (before !== undefined || remark.isFault);
-      if (isNews) this.#say(`  ${name}: ${remark.message}`);
+      const isReportable = this.#shown.get(key) !== remark.message && (before !== undefined || remark.isFault);
+      if (isReportable) this.#say(`  ${name}: ${remark.message}`);
       this.#shown.set(key, remark.message);
     }
   }

@@ -8,8 +8,9 @@ import { idOf } from "../../model/kube/manifest.ts";
 import { APP_LABEL } from "../../model/kube/objects.ts";
 import type { Cause, Condition } from "../../model/kube/status.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
-import type { Evidence, Plan, Remark } from "../../model/plan/types.ts";
+import type { LiveNamespace, Plan, Remark } from "../../model/plan/types.ts";
 import { replicasOf } from "../../model/pod/inspect.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import type { LiveInstallation } from "./live-installation.ts";
 import { explainWaiting, type Warning } from "./warnings.ts";
@@ -69,7 +70,7 @@ export async function readWorkloads(
   const read = [...byNamespace].map(async ([namespace, workloads]) => {
     const owners = kinds.filter((kind) => workloads.some(({ origin }) => isKind(origin.object, kind)));
     const [evidence, sets, ...objects] = await Promise.all([
-      gatherEvidence(installation, plan, namespace, new Date()),
+      readNamespace(installation, plan, namespace, new Date()),
       ifAllowed(installation.list({ ...REPLICA_SETS, namespace })),
       installation.list({ ...DEPLOYMENTS, namespace }),
       ...owners.map((kind) => installation.list({ apiVersion: apiVersionOf(kind), plural: kind.plural, namespace })),
@@ -113,15 +114,15 @@ async function explain(
   });
 }
 
-type LiveEvidence = Omit<Evidence, "objects" | "pods"> & { objects: Map<string, KubeObject>; pods: LivePod[] };
+type ReadNamespace = Omit<LiveNamespace, "objects" | "pods"> & { objects: Map<string, KubeObject>; pods: LivePod[] };
 
 /** The pods of a namespace, and what the systems' observers read there, as far as the caller may. */
-export async function gatherEvidence(
+export async function readNamespace(
   installation: LiveInstallation,
   plan: Plan,
   namespace: string,
   now: Date,
-): Promise<LiveEvidence> {
+): Promise<ReadNamespace> {
   const [pods, ...lists] = await Promise.all([
     installation.list<LivePod>({ ...PODS, namespace }),
     ...plan.systems.flatMap(
@@ -133,7 +134,7 @@ export async function gatherEvidence(
 }
 
 /** Gives the running workloads made from `pattern`, or `pattern` itself if all are scaled to zero. */
-function instancesOf(pattern: Plan["pods"][number], { objects }: LiveEvidence): Plan["pods"] {
+function instancesOf(pattern: Plan["pods"][number], { objects }: ReadNamespace): Plan["pods"] {
   const app = pattern.object.metadata.labels?.[APP_LABEL];
   const awake = [...objects.values()].filter(
     (deployment) =>
@@ -151,7 +152,7 @@ function imagesIn(pod: LivePod["spec"]): Images {
 function statesOf(
   workloads: Plan["pods"],
   { systems }: Plan,
-  evidence: LiveEvidence,
+  evidence: ReadNamespace,
   sets?: KubeObject[],
 ): WorkloadState[] {
   const { objects: live, pods, now } = evidence;
@@ -180,7 +181,7 @@ function statesOf(
       // The operator may be down and its status stale, so a healthy status is checked against the pods.
       ...(told && !isSettled(told) ? told : isBehind ? BEHIND : ofPods),
       remarks: observed.flatMap(({ remarks }) => remarks),
-      drifted: !covers(declared?.spec, origin.object.spec),
+      drifted: !covers(declared?.spec, withSidecarsOf(origin.object, deployment?.spec.template.spec).spec),
       meshCaExpiresAt: operated?.status?.meshCaExpiresAt,
       isOperated: operated !== undefined,
       pods: selectedPods,

@@ -7,10 +7,11 @@ import type { Plan } from "../../model/plan/types.ts";
 import { hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { masked } from "../../model/values/secrecy.ts";
+import { formatReport } from "../preview/format.ts";
 import type { Engine } from "../project/engine.ts";
 import { readObjects } from "../cluster/objects.ts";
 import { exposedIn } from "../project/state-keys.ts";
-import type { Report } from "../preview/report.ts";
+import { buildReport, type Report } from "../preview/report.ts";
 import { errorsOf } from "../project/steps.ts";
 import type { GateResult } from "./gates.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
@@ -38,6 +39,31 @@ export interface DeployResult extends Partial<Outcome> {
   stack: string;
   gates?: GateResult[];
   report?: Report;
+}
+
+/** Decides on a preview that has passed. It goes on by calling `proceed`, perhaps with more to note in the history. */
+type Approval = (
+  report: Report,
+  proceed: (more?: Partial<Deployment["intent"]>) => Promise<DeployResult>,
+) => Promise<DeployResult>;
+
+/** Prints the report of a preview, which it makes unless one is given, and deploys if that passes and is approved. */
+export async function previewAndDeploy(
+  session: Session,
+  request: Omit<Deployment, "report"> & { report?: Report },
+  approve: Approval,
+): Promise<DeployResult> {
+  const { target, engine, installation, refresh, intent } = request;
+  const stack = target.name;
+  const options = { refresh, signal: session.interrupted };
+  const report = request.report ?? (await buildReport(stack, await target.preview(engine, options), installation));
+  session.print(`${formatReport(report, "text")}\n`);
+  if (report.verdict === "failed") return { ok: false, stack, report };
+  return approve(report, async (more) => {
+    const outcome = await deploy(session, { ...request, report, intent: { ...intent, ...more } });
+    if (target.isEdited) session.say(`${target.file} has changed too. Commit it, or the next deploy undoes this.`);
+    return { ok: hasSucceeded(outcome), stack, report, ...outcome };
+  });
 }
 
 export async function deploy(session: Session, deployment: Deployment): Promise<Outcome> {

@@ -4,6 +4,7 @@ import { APPLIED_ANNOTATION } from "../../model/kube/manifest.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
 import { SECRETS_RULE_ID } from "../../model/plan/rule.ts";
 import { containersOf, podOf } from "../../model/pod/inspect.ts";
+import { SIDECARS_ANNOTATION } from "../../model/pod/sidecars.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
@@ -11,12 +12,13 @@ import { differences } from "../../model/values/differences.ts";
 import type { Engine, Run } from "../project/engine.ts";
 import { EXIT, Failure } from "../output/failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
+import { qualifiedLike, shortNameOf } from "../project/stacks.ts";
 import { stepsOf, type Step } from "../project/steps.ts";
 import { STYLES } from "../output/style.ts";
 import { describeAge } from "../output/age.ts";
 import type { Gate } from "./gate-names.ts";
 import type { Deployed, LiveInstallation } from "../cluster/live-installation.ts";
-import { findFlaw, findRehearsal } from "../cluster/rehearsals.ts";
+import { whyNotQualified, findRehearsal } from "../cluster/rehearsals.ts";
 import type { RunningImage } from "../cluster/running.ts";
 import type { Session } from "../cluster/session.ts";
 import { readSource } from "../cluster/source.ts";
@@ -54,7 +56,7 @@ export interface GateOutcome {
 
 type Verdict = [passes: boolean, reason: string];
 
-export function isOpen({ gates }: GateOutcome): boolean {
+export function allGatesPass({ gates }: GateOutcome): boolean {
   return gates.every(({ result }) => result !== "failed");
 }
 
@@ -68,20 +70,19 @@ export function overridesUsed(
 
 /** Prints each gate as it is decided, and gives `target` the release. It writes nothing. */
 export async function runGates(session: Session, request: GateRequest): Promise<GateOutcome> {
-  const { from, target, override = [], format = "text" } = request;
+  const { target } = request;
+  const from = request.from && qualifiedLike(target.name, request.from);
   const gates: GateResult[] = [];
-  const decide = (gate: Gate, [passes, reason]: Verdict, mayOverride = true): boolean => {
-    const result = passes ? "passed" : mayOverride && override.includes(gate) ? "overridden" : "failed";
-    gates.push({ gate, result, reason });
-    session.say(`- ${result.padEnd(10)} ${gate}: ${STYLES[format].quote(reason)}`);
-    return result !== "failed";
+  const decide = (gate: Gate, verdict: Verdict, overrides: Overrides = request): boolean => {
+    const decided = decideGate(session, gate, verdict, { ...overrides, format: request.format });
+    gates.push(decided);
+    return decided.result !== "failed";
   };
 
   if (from !== undefined) session.say(`Gates from ${from} to ${target.name}:`);
   if (from !== undefined && !decide("order", checkOrder(from, target))) return { gates };
-  const timing = await checkTiming(target.name, target.config);
-  const isInTime = timing.map(({ gate, passes, reason }) => decide(gate, [passes, reason])).every(Boolean);
-  if (!isInTime || from === undefined) return { gates };
+  gates.push(...(await runTimingGates(session, target, request)));
+  if (!allGatesPass({ gates }) || from === undefined) return { gates };
 
   const { deployed, workloads, images, mismatch } = await readSource(session, from);
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
@@ -93,7 +94,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   const lack = deployed ? findLack(moving, request.expected, mismatch) : "it has no record";
   // With no release to move, or the wrong one, there is nothing that an override could let through.
   if (lack) {
-    decide("healthy", [false, `${from} does not run the release to promote: ${lack}`], false);
+    decide("healthy", [false, `${from} does not run the release to promote: ${lack}`], {});
     return { gates };
   }
 
@@ -157,10 +158,31 @@ function findLack(
   );
 }
 
+/** Decides the gates `frozen` and `window`, as far as the stack has them. */
+export async function runTimingGates(
+  session: Session,
+  { name, config }: Pick<Target, "name" | "config">,
+  options: Pick<GateRequest, "override" | "format">,
+): Promise<GateResult[]> {
+  const timing = await checkTiming(name, config);
+  return timing.map(({ gate, passes, reason }) => decideGate(session, gate, [passes, reason], options));
+}
+
+function decideGate(
+  { say }: Session,
+  gate: Gate,
+  [passes, reason]: Verdict,
+  { override = [], format = "text" }: Pick<GateRequest, "override" | "format">,
+): GateResult {
+  const result = passes ? "passed" : override.includes(gate) ? "overridden" : "failed";
+  say(`- ${result.padEnd(10)} ${gate}: ${STYLES[format].quote(reason)}`);
+  return { gate, result, reason };
+}
+
 function checkOrder(from: string, { name, file, config }: Target): Verdict {
   const allowed = config.promotion?.from;
   if (allowed === undefined) return [false, `${file} has no face:promotion.from`];
-  return [allowed === from.split("/").at(-1), `${name} takes its releases from ${allowed}`];
+  return [allowed === shortNameOf(from), `${name} takes its releases from ${allowed}`];
 }
 
 async function checkLastUpdate(engine: Engine, from: string, deployed: Deployed | undefined): Promise<Verdict> {
@@ -192,7 +214,7 @@ function checkSoak(from: string, images: readonly RunningImage[], minutes: numbe
 }
 
 function checkRehearsed(rehearsal: Rehearsal | undefined, from: string, { name, config }: Target): Verdict {
-  const flaw = rehearsal ? findFlaw(rehearsal, config) : `it was never tried on the data of ${name}`;
+  const flaw = rehearsal ? whyNotQualified(rehearsal, config) : `it was never tried on the data of ${name}`;
   if (flaw) return [false, `${flaw}. To rehearse it: facectl rehearse ${name} --release-from ${from}`];
   return [true, `it passed on backup ${rehearsal?.backup.id ?? ""}`];
 }
@@ -232,7 +254,7 @@ function isReleaseOnly({ operation, before, after }: Step, release: Release): bo
   if (operation !== "update" || !before || !after || after.kind === "Secret") return false;
   const follows = isRecordObject(after)
     ? ["release", "since", "previousRelease"]
-    : ["image", "imagePullPolicy", "revision", APPLIED_ANNOTATION];
+    : ["image", "imagePullPolicy", "revision", APPLIED_ANNOTATION, SIDECARS_ANNOTATION];
   const images = Object.values(release);
   const usesRelease = images.some((image) => JSON.stringify(after).includes(image));
   // A controller may be told in a variable which image to run.

@@ -12,11 +12,7 @@ import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Session } from "../cluster/session.ts";
 
 /** Gives an engine that treats the deployed stack's existing findings as warnings. */
-export async function engineGoingBack(
-  session: Session,
-  stack: string,
-  installation: LiveInstallation,
-): Promise<Engine> {
+export async function rollbackEngine(session: Session, stack: string, installation: LiveInstallation): Promise<Engine> {
   const inherited = await findInherited(session.engine(stack), installation);
   return session.engine(stack, { [INHERITED_VARIABLE]: JSON.stringify(inherited) });
 }

@@ -5,9 +5,9 @@ import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
-import { findStackFile, requireConfig } from "../project/stacks.ts";
+import { findStackFile, requireConfig, shortNameOf } from "../project/stacks.ts";
 import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
-import { isOpen, overridesUsed, runGates, type GateRequest, type Overrides } from "./gates.ts";
+import { allGatesPass, overridesUsed, runGates, type GateRequest, type Overrides } from "./gates.ts";
 import { formatRehearsal } from "../cluster/rehearsals.ts";
 import { runRollback } from "./rollback.ts";
 import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
@@ -36,7 +36,7 @@ export function promote(from: string, targets: readonly string[], options: Promo
     for (const name of targets) {
       // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
       const { promotion } = await requireConfig(cwd, name);
-      const nearest = done.find(({ stack }) => stack === promotion?.from)?.stack ?? from;
+      const nearest = done.find(({ stack }) => shortNameOf(stack) === promotion?.from)?.stack ?? from;
       const result = await withFileLock(cwd, findStackFile(cwd, name), () =>
         promoteOne(session, nearest, name, { ...options, expected: done[0]?.release }),
       );
@@ -73,7 +73,7 @@ export async function promoteOne(
   };
   if (rehearsal) session.print(`\n${formatRehearsal(stack, rehearsal, options.format)}`);
   if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
-  if (!preview || !isOpen(gated)) {
+  if (!preview || !allGatesPass(gated)) {
     session.say(`A gate failed, so ${target.file} is unchanged.`);
     return result;
   }

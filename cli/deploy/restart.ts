@@ -3,23 +3,28 @@ import { isReady, statusesOf, type LiveDeployment, type LivePod } from "../../li
 import { DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
+import { covers } from "../../model/kube/covers.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { buildOneOffPod } from "../../model/pod/one-off.ts";
 import { containersOf, secretReferencesOf } from "../../model/pod/inspect.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
-import { askAboutSuccessor } from "../cluster/successor.ts";
+import { checkNewPod } from "../cluster/successor.ts";
 import { runOneOffPod } from "../cluster/one-off-pod.ts";
 import { findSecretFaults } from "../cluster/secrets.ts";
 import { requireConfig } from "../project/stacks.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { isFailing, failingLogOf, PATIENCE_SECONDS } from "../cluster/watch.ts";
-import { gatherEvidence, readWorkloads, type WorkloadState } from "../cluster/workloads.ts";
+import { readNamespace, readWorkloads, type WorkloadState } from "../cluster/workloads.ts";
+import { allGatesPass, runTimingGates, type Overrides } from "./gates.ts";
 
 /** The annotation that `kubectl rollout restart` sets. */
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
+
+type RestartOptions = Overrides & { stack: string };
 
 interface Subject {
   installation: LiveInstallation;
@@ -28,14 +33,14 @@ interface Subject {
   deployment: LiveDeployment;
 }
 
-export function restart(name: string, options: CommonOptions & { stack: string }): Promise<ExitCode> {
-  return inSession(options, (session) => runRestart(session, options.stack, name));
+export function restart(name: string, options: CommonOptions & RestartOptions): Promise<ExitCode> {
+  return inSession(options, (session) => runRestart(session, name, options));
 }
 
 async function runRestart(
   session: Session,
-  stack: string,
   name: string,
+  { stack, ...overrides }: RestartOptions,
 ): Promise<{ ok: boolean; stack: string; workload: string }> {
   const config = await requireConfig(session.directory, stack);
   const plan = planStack(config, { bundle: bundleOwnProgram });
@@ -51,7 +56,15 @@ async function runRestart(
   const subject = { installation, plan, entry, deployment };
   const state = await stateOf(subject);
   const old = state.pods.filter(({ metadata }) => !metadata.deletionTimestamp);
-  const danger = (await findDanger(subject, state)) ?? (await findOtherImage(session, subject, old.find(isReady)));
+  const hasDowntime = deployment.spec.strategy?.type === "Recreate" && old.some(isReady);
+  if (hasDowntime && !allGatesPass({ gates: await runTimingGates(session, { name: stack, config }, overrides) }))
+    refuse(name, "It would be down for a moment. To go on all the same, add --override with a --reason.");
+  // Sidecars that have been waiting come with this restart.
+  const isWaiting = state.remarks.some(({ reason }) => reason === "SidecarsWaiting");
+  const next = isWaiting ? withSidecarsOf(deployment, entry.pod) : deployment;
+  const danger =
+    (await findDanger(subject, state)) ??
+    (await findOtherImage(session, { ...subject, deployment: next }, old.find(isReady)));
   if (danger) refuse(name, danger);
   if (session.interrupted.aborted) refuse(name, "You interrupted it.");
 
@@ -64,6 +77,10 @@ async function runRestart(
     });
     await awaitSuccessors(session, subject, old);
   } else {
+    // An operator gives them to its Deployment by itself, as soon as the pod is told to stop.
+    const steps = next.spec.template.spec?.initContainers;
+    if (!state.isOperated && !covers(deployment.spec.template.spec?.initContainers, steps))
+      await installation.client.replaceFields(collection, deployment, { "/spec/template/spec/initContainers": steps });
     for (const pod of old) {
       session.say(`Stopping pod ${pod.metadata.name}.`);
       await installation.client.evict(pod).catch((error: unknown) => refuse(pod.metadata.name, messageOf(error)));
@@ -91,7 +108,7 @@ async function findDanger(
   const { namespace, pods, phase, message = "", remarks } = state;
   const pod = deployment.spec.template.spec ?? entry.pod;
   const live = { ...entry, object: deployment, pod, secrets: secretReferencesOf(pod) };
-  const evidence = await gatherEvidence(installation, plan, namespace, new Date());
+  const evidence = await readNamespace(installation, plan, namespace, new Date());
   if (!evidence.isComplete) return "You may not list Leases and claims, so its data cannot be known to be safe.";
   const ofData = plan.systems.map(({ observer }) => observer?.dryRun(live, plan, evidence)).find(Boolean);
   // If no pod is Ready, a restart can cost only data, so the other checks are skipped.
@@ -101,8 +118,8 @@ async function findDanger(
   return (
     ofSecrets ??
     (isHeld ? `It serves, but is ${phase}: ${message}` : undefined) ??
-    remarks.find(({ isFault, isAside }) => isFault && !isAside)?.message ??
-    (await askAboutSuccessor(installation, { ...deployment.spec.template, spec: pod }, namespace, pods))?.message
+    remarks.find(({ isFault, isUnrelatedToPod }) => isFault && !isUnrelatedToPod)?.message ??
+    (await checkNewPod(installation, { ...deployment.spec.template, spec: pod }, namespace, pods))?.message
   );
 }
 
@@ -132,9 +149,10 @@ async function findOtherImage(
   }
   const idOf = (holder: LivePod, container: string): string | undefined =>
     statusesOf(holder).find(({ name }) => name === container)?.imageID;
-  const moved = pulls.find(({ name }) => {
+  const moved = pulls.find(({ name, image }) => {
     const [runs, pulled] = [pod, result.pod].map((holder) => idOf(holder, name));
-    return runs && pulled && runs !== pulled;
+    const isSameName = containersOf(pod.spec ?? { containers: [] }).some((container) => container.image === image);
+    return runs && pulled && runs !== pulled && (isSameName || name === pod.spec?.containers[0]?.name);
   });
   return (
     moved &&

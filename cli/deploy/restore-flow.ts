@@ -14,7 +14,7 @@ import {
 } from "../../model/face/backup/restore-record.ts";
 import { BACKUP_LEASE, fieldsWithState, stateOn } from "../../model/face/backup/state.ts";
 import { LEASES } from "../../model/face/database/ledger.ts";
-import { withWayPastDamage } from "../backup/choose.ts";
+import { withSkipDamagedHint } from "../backup/choose.ts";
 import type { DeployResult } from "./deploy.ts";
 import { refuse } from "../output/failure.ts";
 
@@ -43,7 +43,7 @@ export async function readRestoreRecord({ client, namespace }: RecordHolder): Pr
 }
 
 /** Applies `event` to the restore record, retrying on a conflict, and gives the new record. */
-export function swapRecord(
+export function updateRestoreRecord(
   { client, namespace }: RecordHolder,
   event: RestoreEvent,
 ): Promise<RestoreRecord | undefined> {
@@ -85,12 +85,16 @@ export function resolveAsked(
 }
 
 /** Begins or continues a restore. With `isEmpty` the stack has no data to lose, so the backup is not read first. */
-export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmpty = false): Promise<RestoreResult> {
+export async function runRestoreSteps(
+  steps: RestoreSteps,
+  intent: RestoreIntent,
+  isEmpty = false,
+): Promise<RestoreResult> {
   const { stack, ask } = steps;
   const { backup, skipDamaged } = intent;
   const describeFailure = (error: unknown, more: string): string => {
     const message = messageOf(error) + more;
-    return (error as Error).cause === NOT_WHOLE ? withWayPastDamage(message, stack, backup) : message;
+    return (error as Error).cause === NOT_WHOLE ? withSkipDamagedHint(message, stack, backup) : message;
   };
   let record = await readRestoreRecord(steps);
   const isBegun = record?.backup === backup;
@@ -106,7 +110,7 @@ export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmp
     steps.say(`What the restore of backup ${record.backup} replaced is in backup ${record.saved}.`);
 
   const stopped = await steps.stopWriters(async () => {
-    record = await swapRecord(steps, { type: "begin", id: randomUUID(), intent });
+    record = await updateRestoreRecord(steps, { type: "begin", id: randomUUID(), intent });
   });
   if (!stopped.ok || !record) {
     if (record) steps.say(describeRestore(record, stack));
@@ -125,7 +129,7 @@ export async function carryOut(steps: RestoreSteps, intent: RestoreIntent, isEmp
 /** Abandons a restore that has changed no data, or finishes one that has replaced it, and starts the writers. */
 export async function resume(steps: Omit<RestoreSteps, "ask" | "stopWriters">): Promise<RestoreResult> {
   const before = await readRestoreRecord(steps);
-  const record = await swapRecord(steps, { type: "resume" }).catch((error: unknown) => {
+  const record = await updateRestoreRecord(steps, { type: "resume" }).catch((error: unknown) => {
     throw error instanceof RestoreRefusal ? refuse(error.message) : error;
   });
   if (record) return finish(steps, record);
@@ -137,7 +141,7 @@ async function finish(steps: Omit<RestoreSteps, "ask" | "stopWriters">, record: 
   const { stack, say } = steps;
   const { id, backup, saved, rollback, leftOut } = record;
   const result = await steps.startWriters(doubtOf(record));
-  if (result.ok) await swapRecord(steps, { type: "finish", id });
+  if (result.ok) await updateRestoreRecord(steps, { type: "finish", id });
   else say(describeRestore(record, stack));
 
   const { count = 0, names = [] } = leftOut ?? {};

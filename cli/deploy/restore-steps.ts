@@ -6,7 +6,7 @@ import { ask, type BackedUp } from "../backup/job.ts";
 import type { RestoreSteps } from "./restore-flow.ts";
 
 /** Builds the steps. `more` is a further edit of the stack file, which is deployed as the writers stop. */
-export function stepsOf(
+export function restoreStepsOf(
   session: Session,
   installation: LiveInstallation,
   stack: string,

@@ -9,12 +9,18 @@ import { refuse, type ExitCode } from "../output/failure.ts";
 import { readFingerprints, RESTORED_KEYS } from "../keys/key.ts";
 import { setSecrets } from "../project/secret-settings.ts";
 import { findStackFile, requireConfig } from "../project/stacks.ts";
-import { choose, describeLoss, readInstallation, refuseMisfit, tenantOf, type Choice } from "../backup/choose.ts";
+import { choose, describeLoss, readInstallation, refuseIncompatible, tenantOf, type Choice } from "../backup/choose.ts";
 import { hasBackups, requireBackups } from "../backup/job.ts";
 import { openKeySources, type KeySources } from "../backup/keys.ts";
 import { restoreDatabase } from "./restore-database.ts";
-import { carryOut, readRestoreRecord, resolveAsked, type RestoreResult, type RestoreSteps } from "./restore-flow.ts";
-import { stepsOf } from "./restore-steps.ts";
+import {
+  runRestoreSteps,
+  readRestoreRecord,
+  resolveAsked,
+  type RestoreResult,
+  type RestoreSteps,
+} from "./restore-flow.ts";
+import { restoreStepsOf } from "./restore-steps.ts";
 
 export interface RestoreOptions extends Choice, KeySources {
   database?: boolean;
@@ -33,7 +39,7 @@ async function runDatabaseRestore(session: Session, options: RestoreOptions): Pr
   const { stack } = options;
   const config = await requireConfig(session.directory, stack);
   const record =
-    hasBackups(config) && (await readRestoreRecord(stepsOf(session, await session.connect(config), stack)));
+    hasBackups(config) && (await readRestoreRecord(restoreStepsOf(session, await session.connect(config), stack)));
   if (record) refuse(describeRestore(record, stack));
   return restoreDatabase(session, options);
 }
@@ -43,7 +49,7 @@ export async function runRestore(session: Session, options: RestoreOptions): Pro
   const config = requireBackups(stack, await requireConfig(session.directory, stack));
   const findKeys = openKeySources(options);
   const installation = await session.connect(config);
-  const steps = stepsOf(session, installation, stack);
+  const steps = restoreStepsOf(session, installation, stack);
 
   const isNew = !(await installation.deployed());
   if (isNew) {
@@ -54,7 +60,7 @@ export async function runRestore(session: Session, options: RestoreOptions): Pro
   const record = await readRestoreRecord(steps);
   const { backup, time, begun, save, skipDamaged } = resolveAsked(record, options);
   if (begun) session.say(`Going on with the ${begun.rollback ? "rollback to" : "restore of"} backup ${begun.backup}.`);
-  if (begun?.phase === "replaced") return carryOut(steps, begun);
+  if (begun?.phase === "replaced") return runRestoreSteps(steps, begun);
   // The release may not have gone back yet.
   if (begun?.rollback && begun.phase === "stopping")
     return runRollback(session, { stack, yes: options.yes, withData: { save, skipDamaged } });
@@ -62,7 +68,7 @@ export async function runRestore(session: Session, options: RestoreOptions): Pro
   const { backups } = await steps.ask({ do: "list" });
   const identity = { ...(await readInstallation(steps)), tenant: tenantOf(config) };
   const manifest = choose(backups, identity, { stack, backup, time, skipDamaged }, session.say);
-  refuseMisfit(manifest, config);
+  refuseIncompatible(manifest, config);
   const keys = await findKeys(manifest, await readFingerprints(config));
   if (keys.length > 0 && config.existingSecrets.includes(SECRETS.envelope.name))
     refuse(
@@ -78,13 +84,13 @@ export async function runRestore(session: Session, options: RestoreOptions): Pro
   await confirmByName(session, options, "No data was changed.");
   const intent = { backup: manifest.id, save, skipDamaged };
   if (keys.length > 0)
-    return carryOut(
-      stepsOf(session, installation, stack, (target) => addKeys(session, target, keys)),
+    return runRestoreSteps(
+      restoreStepsOf(session, installation, stack, (target) => addKeys(session, target, keys)),
       intent,
       isNew,
     );
   const alreadyStopped: RestoreSteps["stopWriters"] = (onAgreed) => onAgreed().then(() => ({ ok: true, stack }));
-  return carryOut(isNew ? { ...steps, stopWriters: alreadyStopped } : steps, intent, isNew);
+  return runRestoreSteps(isNew ? { ...steps, stopWriters: alreadyStopped } : steps, intent, isNew);
 }
 
 /** Adds a backup's keys to the stack file as earlier keys. The stack's own key stays the current one. */

@@ -8,10 +8,17 @@ import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Session } from "../cluster/session.ts";
 import type { Target } from "../project/target.ts";
 import { refuse } from "../output/failure.ts";
-import { choose, describeLoss, readInstallation, refuseMisfit, tenantOf, withWayPastDamage } from "../backup/choose.ts";
+import {
+  choose,
+  describeLoss,
+  readInstallation,
+  refuseIncompatible,
+  tenantOf,
+  withSkipDamagedHint,
+} from "../backup/choose.ts";
 import { requireBackups } from "../backup/job.ts";
-import { carryOut, readRestoreRecord, resolveAsked, type RestoreResult } from "./restore-flow.ts";
-import { stepsOf } from "./restore-steps.ts";
+import { runRestoreSteps, readRestoreRecord, resolveAsked, type RestoreResult } from "./restore-flow.ts";
+import { restoreStepsOf } from "./restore-steps.ts";
 
 export type DataOptions = Pick<RestoreIntent, "save" | "skipDamaged">;
 
@@ -22,7 +29,7 @@ export async function findBegunRollback(
   stack: string,
   withData: boolean,
 ): Promise<RestoreRecord | undefined> {
-  const record = await readRestoreRecord(stepsOf(session, installation, stack));
+  const record = await readRestoreRecord(restoreStepsOf(session, installation, stack));
   if (!record || (record.rollback && withData)) return record;
   // The data is whole again, and a rollback may be what lets FACE start on it.
   if (record.phase === "replaced") return undefined;
@@ -30,13 +37,13 @@ export async function findBegunRollback(
 }
 
 /** Continues a rollback whose release and settings have gone back already. */
-export function goOn(
+export function continueRollback(
   session: Session,
   installation: LiveInstallation,
   stack: string,
   record: RestoreRecord,
 ): Promise<RestoreResult> {
-  return carryOut(stepsOf(session, installation, stack), record);
+  return runRestoreSteps(restoreStepsOf(session, installation, stack), record);
 }
 
 /**
@@ -51,7 +58,7 @@ export async function prepareData(
 ): Promise<(deployTarget: () => Promise<DeployResult>) => Promise<RestoreResult>> {
   const stack = target.name;
   const config = requireBackups(stack, target.config);
-  const steps = stepsOf(session, installation, stack);
+  const steps = restoreStepsOf(session, installation, stack);
   const image = mirrored(config.controlPlane.image ?? config.images.backend, config.pods?.registryMirror);
   const { backups } = await steps.ask({ do: "list" });
   const identity = { ...(await readInstallation(steps)), tenant: tenantOf(config) };
@@ -65,14 +72,15 @@ export async function prepareData(
       : "There is no checkpoint of that release";
     if (begun) {
       const message = `Backup ${begun.backup} is ${checkpoint?.state ?? "gone"}. ${describeRestore(begun, stack)}`;
-      refuse(checkpoint?.manifest ? withWayPastDamage(message, stack, begun.backup) : message);
+      refuse(checkpoint?.manifest ? withSkipDamagedHint(message, stack, begun.backup) : message);
     }
     refuse(`${what}, so nothing was changed. Roll back without --with-data, and choose a backup for facectl restore.`);
   }
   const manifest = choose(backups, identity, { stack, backup: checkpoint.id, skipDamaged }, session.say);
-  refuseMisfit(manifest, config);
+  refuseIncompatible(manifest, config);
   describeLoss(session.say, manifest, config, save);
   await target.setSettings({ ...target.settings, restoring: true });
   const intent = { backup: manifest.id, save, skipDamaged, rollback: { to: entry?.number } };
-  return (deployTarget) => carryOut({ ...steps, stopWriters: (onAgreed) => onAgreed().then(deployTarget) }, intent);
+  return (deployTarget) =>
+    runRestoreSteps({ ...steps, stopWriters: (onAgreed) => onAgreed().then(() => deployTarget()) }, intent);
 }

@@ -1,20 +1,18 @@
 /** `facectl rollback`: returns the cluster and the stack file to the release and the settings of a verified deploy. */
 import { describeRelease, isSameImage, isSameRelease, type Release } from "../../model/config/release.ts";
 import { describeRestore } from "../../model/face/backup/restore-record.ts";
-import { findLastGood, findRollbackOf, hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
+import { findLastGood, findRollbackOf, type JournalEntry } from "../../model/stack/journal.ts";
 import { changedSettings, settingsGoingBack, type Settings } from "../../model/stack/settings.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import { hasBackups } from "../backup/job.ts";
 import type { DataOptions } from "./rollback-data.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
-import { formatReport } from "../preview/format.ts";
-import { buildReport } from "../preview/report.ts";
 import { stepsOf } from "../project/steps.ts";
 import { findStackFile } from "../project/stacks.ts";
-import { deploy, type DeployResult } from "./deploy.ts";
-import { engineGoingBack } from "./inherited.ts";
-import { isOpen, type Deployed } from "../cluster/live-installation.ts";
+import { previewAndDeploy, type DeployResult } from "./deploy.ts";
+import { rollbackEngine } from "./inherited.ts";
+import { isUnresolved, type Deployed } from "../cluster/live-installation.ts";
 import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
 import { Target } from "../project/target.ts";
 import { findReleaseBeingLeft } from "../cluster/release.ts";
@@ -54,7 +52,7 @@ export async function runRollback(
   const begun = await data?.findBegunRollback(session, installation, stack, Boolean(withData));
   if (begun && asked !== undefined && asked !== begun.rollback?.to)
     refuse(`A rollback to another entry has not finished. ${describeRestore(begun, stack)}`);
-  if (data && begun && begun.phase !== "stopping") return data.goOn(session, installation, stack, begun);
+  if (data && begun && begun.phase !== "stopping") return data.continueRollback(session, installation, stack, begun);
   if (target.settings.restoring && !begun)
     refuse(`${target.file} has face:restoring. Start the writers first: facectl resume ${stack}`);
   const to = begun?.rollback?.to ?? asked;
@@ -87,32 +85,21 @@ export async function runRollback(
     withData && (await data?.prepareData(session, installation, target, { ...options, entry, begun }));
   if (!restoreData) warnOfDowngrade(session.say, target, left);
 
-  const engine = await engineGoingBack(session, stack, installation);
-  const refresh = true;
-  const report = await buildReport(
-    stack,
-    await target.preview(engine, { refresh, signal: session.interrupted }),
-    installation,
-  );
-  session.print(`\n${formatReport(report, "text")}\n`);
-  if (report.verdict === "failed") return { ok: false, stack, report };
-  const answer = yes ? "yes" : await session.ask("Go back? Type yes: ");
-  if (answer === undefined && withData) refuse("Nothing was changed. Without a terminal, add --yes.");
-  if ((answer ?? "yes") !== "yes") refuse("Nothing was changed.");
-
+  const engine = await rollbackEngine(session, stack, installation);
   const intent = {
     action: "rollback" as const,
     to: entry?.number,
     left: isSameRelease(left, release) ? undefined : left,
   };
-  const deployTarget = async (): Promise<DeployResult> => {
-    const outcome = await deploy(session, { target, engine, installation, report, refresh, intent });
-    if (target.isEdited) session.say(`${target.file} has gone back too. Commit it, or the next deploy undoes this.`);
-    return { ok: hasSucceeded(outcome), stack, report, ...outcome };
-  };
-  if (restoreData) return restoreData(deployTarget);
-  const result = await deployTarget();
-  if (result.outcome === "failed" && hasBackups(target.config) && hazardsOf(target, left).length > 0)
+  session.print("");
+  const request = { target, engine, installation, refresh: true, intent };
+  const result = await previewAndDeploy(session, request, async (_report, proceed) => {
+    const answer = yes ? "yes" : await session.ask("Go back? Type yes: ");
+    if (answer === undefined && withData) refuse("Nothing was changed. Without a terminal, add --yes.");
+    if ((answer ?? "yes") !== "yes") refuse("Nothing was changed.");
+    return restoreData ? restoreData(proceed) : proceed();
+  });
+  if (!restoreData && result.outcome === "failed" && hasBackups(target.config) && hazardsOf(target, left).length > 0)
     session.say(
       `If the later release has migrated the data, take that back too: facectl rollback ${stack} --with-data`,
     );
@@ -138,7 +125,7 @@ function findReadyRelease({ target, deployed, left }: RollbackStart): Release {
   const last = journal.at(-1);
   // After a failure, the record's release is the one to keep, even if only a setting was at fault.
   const candidates =
-    last && isOpen(last, deployed)
+    last && isUnresolved(last, deployed)
       ? [release]
       : [release, previousRelease].filter((candidate) => candidate && !isSameRelease(candidate, left));
   const ready = journal.some(({ outcome }) => outcome === "verified") ? [] : candidates;

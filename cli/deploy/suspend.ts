@@ -1,7 +1,7 @@
 /** `facectl suspend` and `resume`. */
 import { hasBackups } from "../backup/job.ts";
 import { resume } from "./restore-flow.ts";
-import { stepsOf } from "./restore-steps.ts";
+import { restoreStepsOf } from "./restore-steps.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { findStackFile, requireConfig } from "../project/stacks.ts";
 import type { DeployResult } from "./deploy.ts";
@@ -38,5 +38,5 @@ async function runResume(session: Session, stack: string): Promise<DeployResult>
     deploySwitch(session, stack, { action: "resume", switches, doubt });
   const config = await requireConfig(session.directory, stack);
   if (!hasBackups(config)) return startWriters();
-  return resume({ ...stepsOf(session, await session.connect(config), stack), startWriters });
+  return resume({ ...restoreStepsOf(session, await session.connect(config), stack), startWriters });
 }

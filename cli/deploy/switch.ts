@@ -1,10 +1,8 @@
 /** Deploys one edit of a stack's file, and nothing else, as `suspend`, `resume` and a restore do. */
-import { hasSucceeded } from "../../model/stack/journal.ts";
 import { refuse } from "../output/failure.ts";
-import { formatReport } from "../preview/format.ts";
-import { buildReport, type Change } from "../preview/report.ts";
-import { deploy, type Deployment, type DeployResult } from "./deploy.ts";
-import { engineGoingBack } from "./inherited.ts";
+import type { Change } from "../preview/report.ts";
+import { previewAndDeploy, type Deployment, type DeployResult } from "./deploy.ts";
+import { rollbackEngine } from "./inherited.ts";
 import type { Session } from "../cluster/session.ts";
 import { Target } from "../project/target.ts";
 
@@ -40,25 +38,19 @@ export async function deploySwitch(session: Session, stack: string, request: Swi
   await target.setSettings(Object.fromEntries(settings));
 
   // A finding that is deployed already, such as one whose exception has expired, must not keep the writers running.
-  const engine = await engineGoingBack(session, stack, installation);
-  const run = await target.preview(engine, { refresh, signal: session.interrupted });
-  const report = await buildReport(stack, run, installation);
-  session.print(`${formatReport(report, "text")}\n`);
-  if (report.verdict === "failed") return { ok: false, stack, report };
+  const engine = await rollbackEngine(session, stack, installation);
   const isAsked = ({ operation, fields }: Change): boolean =>
     operation === "update" && fields.every(({ field }) => SWITCH_FIELDS.test(field) || also?.test(field));
-  const pending = [...report.removals, ...report.changes].flatMap((change) =>
-    refresh || isAsked(change) ? [] : change.resource,
-  );
-  if (pending.length > 0) {
-    refuse(
-      `This would also change ${pending.slice(0, 5).join(", ")}, so nothing was changed. ` +
-        `Take the edits that were never deployed out of ${target.file}, or deploy them first. With face:suspended: true beside them, that starts no writer.`,
-    );
-  }
-  await confirm?.();
-
-  const outcome = await deploy(session, { target, engine, installation, report, refresh, doubt, intent: { action } });
-  if (target.isEdited) session.say(`${target.file} has changed too. Commit it, or the next deploy undoes this.`);
-  return { ok: hasSucceeded(outcome), stack, report, ...outcome };
+  const deployment = { target, engine, installation, refresh, doubt, intent: { action } };
+  return previewAndDeploy(session, deployment, async ({ removals, changes }, proceed) => {
+    const pending = [...removals, ...changes].flatMap((change) => (refresh || isAsked(change) ? [] : change.resource));
+    if (pending.length > 0) {
+      refuse(
+        `This would also change ${pending.slice(0, 5).join(", ")}, so nothing was changed. ` +
+          `Take the edits that were never deployed out of ${target.file}, or deploy them first. With face:suspended: true beside them, that starts no writer.`,
+      );
+    }
+    await confirm?.();
+    return proceed();
+  });
 }

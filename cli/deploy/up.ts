@@ -1,16 +1,14 @@
 /** `facectl up`: preview under the pack, update, verify. */
 import { describeRelease, isSameRelease } from "../../model/config/release.ts";
 import { isPinned } from "../../model/pod/image.ts";
-import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";
+import { findRollbackOf } from "../../model/stack/journal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
-import { formatReport } from "../preview/format.ts";
-import { buildReport } from "../preview/report.ts";
-import { describeDeparture, openReviewed } from "../preview/reviewed.ts";
+import { describeReviewMismatch, openReviewed } from "../preview/reviewed.ts";
 import { findStackFile } from "../project/stacks.ts";
-import { adviseRollback, deploy, type Deployment, type DeployResult } from "./deploy.ts";
-import { isOpen, overridesUsed, runGates, type Overrides } from "./gates.ts";
-import { engineGoingBack } from "./inherited.ts";
+import { adviseRollback, previewAndDeploy, type Deployment, type DeployResult } from "./deploy.ts";
+import { allGatesPass, overridesUsed, runGates, runTimingGates, type Overrides } from "./gates.ts";
+import { rollbackEngine } from "./inherited.ts";
 import type { Deployed } from "../cluster/live-installation.ts";
 import { warnOfDowngrade } from "./rollback.ts";
 import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
@@ -55,30 +53,35 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
     options.gates && isNewRelease && !revert
       ? await runGates(session, { ...options, from, target, expected: release })
       : undefined;
-  const result = { ok: false, stack, gates: gated?.gates };
-  if (gated && !gated.preview && !isOpen(gated)) return result;
+  const gates = gated?.gates ?? [];
+  if (!allGatesPass({ gates }) && !gated?.preview) return { ok: false, stack, gates };
 
-  const engine = revert ? await engineGoingBack(session, stack, installation) : session.engine(stack);
-  const previewed = refresh ? undefined : gated?.preview?.report;
-  const report =
-    previewed ??
-    (await buildReport(stack, await target.preview(engine, { refresh, signal: session.interrupted }), installation));
-  session.print(`${formatReport(report, "text")}\n`);
-  if (report.verdict === "failed" || (gated && !isOpen(gated))) return { ...result, report };
-
-  const departure = reviewed && describeDeparture(reviewed, report);
-  if (departure) refuse(departure);
-
-  const promotion = gated && {
-    action: from ? ("promote" as const) : ("up" as const),
-    from,
-    overrides: overridesUsed(gated, options),
+  const request = {
+    target,
+    engine: revert ? await rollbackEngine(session, stack, installation) : session.engine(stack),
+    installation,
+    report: refresh ? undefined : gated?.preview?.report,
+    refresh,
+    intent: revert ?? (gated && from ? { action: "promote" as const, from } : { action: "up" as const }),
   };
-  const intent = revert ?? promotion ?? { action: "up" };
-  const outcome = await deploy(session, { target, engine, installation, report, refresh, intent });
-  if (!hasSucceeded(outcome) && deployed?.journal.some((earlier) => earlier.outcome === "verified"))
-    adviseRollback(session, stack);
-  return { ...result, ok: hasSucceeded(outcome), report, ...outcome };
+  const result = await previewAndDeploy(session, request, async (report, proceed) => {
+    const isRestart = report.impact.some(({ effect, downtime }) => effect === "restarts" && downtime);
+    if (isRestart && !gated && !revert) gates.push(...(await runTimingGates(session, target, options)));
+    if (!allGatesPass({ gates })) {
+      session.say(`A gate failed, so nothing was changed. To go on all the same, add --override with a --reason.`);
+      return { ok: false, stack, report };
+    }
+    const mismatch = reviewed && describeReviewMismatch(reviewed, report);
+    if (mismatch) refuse(mismatch);
+    const deployedNow = await proceed({ overrides: overridesUsed({ gates }, options) });
+    if (!deployedNow.ok && deployed?.journal.some(({ outcome }) => outcome === "verified"))
+      adviseRollback(session, stack);
+    return deployedNow;
+  });
+  // A pipeline goes on to the next wave if this command succeeds.
+  const holdsWave = gated && target.config.promotion?.wave !== undefined && result.outcome === "deployed";
+  if (holdsWave) session.say(`${stack} has not verified the release, so it does not count for its wave.`);
+  return { ...result, ok: result.ok && !holdsWave, gates: gates.length > 0 ? gates : undefined };
 }
 
 /** Finds whether the file has returned to a release that was verified here, as after a revert in git. */

@@ -7,10 +7,10 @@ import { messageOf } from "../../lib/process/log.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
+import { VERSION } from "../../model/plan/version.ts";
 import { SECRETS_ANNOTATION } from "../../model/pod/inspect.ts";
 import { masked, redacted } from "../../model/values/secrecy.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
-import { versionOf } from "../version.ts";
 import type { DoctorContext } from "./check.ts";
 
 const LOG_LINES = 500;
@@ -40,7 +40,7 @@ export async function gather(context: DoctorContext, redact: ((text: string) => 
       .join("---\n");
   const pods = workloads.flatMap((workload) => workload.pods);
   const files: Files = {
-    "versions.txt": `facectl ${versionOf()}\nNode ${process.version}\nKubernetes ${await installation.client.version()}\n`,
+    "versions.txt": `facectl ${VERSION}\nNode ${process.version}\nKubernetes ${await installation.client.version()}\n`,
     "plan.yaml": yamlOf(plan.entries.map(({ object }) => object)),
     "objects.yaml": yamlOf([...objects.flatMap(({ live }) => live ?? []), ...pods]),
   };

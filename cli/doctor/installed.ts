@@ -95,7 +95,7 @@ async function examine(workload: WorkloadState, { installation, plan, stack }: D
 /** Checks the replica of each database, and the claim that the database is on. */
 export const checkData: Check = ({ workloads, plan }) => {
   const holders = plan.pods.filter(({ object }) =>
-    plan.systems.some((system) => system.holdingsOf?.({ workload: object }).length),
+    plan.systems.some((system) => system.dataLocationsOf?.({ workload: object }).length),
   );
   if (
     !workloads.some(({ name, pods }) => pods.length > 0 && holders.some(({ object }) => object.metadata.name === name))

@@ -12,7 +12,7 @@ import { replicasOf, templateOf } from "../../model/pod/inspect.ts";
 import { usageOf } from "../../model/pod/successor.ts";
 import { parseQuantity } from "../../model/values/quantity.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
-import { askAboutSuccessor } from "../cluster/successor.ts";
+import { checkNewPod } from "../cluster/successor.ts";
 import { hasNamespace, type Check, type Finding, type DoctorContext, type Unchecked } from "./check.ts";
 
 /** Gives one entry for each pod that a workload lacks. Only the pods for which `counts` is true count as present. */
@@ -126,7 +126,7 @@ export const checkAdmission: Check = async (context) => {
     if (!hasNamespace(context, namespace)) return [{ unchecked: `The namespace ${namespace} does not exist yet.` }];
     // The ServiceAccount may not exist yet, and the classes have a check of their own.
     const spec = { ...pod, serviceAccountName: undefined, priorityClassName: undefined, runtimeClassName: undefined };
-    const failure = await askAboutSuccessor(installation, { ...templateOf(object), spec }, namespace, [], plan);
+    const failure = await checkNewPod(installation, { ...templateOf(object), spec }, namespace, [], plan);
     return failure ? [{ what: `${object.metadata.name}: ${failure.message}` }] : [];
   });
   return (await Promise.all(results)).flat();

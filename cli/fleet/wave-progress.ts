@@ -37,5 +37,7 @@ async function progressOf(installation: LiveInstallation, release: Release): Pro
   const unhealthy = (await readWorkloads(installation, planStack(config))).find((workload) => !isSettled(workload));
   if (unhealthy) return { is: "failed", why: `${unhealthy.name} is ${unhealthy.phase} on this release.` };
   // An update by pulumi alone was never verified.
-  return last && isIn(last.release) ? { is: "current", why: "It has the release already." } : { is: "behind", why: "" };
+  return last?.outcome === "verified" && isIn(last.release)
+    ? { is: "current", why: "It has the release already." }
+    : { is: "behind", why: "" };
 }

@@ -2,18 +2,29 @@
 import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, type Release } from "../../model/config/release.ts";
-import { inWaves } from "../../model/stack/order.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
 import { pinnedOf } from "../cluster/running.ts";
 import { withFileLock, type Session } from "../cluster/session.ts";
 import { readSource } from "../cluster/source.ts";
 import { EXIT, Failure, refuse } from "../output/failure.ts";
 import { READERS } from "../cluster/health.ts";
-import { findStackFile, loadStack, requireValid, type ValidStack } from "../project/stacks.ts";
+import {
+  findStackFile,
+  inStages,
+  loadAllStacks,
+  loadStack,
+  requireValid,
+  shortNameOf,
+  type ValidStack,
+} from "../project/stacks.ts";
 import { readWaveProgress, type WaveProgress } from "./wave-progress.ts";
 
-/** `current` means that the stack had the release already, and `held` that it is frozen or outside its window. */
-export type State = "waiting" | "running" | "promoted" | "current" | "held" | "unreachable" | "failed" | "not begun";
+/**
+ * `current` means that the stack had verified the release already, and `unverified` that it has the release but could
+ * not verify it. A stack is `held` while it is frozen or outside its window.
+ */
+export type State =
+  "waiting" | "running" | "promoted" | "unverified" | "current" | "held" | "unreachable" | "failed" | "not begun";
 
 type Ending = [State, note: string];
 
@@ -47,7 +58,7 @@ export async function runWaves(
   const targets = new Map(stacks.flatMap((target) => (target.file === source ? [] : [[target.name, target]])));
   if (targets.size === 0) throw new Failure(EXIT.couldNotRun, `Name other stacks than ${from}.`);
   const release = await releaseIn(session, from);
-  const waves = inWaves([...targets.keys()], (name) => targets.get(name)?.config).map((wave, index) =>
+  const waves = inStages([...targets.keys()], await loadAllStacks(directory)).map((wave, index) =>
     wave.map((stack): WaveEntry => ({ stack, wave: index + 1, state: "waiting", note: "", ok: false })),
   );
   const all = waves.flat();
@@ -65,7 +76,7 @@ export async function runWaves(
     if (whyNot()) return ["not begun", whyNot() ?? ""];
     set(progress, ["running", ""]);
     const { config, file } = targets.get(progress.stack) as ValidStack;
-    const nearest = [config.promotion?.from ?? ""].find((name) => targets.has(name)) ?? from;
+    const nearest = [...targets.keys()].find((name) => shortNameOf(name) === config.promotion?.from) ?? from;
     const quiet = { ...session, say: (line: string) => onLine(progress, line), print: () => undefined };
     const run = (): Promise<Promotion> =>
       promoteOne(quiet, nearest, progress.stack, { ...options, format: "text", expected: release, whyNot });
@@ -98,10 +109,11 @@ function findStop(waves: readonly WaveEntry[][], wave: number): string | undefin
   if (unknown) return `Nothing is known of ${unknown.stack}, in an earlier wave.`;
   return earlier.every((earlierWave) => earlierWave.some(({ ok }) => ok))
     ? undefined
-    : "No stack of an earlier wave has the release.";
+    : "No stack of an earlier wave has verified the release.";
 }
 
 function endingOf({ ok, outcome, cause, withheld, gates = [] }: Promotion): Ending {
+  if (outcome === "deployed") return ["unverified", cause ?? ""];
   if (ok) return ["promoted", outcome ?? "Its file has the release."];
   if (withheld) return ["not begun", withheld];
   const shut = gates.filter(({ result }) => result === "failed");

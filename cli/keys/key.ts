@@ -69,9 +69,7 @@ export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Prom
   const inFile = retiredFingerprintsOf(readKeyFile(file).join());
   const config = await requireFace(cwd, stack);
   const { earlier, fingerprint } = await readKeys(config);
-  const missing = [fingerprint, ...retiredFingerprintsOf(earlier.join())].filter(
-    (missing) => !inFile.includes(missing),
-  );
+  const missing = [fingerprint, ...retiredFingerprintsOf(earlier.join())].filter((needed) => !inFile.includes(needed));
   if (missing.length > 0)
     throw new Failure(
       EXIT.finding,

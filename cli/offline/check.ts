@@ -1,12 +1,12 @@
 /** `facectl check`: checks the stack files against the schema and the rules, offline, and looks for keys in git. */
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { lastsOverAYear } from "../../model/config/exceptions.ts";
 import { suggest } from "../../model/config/wording.ts";
 import { judge } from "../../model/plan/judge.ts";
 import { EXCEPTIONS_ID } from "../../model/plan/rule.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
 import { collisionsAmong, type PlannedStack } from "../../model/stack/collisions.ts";
-import { sourcesOf } from "../../model/stack/order.ts";
+import { describeWaveConflict, sourcesOf } from "../../model/stack/order.ts";
 import { MOST_PROBLEMS } from "../../model/stack/parse.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { formatProblem, type Path, type Problem } from "../../model/values/problem.ts";
@@ -28,6 +28,8 @@ export interface CheckOptions {
 
 /** Matches `prod`, `acme-production` and `prod2`, but not `product`, `preprod` or `non-prod`. */
 const NAMED_FOR_PROD = /(?<![a-z]|(non|pre)[-_.])(prod|prd|production)(?![a-z])/i;
+
+const STACKS_NAMED = 10;
 
 const MISLABELLED = [
   "the stack is named for production, but says dev, so the rules are lenient and no key is protected",
@@ -51,10 +53,21 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
   const passed = trackedKeys.length === 0 && results.every(({ status }) => status !== "failed");
   const describe = format === "github" ? formatAnnotation : formatLine;
   // A mistake in a shared file shows in every stack, but is printed once.
+  const affected = Map.groupBy(
+    results.flatMap(({ stack, diagnostics }) => diagnostics.map((diagnostic) => ({ stack, diagnostic }))),
+    ({ diagnostic }) => formatLine(diagnostic),
+  );
+  const withStacksNamed = (diagnostic: Diagnostic): Diagnostic => {
+    const stacks = [...new Set(affected.get(formatLine(diagnostic))?.map(({ stack }) => stack))];
+    if (stacks.some((stack) => basename(diagnostic.file).startsWith(`Pulumi.${stack}.`)) && stacks.length === 1)
+      return diagnostic;
+    const more = stacks.length > STACKS_NAMED ? ` and ${stacks.length - STACKS_NAMED} more` : "";
+    return { ...diagnostic, message: `${diagnostic.message} (in ${stacks.slice(0, STACKS_NAMED).join(", ")}${more})` };
+  };
   const said = new Set<string>();
   const lines = results.flatMap((result) => [
     ...firstOf(result.diagnostics)
-      .map(describe)
+      .map((diagnostic) => describe(withStacksNamed(diagnostic)))
       .filter((line) => said.size < said.add(line).size),
     summarize(result),
   ]);
@@ -126,6 +139,7 @@ function diagnose(
   const setting = (path: Path, severity: Diagnostic["severity"], what: string, fix: string): Diagnostic =>
     at([path], severity, "config", formatProblem({ path, what, fix }));
   const promotion = setting.bind(undefined, ["promotion", "from"]);
+  const conflict = describeWaveConflict(planned.name, (name) => configs.get(name));
   const isMislabelled = planned.config.environment === "dev" && NAMED_FOR_PROD.test(planned.name);
   return [
     ...findings.map(({ paths, level, excepted, rule, message }) =>
@@ -147,6 +161,7 @@ function diagnose(
     ...(from && !configs.has(from)
       ? [promotion("warning", `no stack file is named for ${from}`, suggest(from, [...configs.keys()]))]
       : []),
+    ...(conflict ? [setting(["promotion", "wave"], "error", conflict, "Change the wave of one of the two.")] : []),
     ...collisionsOf(planned).map((problem) => at([problem.path], "error", "collision", formatProblem(problem))),
   ];
 }

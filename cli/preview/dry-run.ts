@@ -11,8 +11,8 @@ import { templateOf } from "../../model/pod/inspect.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { parseQuantity } from "../../model/values/quantity.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
-import { gatherEvidence, isDenied } from "../cluster/workloads.ts";
-import { askAboutSuccessor, refusalOf } from "../cluster/successor.ts";
+import { readNamespace, isDenied } from "../cluster/workloads.ts";
+import { checkNewPod, refusalOf } from "../cluster/successor.ts";
 import type { Step } from "../project/steps.ts";
 
 export interface DryRunResult {
@@ -54,7 +54,8 @@ export async function dryRun(update: Update, cluster: LiveInstallation | undefin
           will.get(`${namespace}/PersistentVolumeClaim/${volume.persistentVolumeClaim?.claimName ?? ""}`) ?? [],
       )
       .filter((claim) => was.has(keyOf(claim)) && !covers(was.get(keyOf(claim))?.spec, claim.spec));
-    const effect = impacts.get(`${namespace}/${workload}`)?.effect;
+    const planned = impacts.get(`${namespace}/${workload}`)?.effect;
+    const effect = planned === "waits" ? undefined : planned;
     const isAsked = was.has(keyOf(entry.object)) && effect !== "held" && (effect !== undefined || claims.length > 0);
     return isAsked && !entry.pattern ? [{ entry, namespace, workload, claims, effect }] : [];
   });
@@ -64,7 +65,7 @@ export async function dryRun(update: Update, cluster: LiveInstallation | undefin
   const inquiry = { ...update, was, will, cluster, unchecked };
   if (!cluster) unchecked.add("Whether the new pods can start: the cluster was not asked.");
   for (const [namespace, workloads] of Map.groupBy(touched, (workload) => workload.namespace)) {
-    const evidence = cluster && (await gatherEvidence(cluster, after, namespace, new Date()));
+    const evidence = cluster && (await readNamespace(cluster, after, namespace, new Date()));
     if (evidence?.isComplete === false) unchecked.add("The state of the data: you may not list Leases and claims.");
     for (const { entry, workload, claims, effect } of workloads) {
       const pods = evidence?.pods.filter(({ metadata }) => metadata.labels?.[INSTANCE_LABEL] === workload) ?? [];
@@ -95,7 +96,7 @@ async function checkClaim(claim: Manifest, live: Manifest | undefined, inquiry: 
   if (wanted !== undefined && present !== undefined && wanted !== present)
     return isBuilt ? `${name} cannot change its class. Take storageClassName back.` : undefined;
   if (!inquiry.cluster || !live || !exceeds(claim, live)) return undefined;
-  const request = inquiry.cluster.tryOut({ ...CLAIMS, namespace: namespaceOf(claim) }, claim, "apply");
+  const request = inquiry.cluster.dryRun({ ...CLAIMS, namespace: namespaceOf(claim) }, claim, "apply");
   const refusal = await unlessDenied(
     refusalOf(request),
     "Whether a claim can grow: you may not patch claims.",
@@ -120,7 +121,7 @@ async function checkPod(workload: Manifest, pods: readonly LivePod[], inquiry: I
   const account = `${namespace}/ServiceAccount/${spec.serviceAccountName ?? ""}`;
   const pod = will.has(account) && !was.has(account) ? { ...spec, serviceAccountName: undefined } : spec;
   const question = "Whether the cluster would admit the new pods: you may not create pods, even as a dry run.";
-  const asked = askAboutSuccessor(cluster, { metadata, spec: pod }, namespace, pods, inquiry.after);
+  const asked = checkNewPod(cluster, { metadata, spec: pod }, namespace, pods, inquiry.after);
   return (await unlessDenied(asked, question, inquiry))?.message;
 }
 

@@ -103,7 +103,14 @@ function describeImpact({ impact, errors, changes, removals }: Report, style: St
       style,
     );
     const verb = effect === "held" ? style.strong("will be refused") : others.length > 0 ? effect.slice(0, -1) : effect;
-    const cost = downtime ? `, ${style.strong("with downtime")}` : effect === "restarts" ? ", no downtime" : "";
+    const cost =
+      effect === "waits"
+        ? " for the next restart"
+        : downtime
+          ? `, ${style.strong("with downtime")}`
+          : effect === "restarts"
+            ? ", no downtime"
+            : "";
     return [`${names} ${verb}${cost}: ${listOf(causes, style)}`];
   });
 }

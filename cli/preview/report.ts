@@ -2,7 +2,7 @@
 import type { PolicyEvent } from "@pulumi/pulumi/automation/index.js";
 import { CLUSTER_UNREACHABLE } from "../../model/config/base.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
-import { changesBetween, newsBetween, type FieldChange } from "../../model/plan/changes.ts";
+import { changesBetween, reportableDifferences, type FieldChange } from "../../model/plan/changes.ts";
 import { dataChangesOf, type DataChange } from "../../model/plan/data-changes.ts";
 import { impactOf, type Impact } from "../../model/plan/impact.ts";
 import { formatFinding } from "../../model/plan/judge.ts";
@@ -116,7 +116,7 @@ function digestInputOf(
     object?.kind === "Secret"
       ? [secretKeysOf(object).sort(), fields.toSorted(), secretSettings]
       : object
-        ? newsBetween(before, after)
+        ? reportableDifferences(before, after)
         : inputs;
   return [operation, urn.split("::").slice(2), retained, content];
 }

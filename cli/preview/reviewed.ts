@@ -19,7 +19,7 @@ const KEPT_MS = 30 * 86_400_000;
 const folder = (): string => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "facectl", "previews");
 
 /** Caches a report under its digest. If that fails, `--expect` still works, but cannot show what has changed. */
-export function remember(report: Report): void {
+export function cacheReport(report: Report): void {
   if (!report.digest) return;
   try {
     mkdirSync(folder(), { recursive: true, mode: 0o700 });
@@ -52,7 +52,7 @@ export function openReviewed(given: string): Reviewed {
 }
 
 /** Describes how the changes differ from those that were reviewed. Gives undefined if they do not. */
-export function describeDeparture({ digest, report: reviewed }: Reviewed, now: Report): string | undefined {
+export function describeReviewMismatch({ digest, report: reviewed }: Reviewed, now: Report): string | undefined {
   if (now.digest === digest) return undefined;
   const { section } = STYLES.text;
   const changesOf = (report: Report): Change[] => [...report.removals, ...report.changes];

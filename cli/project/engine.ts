@@ -7,7 +7,7 @@ import { findProject, POLICY_PACK, STACK_FILE_VARIABLE } from "../../lib/project
 import { PROJECT } from "../../model/values/problem.ts";
 import { EXIT, Failure } from "../output/failure.ts";
 import { runPulumi, type PulumiOptions } from "./pulumi.ts";
-import { listStackFiles } from "./stacks.ts";
+import { listStackFiles, shortNameOf } from "./stacks.ts";
 import { withScratchStackFile } from "./user-file.ts";
 
 /** A preview, an update or a destroy that the engine has begun. */
@@ -108,7 +108,7 @@ export class Engine {
     options: Partial<PulumiOptions> = {},
   ): Promise<string> {
     const { cwd } = this.#options;
-    const file = listStackFiles(cwd).get(this.#stack.split("/").at(-1) ?? "");
+    const file = listStackFiles(cwd).get(shortNameOf(this.#stack));
     const bytes = content ?? (file && readFileSync(join(cwd, file)));
     if (!bytes) return this.#call(args, options);
     return withScratchStackFile(bytes, (copy) => {

@@ -6,6 +6,7 @@ import * as project from "../../lib/project.ts";
 import { isBlank } from "../../model/config/as-typed.ts";
 import { readOwnRules } from "../../model/plan/rule.ts";
 import { parseLayers, readLayer, readLayers, type Files, type Layers, type Origin } from "../../model/stack/layers.ts";
+import { describeWaveConflict, inWaves } from "../../model/stack/order.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { StackFileError } from "../../model/stack/stack-file.ts";
 import { matchesPattern } from "../../model/values/pattern.ts";
@@ -32,17 +33,16 @@ export interface Stack {
 /** Gives the path from `directory` of each stack file that Pulumi would read, by stack name. */
 export function listStackFiles(directory: string): Map<string, string> {
   const { stacks, extension } = project.findProject(directory);
-  const form = RegExp(`^Pulumi\\.([\\w.-]+)\\${extension}$`);
-  const files = existsSync(stacks) ? readdirSync(stacks).sort() : [];
-  return new Map(
-    files.flatMap(
-      (file) =>
-        form
-          .exec(file)
-          ?.slice(1)
-          .map((name) => [name, relative(directory, join(stacks, file))]) ?? [],
-    ),
-  );
+  const names = (existsSync(stacks) ? readdirSync(stacks).sort() : []).flatMap((file) => {
+    const name = stackNameOf(file, extension);
+    return name ? [[name, relative(directory, join(stacks, file))] as const] : [];
+  });
+  return new Map(names);
+}
+
+/** Gives the stack whose file has this name, if any. `Pulumi.dev.deploy.yaml` has the settings of Pulumi Deployments. */
+export function stackNameOf(file: string, extension: string): string | undefined {
+  return RegExp(`^Pulumi\\.([\\w.-]+)(?<!\\.deploy)\\${extension}$`).exec(file)?.[1];
 }
 
 /** The stacks that a command takes when none is named. */
@@ -67,7 +67,7 @@ export function expandStacks(directory: string, names: readonly string[]): strin
 /** Gives the path of a stack's file. `name` may be qualified, as in `organization/face/prod`. */
 export function findStackFile(directory: string, name: string): string {
   const files = listStackFiles(directory);
-  const short = name.split("/").at(-1) ?? name;
+  const short = shortNameOf(name);
   const file = files.get(short);
   if (file) return file;
   const found = project.findProject(directory);
@@ -161,4 +161,24 @@ export function requireValid(stack: Stack): ValidStack {
 
 export async function requireConfig(directory: string, name: string): Promise<StackConfig> {
   return requireValid(await loadStack(directory, name)).config;
+}
+
+/** Leaves out the organisation and the project, which a stack's name has on Pulumi Cloud. */
+export function shortNameOf(name: string): string {
+  return name.slice(name.lastIndexOf("/") + 1);
+}
+
+/** Gives the stack `name` the organisation and the project that `other` has, unless it has some itself. */
+export function qualifiedLike(other: string, name: string): string {
+  return name.includes("/") ? name : other.slice(0, other.lastIndexOf("/") + 1) + name;
+}
+
+/** Groups stacks in the order of their deploys. It refuses an order that cannot be kept. */
+export function inStages(names: readonly string[], stacks: readonly Stack[]): string[][] {
+  const configs = new Map(stacks.map(({ name, config }) => [shortNameOf(name), config]));
+  const configOf = (name: string): StackConfig | undefined => configs.get(shortNameOf(name));
+  const conflict = names.map((name) => describeWaveConflict(name, configOf)).find(Boolean);
+  if (conflict) refuse(`${conflict}. Change face:promotion.wave in one of the two.`);
+  const fullNames = new Map(names.map((name) => [shortNameOf(name), name]));
+  return inWaves([...fullNames.keys()], configOf).map((stage) => stage.map((name) => fullNames.get(name) ?? name));
 }

@@ -3,12 +3,18 @@
  * Kubernetes removes the copy however the command ends.
  */
 import { setTimeout as sleep } from "node:timers/promises";
+import type { V1HostAlias } from "@kubernetes/client-node";
 import { hasStatus, unlessAbsent, type Collection, type KubeObject } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { NAMESPACES, PODS } from "../../lib/kube/types.ts";
 import { JOBS } from "../../model/face/backup/objects.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { buildOwner, buildIsolationPolicies } from "../../model/face/rehearsal/isolation.ts";
+import {
+  buildOwner,
+  buildIsolationPolicies,
+  hostAliasOf,
+  withoutResolver,
+} from "../../model/face/rehearsal/isolation.ts";
 import { idOf, type Manifest } from "../../model/kube/manifest.ts";
 import { buildNamespace } from "../../model/kube/objects.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -33,6 +39,8 @@ export class RehearsalNamespace {
   readonly installation: LiveInstallation;
   readonly #config: BackedUp;
   readonly #jobs: Collection;
+  /** The addresses of the Services so far. A pod knows only those that were put before it. */
+  readonly #hostAliases = new Map<string, V1HostAlias>();
   #job?: KubeObject;
   #madeAt = 0;
   #renewal?: NodeJS.Timeout;
@@ -72,11 +80,14 @@ export class RehearsalNamespace {
     const { name, uid } = this.#job?.metadata ?? {};
     const ownerReferences = [{ apiVersion: JOBS.apiVersion, kind: "Job", name, uid, blockOwnerDeletion: true }];
     const metadata = { ...object.metadata, namespace: this.namespace, ownerReferences };
-    return { ...object, metadata };
+    return withoutResolver({ ...object, metadata }, [...this.#hostAliases.values()]);
   }
 
   async put(objects: readonly Manifest[]): Promise<void> {
-    for (const object of objects) await this.#apply(this.owned(object));
+    for (const object of objects) {
+      const applied = await this.#apply(this.owned(object));
+      if (object.kind === "Service") this.#hostAliases.set(object.metadata.name, hostAliasOf(applied));
+    }
   }
 
   /** Refuses if another NetworkPolicy allows egress. Policies add up, and some clusters add one to each namespace. */
@@ -118,10 +129,10 @@ export class RehearsalNamespace {
     await this.#renewing;
   }
 
-  async #apply(object: Manifest): Promise<void> {
+  async #apply(object: Manifest): Promise<KubeObject> {
     const type = await this.installation.typeOf(object.apiVersion, object.kind);
     if (!type) throw new Error(`The cluster does not serve ${object.kind}.`);
-    await this.installation.client.apply({ ...type, namespace: this.namespace }, object.metadata.name, object);
+    return this.installation.client.apply({ ...type, namespace: this.namespace }, object.metadata.name, object);
   }
 
   async #endIn(seconds: number): Promise<void> {

@@ -7,7 +7,7 @@ import { totalOf, type Backup, type BackupManifest } from "../../model/face/back
 import { face } from "../../model/face/system.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
-import { readInstallation, refuseMisfit, tenantOf } from "../backup/choose.ts";
+import { readInstallation, refuseIncompatible, tenantOf } from "../backup/choose.ts";
 import { requireBackups, type BackedUp } from "../backup/job.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { formatRehearsal, keepRehearsal } from "../cluster/rehearsals.ts";
@@ -130,7 +130,7 @@ async function chooseBackup(
   if (!chosen) refuse(`There is no ${id ? `backup ${id}` : "good backup"}. See facectl backup list.`);
   const { manifest, state, problems } = chosen;
   if (state !== "good" || !manifest) refuse(`Backup ${chosen.id} is ${state}. ${problems.join(" ")}`);
-  refuseMisfit(manifest, config);
+  refuseIncompatible(manifest, config);
   const had = await readFingerprints(config);
   const lacking = manifest.keys.find((key) => !had.includes(key));
   if (lacking) refuse(`Backup ${manifest.id} is sealed with the key ${lacking}, which the stack does not have.`);

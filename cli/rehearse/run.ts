@@ -57,7 +57,8 @@ export class RehearsalRun {
         copyNamespace.owned(proof),
         interrupted,
       );
-      if ("obstacle" in result) refuse(`Nothing was restored, since the seal could not be tried. ${result.obstacle}`);
+      if ("obstacle" in result)
+        refuse(`Nothing was restored, since the isolation could not be tried. ${result.obstacle}`);
       const { exitCode, message } =
         statusesOf(result.pod).find(({ name }) => name === ISOLATION_STEP)?.state?.terminated ?? {};
       if (exitCode !== 0)

@@ -7,7 +7,7 @@ import { oneLine } from "../output/diagnostics.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
 import type { Health } from "../cluster/health.ts";
 import { isFaulty, unreadKindsOf, type ObjectState } from "../cluster/objects.ts";
-import { straysIn } from "../cluster/release.ts";
+import { unrecordedImagesIn } from "../cluster/release.ts";
 
 export interface StackStatus extends Partial<Pick<Health, "running" | "unfinished">> {
   stack: string;
@@ -34,11 +34,11 @@ export function formatStatus(stacks: readonly StackStatus[]): string {
 function rowsOf(status: StackStatus): string[][] {
   const { stack, error, release, since, running = {}, fileRelease, meshCaExpiresAt, workloads, objects } = status;
   if (error !== undefined) return [[stack, "unknown", "", "", "", "", error]];
-  const strays = straysIn(running, release ?? {});
-  const isMixed = Object.keys(strays).length > 0;
+  const unrecordedImages = unrecordedImagesIn(running, release ?? {});
+  const isMixed = Object.keys(unrecordedImages).length > 0;
   const first = [
     stack,
-    release ? describeRelease({ ...release, ...strays }) : "not deployed",
+    release ? describeRelease({ ...release, ...unrecordedImages }) : "not deployed",
     since && !isMixed ? describeAge(Date.now() - Date.parse(since)) : "",
     meshCaExpiresAt?.slice(0, 10) ?? "",
   ];
@@ -73,7 +73,7 @@ function rowsOf(status: StackStatus): string[][] {
 function adviceOn({ stack, exitCode, error, release, running = {}, unfinished, objects }: StackStatus): string[] {
   if (error !== undefined) return [];
   const unread = unreadKindsOf(objects);
-  const isMixed = Object.keys(straysIn(running, release ?? {})).length > 0;
+  const isMixed = Object.keys(unrecordedImagesIn(running, release ?? {})).length > 0;
   const images = Object.keys({ ...release, ...running }).flatMap(
     (key) => running[key]?.map((image) => describeRelease({ [key]: image })) ?? `no ${key}`,
   );

@@ -7,6 +7,7 @@ import { EXCEPTIONS_ID } from "../../model/plan/rule.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
 import { systemNamespaceOf, isExternal, promisedSecret, type SystemNamespace } from "../../model/plan/system.ts";
 import type { ExistingSecret, Plan, Rule, System } from "../../model/plan/types.ts";
+import { describeNewerFormat } from "../../model/plan/version.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import type { Cluster } from "../cluster.ts";
@@ -65,6 +66,7 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
     cluster.read((client) => observe(client, system, systemNamespace, planStack(config))),
     Promise.all(slots.map(async (slot) => ({ ...slot, value: (await settle(secrets[slot.setting])).value }))),
   ]);
+  refuse([describeNewerFormat(found?.record) ?? []].flat());
   const plan = planStack(config, { existingSecrets: existingSecretsOf(systemNamespace, found) });
   const subject = { system, systemNamespace, plan };
 

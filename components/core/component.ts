@@ -5,7 +5,7 @@ import { describeIssue } from "../../model/config/wording.ts";
 import { mustFinish } from "./finish.ts";
 import { problemsRefusal } from "./refusal.ts";
 import type { Owner } from "./register.ts";
-import { findLate, resolve, withUnknowns } from "./resolve.ts";
+import { findAsyncArguments, resolve, withUnknowns } from "./resolve.ts";
 
 /** Each of `Values` as it may be given to `registerOutputs`. */
 export type Outputs<Values> = { [Key in keyof Values]: pulumi.Input<Values[Key]> };
@@ -25,7 +25,7 @@ export abstract class Component<Args, Values> extends pulumi.ComponentResource<O
     opts: pulumi.ComponentResourceOptions | undefined,
     passed?: RegExp,
   ) {
-    const late = findLate(args).filter(({ path }) => !passed?.test(path.join(".")));
+    const late = findAsyncArguments(args).filter(({ path }) => !passed?.test(path.join(".")));
     // A resolved value no longer says which resource it came from, and deletion must keep that order.
     const sources = late.length > 0 && { dependsOn: pulumi.all(late.map(({ input }) => input)).apply(() => []) };
     // Arguments that are given here are stored in the state, secrets and all.

@@ -18,6 +18,7 @@ import { WAIT_ANNOTATION } from "./operated.ts";
 import { register, type Owner, type RegisterOptions } from "./register.ts";
 import { revisionsOf, type Revisions, type SecretValues } from "./revisions.ts";
 import type * as pulumi from "@pulumi/pulumi";
+import { letSidecarsWait } from "./waiting-sidecars.ts";
 
 /** The timestamp that the records of all systems share, so that they show as one release. */
 const STARTED = new Date();
@@ -78,7 +79,8 @@ export class InstallContext {
   /** The options of a part that comes after the namespace, the CRDs and `earlier`. */
   after(...earlier: Parts): pulumi.ComponentResourceOptions {
     const dependsOn = [...this.#prerequisites, ...earlier].filter((resource) => resource !== undefined);
-    const transformations = [this.#applyHouseRules, markApplied(this.#admission.found)];
+    const { found } = this.#admission;
+    const transformations = [this.#applyHouseRules, letSidecarsWait(found, STARTED), markApplied(found)];
     return { parent: this.owner.parent, providers: [this.cluster.provider], dependsOn, transformations };
   }
 

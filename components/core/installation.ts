@@ -13,7 +13,7 @@ import { Component, type Outputs } from "./component.ts";
 import { loadOwnRules } from "./own-rules.ts";
 import { configOrRefusal } from "./refusal.ts";
 import type { Owner } from "./register.ts";
-import { findLate, settle } from "./resolve.ts";
+import { findAsyncArguments, settle } from "./resolve.ts";
 import { InstallContext } from "./install-context.ts";
 
 /** The config keys that every system takes, without `face:`. */
@@ -45,7 +45,7 @@ export abstract class Installation<Config extends BaseConfig, Values, Kept = und
     this.#system = system;
     // The other installations must not wait for one that may depend on them. An Output that resolves at once, such as
     // one from the config, depends on no resource.
-    const given = Promise.allSettled(findLate(args).map(({ input }) => settle(input)));
+    const given = Promise.allSettled(findAsyncArguments(args).map(({ input }) => settle(input)));
     const isPlaced = opts.parent !== undefined || [opts.dependsOn ?? []].flat().length > 0;
     this.#isJudgedTogether = Promise.race([given.then(() => !isPlaced), nextTurn(false)]);
     const verdict = Promise.race([this.#verdict.promise, this.getData()]);

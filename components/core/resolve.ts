@@ -4,7 +4,7 @@ import { UNKNOWN } from "../../model/kube/manifest.ts";
 import type { Path, Problem } from "../../model/values/problem.ts";
 
 /** An argument that is an Output or a promise. */
-export interface Late {
+export interface AsyncArgument {
   path: Path;
   input: pulumi.Input<unknown>;
 }
@@ -29,13 +29,16 @@ export async function settle<T>(input: pulumi.Input<T>): Promise<{ isSecret: boo
   return { isSecret, isKnown: known !== undefined, ...known };
 }
 
-export function findLate(value: unknown, path: Path = []): Late[] {
+export function findAsyncArguments(value: unknown, path: Path = []): AsyncArgument[] {
   if (pulumi.Output.isInstance(value) || value instanceof Promise) return [{ path, input: value }];
-  return entriesOf(value).flatMap(([key, inner]) => findLate(inner, [...path, key]));
+  return entriesOf(value).flatMap(([key, inner]) => findAsyncArguments(inner, [...path, key]));
 }
 
 /** Gives `args` with the value of each of `late` in its place. */
-export async function resolve(args: object, late: readonly Late[]): Promise<{ args: object; problems: Problem[] }> {
+export async function resolve(
+  args: object,
+  late: readonly AsyncArgument[],
+): Promise<{ args: object; problems: Problem[] }> {
   const settled = await Promise.all(late.map(async ({ path, input }) => ({ path, ...(await settle(input)) })));
   const problems: Problem[] = [];
   let resolved: unknown = args;

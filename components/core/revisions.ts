@@ -3,6 +3,7 @@ import { createHmac } from "node:crypto";
 import * as pulumi from "@pulumi/pulumi";
 import type { Plan } from "../../model/plan/types.ts";
 import { secretValuesUsedBy, templateOf } from "../../model/pod/inspect.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { withUnknowns } from "./resolve.ts";
 
@@ -25,7 +26,7 @@ export function revisionsOf(
   const workloads = new Map(plan.pods.map((entry) => [entry.object.metadata.name, entry]));
   const hash = (name: string, withPod: boolean): pulumi.Output<string> => {
     const workload = workloads.get(name);
-    const template = workload && withPod ? templateOf(workload.object) : undefined;
+    const template = workload && withPod ? templateOf(withSidecarsOf(workload.object)) : undefined;
     const used = Promise.resolve(values).then((known) =>
       workload ? secretValuesUsedBy(workload.pod, (secret) => known[secret]) : {},
     );

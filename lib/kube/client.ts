@@ -68,7 +68,7 @@ export function isRefusal(error: unknown): error is KubeError {
 }
 
 /** Whether the error is transient, so that a retry may work. `kubectl proxy` gives its own failures a 500. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   if (hasStatus(error, 500)) return !/typed patch object|getting credentials|x509:|no such host/.test(error.message);
   const { code = "" } = error as NodeJS.ErrnoException;
   return hasStatus(error, 408, 429, 502, 503, 504) || code === "ABORT_ERR";
@@ -230,7 +230,7 @@ export class KubeClient {
       } catch (error) {
         // The request without a timeout waits for a login, and there a reset means that the user pressed Ctrl-C.
         const isCut = timeoutMs !== Infinity && (error as NodeJS.ErrnoException).code === "ECONNRESET";
-        if (attempt === retries || !(hasStatus(error, 429) || (isSafe && (isCut || isPassing(error))))) throw error;
+        if (attempt === retries || !(hasStatus(error, 429) || (isSafe && (isCut || isTransient(error))))) throw error;
         const asked = error instanceof KubeError ? error.retryAfterMs : 0;
         await sleep(Math.min(Math.max(asked, FIRST_PAUSE_MS * 2 ** attempt), LONGEST_PAUSE_MS));
       }

@@ -39,8 +39,6 @@ export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly st
   const isOurs = ({ manager = "" }: ManagedFields): boolean => isPulumi(manager) || ours.includes(manager);
   const isCluster = ({ manager }: ManagedFields): boolean => manager === "kube-controller-manager";
   const others = entries.filter((entry) => !isOurs(entry) && !isCluster(entry) && entry.subresource !== "status");
-  const isRestart = (steps: readonly (string | number)[]): boolean =>
-    /^spec template metadata annotations| env STAKATER_/.test(steps.join(" "));
   // A scale to zero takes the field from its owner, and gives it to nobody.
   const isScaledAway =
     (spec as { replicas?: number } | undefined)?.replicas === 0 &&
@@ -48,7 +46,7 @@ export function othersFieldsOf({ metadata, spec }: KubeObject, ours: readonly st
   return {
     has: (steps) =>
       (isScaledAway && steps.join() === "spec,replicas") ||
-      (!isRestart(steps) && others.some(({ fieldsV1 }) => fieldsV1 && reaches(fieldsV1, steps))),
+      others.some(({ fieldsV1 }) => fieldsV1 && reaches(fieldsV1, steps)),
     areAdditions: entries.some((entry) => isOurs(entry) && entry.subresource === undefined),
     isAutoscaled: entries.some((entry) => isCluster(entry) && entry.subresource === "scale"),
   };
@@ -62,4 +60,9 @@ function reaches(fields: object, [step, ...rest]: readonly (string | number)[]):
     const name = key.startsWith("k:") ? ((JSON.parse(key.slice(2)) as { name?: string }).name ?? step) : key.slice(2);
     return name === step && reaches(inner, rest);
   });
+}
+
+/** Whether someone who adds the field that `steps` lead to only asks for a restart. */
+export function isRestart(steps: readonly (string | number)[]): boolean {
+  return /^spec template metadata annotations| env STAKATER_/.test(steps.join(" "));
 }

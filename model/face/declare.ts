@@ -16,7 +16,7 @@ import { buildObjectStore } from "./object-store.ts";
 import { buildOperator } from "./operator.ts";
 import { partsOf, type Parts } from "./parts.ts";
 import { chooseSecretSources } from "./secrets/sources.ts";
-import { deliverSidecar } from "./backend/sidecar-programs.ts";
+import { deliverSidecar, withStableName } from "./backend/sidecar-programs.ts";
 import { buildSleeve } from "./sleeve.ts";
 import type { ClientInstanceSpec } from "./specs.ts";
 import { buildStaticRunner } from "./backend/static-runner.ts";
@@ -83,8 +83,8 @@ export function namespaceFactsOf(config: FaceConfig, parts: Parts, bundle: Bundl
   const secrets = new Set([...config.existingSecrets, ...Object.keys(chooseSecretSources(parts.secrets))]);
   return {
     settings: { inferenceUrl: config.inferenceUrl, imagePullPolicy: config.imagePullPolicy },
-    ambassador: hasSidecar ? deliverSidecar("ambassador", identity, bundle) : undefined,
-    keeper: parts.staticRunner && deliverSidecar("keeper", identity, bundle),
+    ambassador: hasSidecar ? withStableName(deliverSidecar("ambassador", identity, bundle)) : undefined,
+    keeper: parts.staticRunner && withStableName(deliverSidecar("keeper", identity, bundle)),
     hasSecret: (name) => secrets.has(name),
     clientInstances: parts.clientInstance ? [buildClientInstance(config.namespace, parts.clientInstance)] : [],
   };

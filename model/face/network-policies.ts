@@ -5,7 +5,7 @@ import { compact, type Manifest } from "../kube/manifest.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../kube/objects.ts";
 import { literalOf } from "../pod/env.ts";
 import { OPERATOR_PORT } from "../pod/operator.ts";
-import { whereaboutsOf } from "../values/endpoint.ts";
+import { possibleNamespacesOf } from "../values/endpoint.ts";
 import { meshPortOf } from "./backend/ambassador.ts";
 import { credentialUrlsOf } from "./backup/identity.ts";
 import type { BackupSettings } from "./backup/settings.ts";
@@ -233,7 +233,7 @@ export function serverAt(text: string | undefined, namespace: string): Server[] 
   const host = url.hostname.replace(/^\[|\]$/g, "");
   const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
   if (isIP(host)) return [{ peers: [{ ipBlock: { cidr: `${host}/${isIP(host) === 4 ? 32 : 128}` } }], port }];
-  const { namespaces, mayBeOutside } = whereaboutsOf(host, namespace);
+  const { namespaces, mayBeOutside } = possibleNamespacesOf(host, namespace);
   const peers = [...namespaces.map(inNamespace), ...(mayBeOutside ? OUTSIDE : [])];
   return [{ peers, port, isNear: namespaces.includes(namespace) }];
 }

@@ -15,7 +15,7 @@ import { expandFace } from "./expand.ts";
 import { FACE_KINDS } from "./kinds.ts";
 import { ROLLBACK_KEEPS } from "./rollback-keeps.ts";
 import { BUNDLED_STORE_APP } from "./object-store.ts";
-import { describeDataChange, observer, withholds } from "./database/data-impact.ts";
+import { describeDataChange, observer, whyHeld } from "./database/data-impact.ts";
 import { isStopped } from "./parts.ts";
 import { DATA_RULES } from "./rules/data.ts";
 import { ENV_RULES } from "./rules/env.ts";
@@ -25,7 +25,7 @@ import { judgeBackendSecrets } from "./secrets/values.ts";
 import { crossCheckSecrets, FACE_SECRET_SETTINGS, settingsThatSupply, slotsOf } from "./secrets/sources.ts";
 import { BOOT_ERRORS, serversOf } from "./backend/boot-errors.ts";
 
-function holdingsOf({ workload, owner }: Running): string[] {
+function dataLocationsOf({ workload, owner }: Running): string[] {
   const pod = podOf(workload);
   const labels = workload.metadata.labels ?? {};
   if (labels[APP_LABEL] === BUNDLED_STORE_APP) return claimsOf(pod).map((claim) => `the bundled store on ${claim}`);
@@ -64,12 +64,12 @@ export const face: System<FaceConfig> = {
   declare: declareFace,
   expand: expandFace,
   unshared: unsharedOf,
-  withholds,
+  whyHeld,
   describeDataChange,
   observer,
   serversOf,
   bootErrors: BOOT_ERRORS,
-  holdingsOf,
+  dataLocationsOf,
   slotsOf: ({ controlPlane }) => slotsOf(controlPlane.name),
   judgeSecrets: ({ pod }, read, now) => judgeBackendSecrets(pod, read, now).faults,
   smokeTest: (config) =>

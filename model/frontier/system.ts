@@ -32,7 +32,8 @@ export const frontier: System<FrontierConfig> = {
   crossCheck: (config) => (config.frontier ? [...crossCheckFrontier(config.frontier)] : []),
   declare: declareFrontier,
   expand: expandFrontier,
-  holdingsOf: ({ workload }) => (workload.metadata.labels?.[APP_LABEL] === VALKEY_APP ? claimsOf(podOf(workload)) : []),
+  dataLocationsOf: ({ workload }) =>
+    workload.metadata.labels?.[APP_LABEL] === VALKEY_APP ? claimsOf(podOf(workload)) : [],
   judgeSecrets: judgeFrontierSecrets,
   imageOverrides: ({ frontier: { spec } }) =>
     Object.fromEntries(

@@ -19,7 +19,7 @@ export function claimsOf(pod: V1PodSpec | undefined): string[] {
 }
 
 export function holdsData(system: System, plan: Plan): boolean {
-  return plan.pods.some(({ object }) => system.holdingsOf?.({ workload: object }).length);
+  return plan.pods.some(({ object }) => system.dataLocationsOf?.({ workload: object }).length);
 }
 
 /** `plan` must be the Plan of `system` alone. */
@@ -27,12 +27,12 @@ export function findAbandoned(system: System, running: readonly Running[], plan:
   const planned = new Map(plan.pods.map((entry) => [idOf(entry.object), entry]));
   return running.flatMap(({ workload, owner }): Abandoned[] => {
     const next = planned.get(idOf(workload));
-    const kept = (next && system.holdingsOf?.({ workload: next.object })) ?? [];
-    const loses = (system.holdingsOf?.({ workload, owner }) ?? []).filter((holding) => !kept.includes(holding));
+    const kept = (next && system.dataLocationsOf?.({ workload: next.object })) ?? [];
+    const loses = (system.dataLocationsOf?.({ workload, owner }) ?? []).filter((holding) => !kept.includes(holding));
     if (loses.length === 0) return [];
     const resource = idOf(owner ?? workload);
     if (!next || !owner) return [{ resource, loses }];
-    const withheld = system.withholds?.({ object: workload, origin: { object: owner } }, next, plan);
+    const withheld = system.whyHeld?.({ object: workload, origin: { object: owner } }, next, plan);
     return withheld ? [{ resource, loses, withheld }] : [];
   });
 }

@@ -25,18 +25,18 @@ const BOOKKEEPING = RegExp(
   `^spec revision$| annotations (pulumi\\.com/|${[APPLIED_ANNOTATION, SECRETS_ANNOTATION, "runink.org/bound-role"].join("|")})`,
 );
 
-export function isNews({ steps }: Difference): boolean {
+export function isReportable({ steps }: Difference): boolean {
   return !BOOKKEEPING.test(steps.join(" "));
 }
 
 /** Do not call this for a Secret, since no caller may have its values. */
 export function changesBetween(before: Manifest, after: Manifest): FieldChange[] {
-  return newsBetween(before, after).map(describeDifference);
+  return reportableDifferences(before, after).map(describeDifference);
 }
 
 /** Gives every difference unmasked, for a hash. Do not show the result, or call this for a Secret. */
-export function newsBetween(before: Manifest | undefined, after: Manifest | undefined): Difference[] {
-  return compare(before && contentOf(before), after && contentOf(after)).filter(isNews);
+export function reportableDifferences(before: Manifest | undefined, after: Manifest | undefined): Difference[] {
+  return compare(before && contentOf(before), after && contentOf(after)).filter(isReportable);
 }
 
 export function describeDifference({ steps, before, after }: Difference): FieldChange {

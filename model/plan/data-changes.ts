@@ -16,7 +16,7 @@ export function dataChangesOf(before: Plan, after: Plan, secrets: SecretChanges)
   const objects = new Map(after.entries.map(({ object }) => [keyOf(object), object]));
   const ofWorkloads = before.pods.flatMap((old) => {
     const next = workloads.get(keyOf(old.object));
-    const holdings = before.systems.flatMap((system) => system.holdingsOf?.({ workload: old.object }) ?? []);
+    const holdings = before.systems.flatMap((system) => system.dataLocationsOf?.({ workload: old.object }) ?? []);
     const messages = next
       ? after.systems.map((system) => system.describeDataChange?.(old, next, secrets))
       : [holdings.length > 0 && `It is removed, and no longer serves ${holdings.join(", or ")}.`];

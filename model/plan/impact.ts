@@ -3,7 +3,9 @@ import { covers } from "../kube/covers.ts";
 import { keyOf, type Manifest } from "../kube/manifest.ts";
 import { replicasOf, SECRETS_ANNOTATION, templateOf } from "../pod/inspect.ts";
 import { PROGRAM_VOLUME } from "../pod/program.ts";
+import { readSidecarsMark, withSidecarsOf } from "../pod/sidecars.ts";
 import { differences } from "../values/differences.ts";
+import { canonicalJson } from "../values/digest.ts";
 import { valueAt } from "../values/problem.ts";
 import { namespaceOf } from "./plan.ts";
 import type { Plan, SecretChanges } from "./types.ts";
@@ -11,8 +13,11 @@ import type { Plan, SecretChanges } from "./types.ts";
 export interface Impact {
   workload: string;
   namespace: string;
-  /** `held` means that the workload's controller will refuse the change, and the update will fail. */
-  effect: "restarts" | "starts" | "stops" | "held";
+  /**
+   * `held` means that its controller will refuse the change, so that the update fails. `waits` means that only this
+   * project's sidecars change, and that the pod gets them at its next restart.
+   */
+  effect: "restarts" | "starts" | "stops" | "held" | "waits";
   /** Each is a field of the pod, a Secret, or a new version of this project. None holds a value of `env`. */
   causes: string[];
   /** Whether its Service has no pod to send to for a while, or from then on. */
@@ -67,15 +72,17 @@ function changeOf(
     return runs(old) ? { effect: "stops", causes: [next ? "replicas" : "it is removed"] } : undefined;
   if (!old) return { effect: "starts", causes: ["it is new"] };
 
-  const held = plan.systems.map((system) => system.withholds?.(old, next, plan)).find(Boolean);
+  const held = plan.systems.map((system) => system.whyHeld?.(old, next, plan)).find(Boolean);
   if (held) return { effect: "held", causes: [held] };
   if (!runs(old)) return { effect: "starts", causes: ["replicas"] };
   const causes = causesOfRestart(old, next, secrets);
-  return causes.length > 0 ? { effect: "restarts", causes } : undefined;
+  if (causes.length > 0) return { effect: "restarts", causes };
+  const [was, will] = [old, next].map(({ object }) => [templateOf(object), readSidecarsMark(object).sidecars]);
+  return canonicalJson(was) === canonicalJson(will) ? undefined : { effect: "waits", causes: ["new sidecars"] };
 }
 
 function causesOfRestart(old: Workload, next: Workload, secrets: SecretChanges): string[] {
-  const steps = differences(templateOf(old.object), templateOf(next.object));
+  const steps = differences(templateOf(withSidecarsOf(old.object)), templateOf(withSidecarsOf(next.object)));
   const isSecretsHash = (path: string[]): boolean => path.includes(SECRETS_ANNOTATION);
   const fields = steps.filter((path) => !isSecretsHash(path)).map(describeField);
 

@@ -82,7 +82,9 @@ function run(rule: Rule, plan: Plan): Finding[] {
   const level = rule.levels[plan.environment ?? "prod"];
   if (level === "off") return [];
   try {
-    const findings = [...rule.check(plan)].map((violation) => toFinding(rule, level, violation));
+    const findings = [...rule.check({ ...plan, pods: [...plan.pods, ...plan.checkPods] })].map((violation) =>
+      toFinding(rule, level, violation),
+    );
     // A pod's containers often share one fault.
     return [...new Map(findings.map((found) => [`${found.namespace ?? ""} ${found.message}`, found])).values()];
   } catch (error) {

@@ -20,12 +20,14 @@ export function buildPlan(inputs: PlanInputs): Plan {
       .flatMap((system) => system.expand(objects))
       .map(({ from, ...built }) => ({ ...built, origin: origins.get(from) ?? { object: from } })),
   ];
-  const pods = entries.flatMap((entry) => {
+  const withPod = (entry: Entry): Plan["pods"] => {
     const pod = podOf(entry.object);
     return pod ? [{ ...entry, pod, secrets: [...secretReferencesOf(pod), ...(entry.needs ?? [])] }] : [];
-  });
+  };
+  const pods = entries.flatMap(withPod);
+  const checkPods = (inputs.checks ?? []).flatMap((origin) => withPod({ object: origin.object, origin }));
 
-  const references = pods.flatMap(({ object, secrets }) =>
+  const references = [...pods, ...checkPods].flatMap(({ object, secrets }) =>
     secrets.map((reference) => ({ id: `${namespaceOf(object)}/${reference.name}`, ...reference })),
   );
   const existingSecrets = inputs.existingSecrets.map(({ namespace, name, keys, absent = false }) => {
@@ -40,7 +42,14 @@ export function buildPlan(inputs: PlanInputs): Plan {
   }
   for (const { namespace, name, keys, absent } of existingSecrets)
     if (!absent) secrets.set(`${namespace}/${name}`, keys);
-  return { ...inputs, entries, pods, existingSecrets, keysOfSecret: (space, name) => secrets.get(`${space}/${name}`) };
+  return {
+    ...inputs,
+    entries,
+    pods,
+    checkPods,
+    existingSecrets,
+    keysOfSecret: (space, name) => secrets.get(`${space}/${name}`),
+  };
 }
 
 /** The valid custom resources of a kind that the Plan declares. */

@@ -11,6 +11,7 @@ import { canonicalJson } from "../values/digest.ts";
 import { ENVIRONMENTS } from "../values/fields.ts";
 import { namespaceOf } from "./plan.ts";
 import type { Plan, PlanInputs } from "./types.ts";
+import { STORED_FORMAT, VERSION } from "./version.ts";
 
 export const RECORD_NAME = "face-installation";
 
@@ -26,6 +27,8 @@ const json = <T extends z.ZodType>(schema: T): z.ZodPreprocess<T> =>
 
 const recordData = z.object({
   format: z.literal("1"),
+  /** The version of face-infra that deployed it, from 0.3.0 on. */
+  version: z.string().optional(),
   environment: z.enum(ENVIRONMENTS),
   /** The config key that holds the system, unless its keys are at the top level. */
   section: z.string().optional(),
@@ -33,6 +36,8 @@ const recordData = z.object({
   secrets: json(
     z.array(z.object({ name: z.string(), keys: z.array(z.string()), source: z.enum(["stack", "existing", "absent"]) })),
   ),
+  /** The pods of the user's checks. They are no resources, so the policy pack can see them only here. */
+  checks: json(z.array(z.custom<Manifest>())).optional().catch(undefined),
   release: json(z.record(z.string(), z.string())),
   /** When the update that brought this release began. */
   since: z.string().optional(),
@@ -54,12 +59,16 @@ export function recordDataOf(plan: Plan, namespace: string): Record<string, stri
     ...managed.map(({ object }) => ({ name: object.metadata.name, keys: secretKeysOf(object), source: "stack" })),
     ...existing.map(({ name, keys, absent }) => ({ name, keys, source: absent ? "absent" : "existing" })),
   ];
+  const checks = plan.checkPods.flatMap(({ object }) => (namespaceOf(object) === namespace ? object : []));
   return compact({
     format: "1",
+    version: VERSION,
+    storedFormat: String(STORED_FORMAT),
     environment: plan.environment,
     section: plan.sections?.[namespace]?.[0]?.toString(),
     exceptions: canonicalJson(plan.exceptions),
     secrets: canonicalJson(secrets),
+    checks: checks.length > 0 ? canonicalJson(checks) : undefined,
   });
 }
 
@@ -117,6 +126,7 @@ export function inputsFromRecords(objects: readonly Manifest[]): Omit<PlanInputs
       records.map(({ namespace, data }) => [namespace, data?.section ? [data.section] : []]),
     ),
     exceptions: records.flatMap(({ namespace, data }) => (data?.exceptions ?? []).map((e) => ({ ...e, namespace }))),
+    checks: records.flatMap(({ data }) => data?.checks?.map((object) => ({ object })) ?? []),
     existingSecrets: records.flatMap(({ namespace, data }) =>
       (data?.secrets ?? []).map(({ name, keys, source }) => ({ namespace, name, keys, absent: source === "absent" })),
     ),

@@ -54,6 +54,8 @@ export interface PlanInputs {
   environment: Environment | undefined;
   exceptions: readonly PolicyException[];
   declared: readonly Declared[];
+  /** The pods of the user's checks, which facectl runs after a deploy. */
+  checks?: readonly Declared[];
   existingSecrets: readonly ExistingSecret[];
   /** The systems whose resources are expanded, and whose rules apply. */
   systems: readonly System[];
@@ -65,6 +67,8 @@ export interface Plan extends PlanInputs {
   /** The declared objects, then the built ones. */
   entries: readonly Entry[];
   pods: readonly (Entry & { pod: V1PodSpec; secrets: readonly SecretReference[] })[];
+  /** The checks, in the form of `pods`. A rule finds them among its `pods` too. */
+  checkPods: Plan["pods"];
   /** Each entry lists only the keys that pods use. */
   existingSecrets: readonly Required<ExistingSecret>[];
   /** Gives a Secret's keys, or undefined if no such Secret is known to exist. */
@@ -160,10 +164,10 @@ export interface Unshared {
 }
 
 /** The live objects and pods of a namespace. */
-export interface Evidence {
+export interface LiveNamespace {
   /** The objects, by `Kind/name`. */
   objects: ReadonlyMap<string, Manifest>;
-  pods: readonly { metadata: { uid: string } }[];
+  pods: readonly { metadata: Manifest["metadata"] & { uid: string; creationTimestamp?: string } }[];
   /** It is false if the reader may not list all that was asked for. */
   isComplete: boolean;
   now: Date;
@@ -173,7 +177,7 @@ export interface Evidence {
 export interface Remark extends Cause {
   isFault: boolean;
   /** It is set if the remark is not about the workload's own pod. */
-  isAside?: true;
+  isUnrelatedToPod?: true;
   /** It is set if the remark says that a command is unfinished. That command's own deploys ignore it. */
   isUnfinished?: true;
   /** When the event happened, so that a table can show its age. */
@@ -184,9 +188,9 @@ export interface Remark extends Cause {
 export interface Observer {
   reads: readonly { apiVersion: string; plural: string }[];
   /** `hold` is why the workload's pod does not let its program start. */
-  observe(workload: Entry, evidence: Evidence): { hold?: Cause; remarks: Remark[] };
+  observe(workload: Entry, evidence: LiveNamespace): { hold?: Cause; remarks: Remark[] };
   /** Says why a controller would refuse `after`, as `withholds` does, for causes that only the cluster shows. */
-  dryRun(after: Entry, plan: Plan, evidence: Evidence): string | undefined;
+  dryRun(after: Entry, plan: Plan, evidence: LiveNamespace): string | undefined;
 }
 
 /** One thing that this program can deploy. Whatever reads Plans works for every system without naming it. */
@@ -222,7 +226,7 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   /** What no other stack may use as well, besides its namespaces and CRDs. */
   unshared?(config: Config, plan: Plan): Unshared[];
   /** Why a controller will refuse to roll the workload `before` to `after`, and how to go on; or undefined. */
-  withholds?(before: Entry, after: Entry, plan: Plan): string | undefined;
+  whyHeld?(before: Entry, after: Entry, plan: Plan): string | undefined;
   /** Says in whole sentences what happens to the data of the workload `before`, or to its keys, if anything does. */
   describeDataChange?(before: Entry, after: Entry, secrets: SecretChanges): string | undefined;
   observer?: Observer;
@@ -230,7 +234,7 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   /** The first pattern that matches a log line counts. */
   bootErrors?: readonly BootError[];
   /** Describes each place where a workload keeps data. If a description changes, the data counts as left behind. */
-  holdingsOf?(running: Running): string[];
+  dataLocationsOf?(running: Running): string[];
   slotsOf?(config: Config): SecretSlot[];
   /** The values of Secrets that one of its workloads could not start with. */
   judgeSecrets?(workload: Plan["pods"][number], read: ReadSecret, now: Date): SecretFault[];

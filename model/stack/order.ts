@@ -15,15 +15,29 @@ export function sourcesOf(stack: string, configOf: ConfigOf): string[] {
   return [...sources];
 }
 
-/** Groups `stacks` so that each comes after its sources, and after stacks of equal depth with a lower wave. */
-export function inWaves(stacks: readonly string[], configOf: ConfigOf): string[][] {
-  const ranked = stacks.map((stack) => ({
-    stack,
-    depth: sourcesOf(stack, configOf).length,
-    wave: configOf(stack)?.promotion?.wave ?? Number.MAX_SAFE_INTEGER,
-  }));
-  ranked.sort((a, b) => a.depth - b.depth || a.wave - b.wave);
-  return [...Map.groupBy(ranked, ({ depth, wave }) => `${depth} ${wave}`).values()].map((group) =>
-    group.map(({ stack }) => stack),
+/** Says why `stack` cannot go in the order of its wave, if one of its sources is in a later one. */
+export function describeWaveConflict(stack: string, configOf: ConfigOf): string | undefined {
+  const waveOf = (name: string): number => configOf(name)?.promotion?.wave ?? NaN;
+  const later = sourcesOf(stack, configOf).find((source) => waveOf(source) > waveOf(stack));
+  return (
+    later && `${stack} is in wave ${waveOf(stack)}, but its releases come through ${later}, in wave ${waveOf(later)}`
   );
+}
+
+/**
+ * Groups `stacks` in the order of their waves, each after its sources. A stack without a wave goes last, unless one
+ * with a wave takes its releases through it.
+ */
+export function inWaves(stacks: readonly string[], configOf: ConfigOf): string[][] {
+  const earliest = new Map<string, number>();
+  const ranked = stacks.map((stack) => {
+    const sources = sourcesOf(stack, configOf);
+    const wave = configOf(stack)?.promotion?.wave ?? Number.MAX_SAFE_INTEGER;
+    for (const name of [stack, ...sources]) earliest.set(name, Math.min(earliest.get(name) ?? wave, wave));
+    return { stack, depth: sources.length };
+  });
+  const waveOf = ({ stack }: { stack: string }): number => earliest.get(stack) ?? 0;
+  ranked.sort((a, b) => waveOf(a) - waveOf(b) || a.depth - b.depth);
+  const groups = Map.groupBy(ranked, (entry) => `${waveOf(entry)} ${entry.depth}`);
+  return [...groups.values()].map((group) => group.map(({ stack }) => stack));
 }

@@ -89,6 +89,15 @@ export function readStackFile(text: string, isProject = false): StackFile {
     throw new StackFileError(`${stray} is outside config:, so Pulumi ignores it. Indent it.`, position);
   }
 
+  const misspelt = Object.entries(isRecord(root) ? root : {}).find(([key, value]) => {
+    const hasSettings = isRecord(value) && Object.keys(value).some((name) => name.startsWith(`${PROJECT}:`));
+    // Another key may hold anchors for the settings to use.
+    const isUnused = hasSettings && Object.keys(config).length === 0;
+    return key !== "config" && (distance(key.toLowerCase(), "config") <= 2 || isUnused);
+  })?.[0];
+  if (misspelt !== undefined)
+    throw new StackFileError("Pulumi ignores this section. Rename it to config:.", positionAt(find([misspelt]) ?? 0));
+
   const names = new Map(Object.keys(config).flatMap((key) => rawName(key).map((name) => [name, key] as const)));
   const offsetOf = ([name, ...rest]: Path): number | undefined =>
     find(name === undefined ? ["config"] : ["config", names.get(String(name)), ...rest]);
@@ -152,11 +161,16 @@ function parseBounded(text: string, lineCounter: LineCounter, positionAt: (offse
     yield* parser.end();
   }
   // The failsafe schema leaves every scalar as text, to be resolved by the engine's rules rather than YAML 1.2's.
-  const [first = new Document()] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(
+  const [first = new Document(), ...others] = new Composer({ schema: "failsafe", uniqueKeys: false }).compose(
     tokens(),
     true,
     text.length,
   );
+  const second = others.find(({ contents }) => !isScalar(contents) || contents.source);
+  if (second) {
+    const message = "a second YAML document begins here, and Pulumi reads only the first. Join the two.";
+    throw new StackFileError(message, positionAt(second.range[0]));
+  }
   return first;
 }
 

@@ -52,6 +52,12 @@ export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSec
     sections: Object.fromEntries(namespaces.map(({ namespace, system }) => [namespace, system.section])),
     exceptions: config.policyExceptions,
     declared: systems.flatMap((system) => declareSystem(system, config, bundle)),
+    checks: namespaces.flatMap(({ system, namespace }) =>
+      (system.checksOf?.(config) ?? []).map(({ name, pod }, index) => ({
+        object: { ...pod, metadata: { name: `check-${name}`, namespace } },
+        source: [...system.section, "checks", index],
+      })),
+    ),
     existingSecrets:
       existingSecrets ??
       namespaces.flatMap((systemNamespace) =>

@@ -5,7 +5,7 @@ import { buildRouterAccess } from "./access.ts";
 import type { RuntimeConfig } from "./config.ts";
 import { dnsSuffixOf, NAMES, PORTS } from "./contract.ts";
 import { buildProgramPod } from "./program-pod.ts";
-import { LINGER } from "./server-pod.ts";
+import { PRE_STOP_DELAY } from "./server-pod.ts";
 import { buildSettingsMap } from "./settings-map.ts";
 import { NO_DOWNTIME } from "./tenant.ts";
 
@@ -28,7 +28,7 @@ export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] 
   const { pod, bundles } = buildProgramPod(config, "router", bundle, {
     envFrom,
     ports: [{ name: "http", containerPort: routerConfig.httpPort, protocol: "TCP" }],
-    lifecycle: LINGER,
+    lifecycle: PRE_STOP_DELAY,
     // The vendor names no probe path.
     ...(vendorImages && { readinessProbe: { tcpSocket: { port: routerConfig.httpPort }, periodSeconds: 3 } }),
   });

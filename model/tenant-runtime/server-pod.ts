@@ -8,7 +8,7 @@ import type { TenantPod } from "./variables.ts";
 export const RUNTIME_UID = 65532;
 
 /** This hook keeps a pod serving until the Service has stopped sending to it. */
-export const LINGER = { preStop: { sleep: { seconds: 3 } } };
+export const PRE_STOP_DELAY = { preStop: { sleep: { seconds: 3 } } };
 
 export type ServerPodOptions = Pick<TenantPod, "image" | "imagePullPolicy" | "imagePullSecrets" | "port"> &
   Pick<V1Container, "resources">;
@@ -26,7 +26,7 @@ export function buildServerPod(options: ServerPodOptions, env: Pick<V1Container,
     startupProbe: { ...health, periodSeconds: 1, failureThreshold: 300 },
     readinessProbe: { ...health, periodSeconds: 10 },
     livenessProbe: { tcpSocket: { port }, periodSeconds: 20, timeoutSeconds: 5 },
-    lifecycle: LINGER,
+    lifecycle: PRE_STOP_DELAY,
     resources,
     securityContext: confined({ readOnlyRootFilesystem: true }),
     volumeMounts: [{ name: "tmp", mountPath: "/tmp" }],

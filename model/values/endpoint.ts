@@ -14,7 +14,7 @@ export function isInCluster(endpoint: string): boolean {
  * Where a pod of `namespace` may find a host. Cluster DNS serves `[pod.]service[.namespace[.svc[.domain]]]` and
  * `address.namespace.pod[.domain]`, and a name such as `example.com` fits the first form too.
  */
-export function whereaboutsOf(host: string, namespace: string): { namespaces: string[]; mayBeOutside: boolean } {
+export function possibleNamespacesOf(host: string, namespace: string): { namespaces: string[]; mayBeOutside: boolean } {
   const [, named, domain = ""] = /^(?:[^.]+\.){1,2}([^.]+)\.(?:svc|pod)(?:\.(.*?)\.?)?$/.exec(host) ?? [];
   if (named) return { namespaces: [named], mayBeOutside: !["", "cluster.local"].includes(domain) };
   const labels = host.split(".");

@@ -62,7 +62,7 @@ export function asStatus({ keys: [current, ...retired], location }: DataBinding)
   };
 }
 
-function hasStarted(pod: LivePod): boolean {
+export function hasStarted(pod: LivePod): boolean {
   const backend = pod.status?.containerStatuses?.find(({ name }) => name === NAMES.backend);
   return Boolean(backend?.state?.running ?? backend?.state?.terminated ?? backend?.lastState?.terminated);
 }

@@ -11,11 +11,17 @@ import { buildOperated } from "../../model/face/expand.ts";
 import { KEYS_ANNOTATION } from "../../model/face/database/keeper.ts";
 import type { WorkloadStatus } from "../../model/face/kinds.ts";
 import { asAnnotations, type DataBinding } from "../../model/face/database/binding.ts";
-import { CLAIM_AT_RISK, CLAIM_UNCHANGED, databaseStatusOf } from "../../model/face/database/status.ts";
+import {
+  CLAIM_AT_RISK,
+  CLAIM_UNCHANGED,
+  databaseStatusOf,
+  SIDECARS_WAITING,
+} from "../../model/face/database/status.ts";
 import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { SECRETS_ANNOTATION, secretValuesUsedBy } from "../../model/pod/inspect.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { annotatePods } from "../runtime/annotate-pods.ts";
 import { describeRefusal, isRejection } from "../runtime/begin.ts";
@@ -33,9 +39,9 @@ import {
   resolveVariable,
   type SecretLookup,
 } from "./guards.ts";
-import { asStatus, readBinding, saveBinding } from "./binding.ts";
+import { asStatus, hasStarted, readBinding, saveBinding } from "./binding.ts";
 import { degraded, warningsOf, type Report } from "./report.ts";
-import { awaitSuccessor, endSuccession, templateIdOf } from "./successor.ts";
+import { awaitSuccessor, endPendingRollout, templateIdOf } from "./successor.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
 
 export const APPLY_REFUSED = "ApplyRefused";
@@ -71,7 +77,11 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     },
   });
 
-  const deployment = stamp(objects.deployment, verdict.next, view);
+  const newest = stamp(objects.deployment, verdict.next, view);
+  const kept = stamp(withSidecarsOf(objects.deployment, live?.spec.template.spec), verdict.next, view);
+  const isInUse = replicas > 0 && pods.some((pod) => hasStarted(pod) && !pod.metadata.deletionTimestamp);
+  const deployment = isInUse && templateIdOf(kept) === templateIdOf(live) ? kept : newest;
+  const waiting = templateIdOf(deployment) === templateIdOf(newest) ? undefined : SIDECARS_WAITING;
   const claimDeletion = claim.isGivenUp ? undefined : claim.deleting;
   const onlyCopy = database.onlyCopy?.token === spec.acknowledge?.lostRows ? undefined : database.onlyCopy;
   const stopsPod = replicas === 0 || templateIdOf(deployment) !== templateIdOf(live);
@@ -85,7 +95,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
   try {
     await saveBinding(workload, binding, view);
     await blockEvictions((claimDeletion ?? onlyCopy) !== undefined, objects.deployment, resource, view);
-    if (hold) await endSuccession(name, view);
+    if (hold) await endPendingRollout(name, view);
     const successor = (): Promise<Report | undefined> => awaitSuccessor(workload, deployment, resource, view);
     const isServer = workload.role === "server";
     const wait = hold
@@ -106,7 +116,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 
     const cause = verdict.lack ?? (stopsPod ? undefined : database.hold);
     const outcome = cause ? degraded(cause) : describeRollout(readRollout(applied, pods, view.now()), workload);
-    return report({ ...outcome, warnings: { [CLAIM_UNCHANGED]: unchanged } }, next);
+    return report({ ...outcome, warnings: { [CLAIM_UNCHANGED]: unchanged, [SIDECARS_WAITING.reason]: waiting } }, next);
   } catch (error) {
     if (!isRejection(error)) throw error;
     return report(degraded({ reason: APPLY_REFUSED, message: describeRefusal(error) }), binding);

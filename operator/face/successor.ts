@@ -1,4 +1,5 @@
 /** Keeps a serving pod until the update that replaces it is complete, and its successor is known to be able to start. */
+import type { V1PodSpec } from "@kubernetes/client-node";
 import { isRefusal } from "../../lib/kube/client.ts";
 import {
   findPullFailure,
@@ -11,7 +12,7 @@ import {
 import { CONFIG_MAPS } from "../../lib/kube/types.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import { COPY_STEP } from "../../model/face/database/keeper.ts";
-import { buildTrial, TRIAL_LABEL } from "../../model/face/database/trial.ts";
+import { buildTrial, growthOf, TRIAL_LABEL, type Placement } from "../../model/face/database/trial.ts";
 import type { Workload } from "../../model/face/backend/workload.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import type { Cause } from "../../model/kube/status.ts";
@@ -20,11 +21,16 @@ import { canonicalJson } from "../../model/values/digest.ts";
 import { ownerReferenceTo } from "../runtime/ownership.ts";
 import { announce } from "../runtime/status.ts";
 import { degraded, type Report } from "./report.ts";
-import { podsOf, type Resource, type Succession, type View } from "./view.ts";
+import { podsOf, type Resource, type PendingRollout, type View } from "./view.ts";
 
 /** How long to wait for an update's other Secrets. Pulumi ends with a new revision, which ends the wait at once. */
 const SETTLE_MS = { byHand: 2000, byPulumi: 30_000 };
 const RESULT_HOLDS_MS = { failed: 10_000, passed: 300_000 };
+
+const NODE_IS_FULL = {
+  reason: "Unschedulable",
+  message: "Its node has no room for the new pod. Add capacity, or ask for less.",
+};
 
 const provisioning = (reason: string, message: string): Report => ({ phase: "Provisioning", reason, message });
 
@@ -40,31 +46,30 @@ export async function awaitSuccessor(
   const serving = podsOf(name, view).filter(isServing);
   const template = templateIdOf(desired);
   if (serving.length === 0 || workload.replicas === 0 || template === templateIdOf(view.deployments.get(name))) {
-    await endSuccession(name, view);
+    await endPendingRollout(name, view);
     return undefined;
   }
 
-  const known = view.successions.get(name);
+  const known = view.pendingRollouts.get(name);
   const settled = now + SETTLE_MS[spec.revision ? "byPulumi" : "byHand"];
-  const succession: Succession = known && known.template === template ? known : { template, notBefore: settled };
-  view.successions.set(name, succession);
-  if (resource.metadata.generation !== resource.status?.observedGeneration) succession.notBefore = 0;
+  const pending: PendingRollout = known && known.template === template ? known : { template, notBefore: settled };
+  view.pendingRollouts.set(name, pending);
+  if (resource.metadata.generation !== resource.status?.observedGeneration) pending.notBefore = 0;
   // A runner's revision comes only once its control plane is ready.
   const isControlPlaneRolling = workload.role === "runner" && workload.controlPlane.status?.phase === "Provisioning";
-  if (spec.revision && isControlPlaneRolling && succession.notBefore > 0) succession.notBefore = settled;
-  if (now < succession.notBefore) {
+  if (spec.revision && isControlPlaneRolling && pending.notBefore > 0) pending.notBefore = settled;
+  if (now < pending.notBefore) {
     const message = "The pod has to restart. It waits for the rest of the update, so that it restarts only once.";
-    return { ...provisioning("WaitingForUpdate", message), againMs: Math.min(succession.notBefore - now, 5000) };
+    return { ...provisioning("WaitingForUpdate", message), againMs: Math.min(pending.notBefore - now, 5000) };
   }
 
   const isDue =
-    !succession.result ||
-    now - succession.result.at >= RESULT_HOLDS_MS[succession.result.failure ? "failed" : "passed"];
-  const result = isDue ? await examine(succession, desired, serving, resource, view) : succession.result;
-  if (isDue && result) succession.result = { ...result, at: now };
-  await deleteTrials(name, view, succession.trial);
+    !pending.result || now - pending.result.at >= RESULT_HOLDS_MS[pending.result.failure ? "failed" : "passed"];
+  const result = isDue ? await examine(pending, desired, serving, resource, view) : pending.result;
+  if (isDue && result) pending.result = { ...result, at: now };
+  await deleteTrials(name, view, pending.trial);
 
-  const failure = succession.result?.failure;
+  const failure = pending.result?.failure;
   if (result && !failure) return undefined;
   const report = failure
     ? degraded({ reason: failure.reason, message: `The running pod is kept. ${failure.message}` })
@@ -73,14 +78,14 @@ export async function awaitSuccessor(
 }
 
 /** Forgets a pending rollout and deletes its trials. Call it when none is waiting, or something else holds it. */
-export async function endSuccession(workload: string, view: View): Promise<void> {
-  view.successions.delete(workload);
+export async function endPendingRollout(workload: string, view: View): Promise<void> {
+  view.pendingRollouts.delete(workload);
   await deleteTrials(workload, view);
 }
 
 /** Checks the successor by a dry run and then a trial. It gives undefined while the trial runs. */
 async function examine(
-  succession: Succession,
+  pending: PendingRollout,
   desired: Deployment,
   serving: readonly LivePod[],
   resource: Resource,
@@ -92,20 +97,35 @@ async function examine(
     await announce(manager, resource, "Warning", { reason: "SuccessorUnchecked", message });
     return {};
   };
-  const trial = pods.get(succession.trial ?? "");
+  const startTrial = async (placement: Placement): Promise<{ failure?: Cause } | undefined> => {
+    try {
+      const pod = buildTrial(desired, placement, ownerReferenceTo(resource));
+      pending.trial = pods.note(await client.create(pods.collection, pod)).metadata.name;
+      return undefined;
+    } catch (error) {
+      pending.trial = undefined;
+      const refusal = refusalOf(error);
+      if (isOverQuota(refusal)) return unchecked("a quota is used up");
+      const message = `The cluster refuses the trial pod: ${refusal}. Change the rule that refuses it.`;
+      return { failure: { reason: "PodRefused", message } };
+    }
+  };
+  const successor = desired.spec.template.spec;
+  const current = serving[0]?.spec ?? successor;
+  const trial = pods.get(pending.trial ?? "");
   if (trial) {
     // These failures never end the pod: the kubelet keeps trying to pull, and the scheduler to place it.
-    const obstacle = findPullFailure(trial) ?? findUnschedulable(trial);
+    const noRoom = findUnschedulable(trial) ?? (trial.status?.reason?.startsWith("OutOf") ? NODE_IS_FULL : undefined);
+    const isBeside = trial.spec?.affinity?.nodeAffinity !== undefined;
+    const next = noRoom && isBeside ? afterNoRoom(noRoom, successor, current) : undefined;
+    const obstacle = findPullFailure(trial) ?? (next ? undefined : noRoom);
     if (obstacle) return { failure: obstacle };
-    const result = trial.status?.reason?.startsWith("OutOf") ? await unchecked("the node is full") : readTrial(trial);
-    if (result) succession.trial = undefined;
+    if (next === "look elsewhere") return startTrial("anywhere");
+    const result = next ? await unchecked("the node is full") : readTrial(trial);
+    if (result) pending.trial = undefined;
     return result;
   }
 
-  const refusalOf = (error: unknown): string => {
-    if (!isRefusal(error)) throw error;
-    return error.message;
-  };
   const failure = await checkSuccessor(
     desired.spec.template,
     serving.flatMap(({ spec }) => spec ?? []),
@@ -115,25 +135,26 @@ async function examine(
         client.get({ ...CONFIG_MAPS, namespace }, name).then((found) => found && Object.keys(found.data ?? {})),
     },
   );
-  if (failure) return { failure };
+  return failure ? { failure } : startTrial({ beside: current });
+}
 
-  const [current] = serving;
-  const staysPut =
-    canonicalJson(current?.spec?.nodeSelector ?? {}) === canonicalJson(desired.spec.template.spec.nodeSelector ?? {});
-  const pod = buildTrial(desired, staysPut ? current?.spec?.nodeName : undefined, ownerReferenceTo(resource));
-  try {
-    succession.trial = pods.note(await client.create(pods.collection, pod)).metadata.name;
-    return undefined;
-  } catch (error) {
-    const refusal = refusalOf(error);
-    if (isOverQuota(refusal)) return unchecked("a quota is used up");
-    return {
-      failure: {
-        reason: "PodRefused",
-        message: `The cluster refuses the trial pod: ${refusal}. Change the rule that refuses it.`,
-      },
-    };
-  }
+function refusalOf(error: unknown): string {
+  if (!isRefusal(error)) throw error;
+  return error.message;
+}
+
+/** Says what to do when the node of the serving pod does not take the trial. Undefined means that the pod must stay. */
+function afterNoRoom(
+  { message }: Cause,
+  successor: V1PodSpec,
+  current: V1PodSpec,
+): "go on" | "look elsewhere" | undefined {
+  const isFull = message === NODE_IS_FULL.message || /Insufficient|Too many pods/.test(message);
+  // The successor takes its predecessor's room, or makes room by its priority.
+  if (isFull && (growthOf(successor, current).size === 0 || successor.priorityClassName)) return "go on";
+  const isToldToMove = canonicalJson(current.nodeSelector ?? {}) !== canonicalJson(successor.nodeSelector ?? {});
+  // Files on a host path would stay behind.
+  return isToldToMove || !successor.volumes?.some(({ hostPath }) => hostPath) ? "look elsewhere" : undefined;
 }
 
 function readTrial(pod: LivePod): { failure?: Cause } | undefined {

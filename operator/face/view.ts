@@ -25,7 +25,7 @@ import type { Manager } from "../runtime/manager.ts";
 export type Resource = KubeObject & { status?: WorkloadStatus };
 
 /** A rollout that has not begun. An operator that restarts forgets it, and only waits and checks again. */
-export interface Succession {
+export interface PendingRollout {
   template: string | undefined;
   notBefore: number;
   /** The name of its trial pod. */
@@ -52,7 +52,7 @@ export interface View {
   leases: WatchCache;
   budgets: WatchCache;
   /** The pending rollouts, by workload. */
-  successions: Map<string, Succession>;
+  pendingRollouts: Map<string, PendingRollout>;
 }
 
 export function watchNamespace(manager: Manager, settings: OperatorSettings, now: () => Date): View {
@@ -71,7 +71,7 @@ export function watchNamespace(manager: Manager, settings: OperatorSettings, now
     programs: manager.watch(CONFIG_MAPS, `${APP_LABEL} in (${SIDECARS.map(sourceNameOf).join()})`),
     leases: manager.watch(LEASES),
     budgets: manager.watch(BUDGETS),
-    successions: new Map(),
+    pendingRollouts: new Map(),
     pods: manager.watch(PODS, `${MANAGED_BY.label}=${MANAGED_BY.operator}`),
   };
 }

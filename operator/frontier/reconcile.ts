@@ -29,7 +29,7 @@ export async function reconcile(name: string, view: View): Promise<Outcome> {
   const redis = unfinished?.phase === "Failed" ? {} : await checkRedis(cluster, resource, view);
   const report = unfinished ?? redis.report ?? { phase: "Running", message: "Good to go!" };
   await publish(report, resource, view, redis);
-  return report.phase === "Failed" ? retry(FIRST_RETRY_MS) : againAfter(redis.isPassing ? FIRST_RETRY_MS : RESYNC_MS);
+  return report.phase === "Failed" ? retry(FIRST_RETRY_MS) : againAfter(redis.isTransient ? FIRST_RETRY_MS : RESYNC_MS);
 }
 
 /** Gives undefined once every object is applied and ready. */

@@ -27,7 +27,7 @@ export class Records {
   }
 
   /** Deletes the records of pods that are gone, and gives the ready pods that have not been alive for a while. */
-  async tend(redis: Store, pods: readonly LivePod[], now: number): Promise<string[]> {
+  async prune(redis: Store, pods: readonly LivePod[], now: number): Promise<string[]> {
     const running = pods.filter(({ status }) => !["Succeeded", "Failed"].includes(status?.phase ?? ""));
     const here = new Set(running.map(({ metadata }) => metadata.name));
     const keys = (await redis.scanStream({ match: `${REDIS_KEYS.record}${this.#workload}-*`, count: 1000 }).toArray())

@@ -17,7 +17,7 @@ const RESTART_INTERVAL_MS = 300_000;
 export interface Findings {
   report?: Report;
   /** It is set if the report will most likely be outdated in a moment. */
-  isPassing?: true;
+  isTransient?: true;
   /** Why the controller could not look into Redis itself, which does not stop the gateways. */
   unreached?: string;
   /** A new value restarts Frontlas. */
@@ -44,7 +44,7 @@ export async function checkRedis({ name, spec }: Resolved, owner: Resource, view
   const now = view.now();
   let lapsed: string[];
   try {
-    lapsed = await withRedis(redis, password, (store) => records.tend(store, podsOf(gateways, view), now.getTime()));
+    lapsed = await withRedis(redis, password, (store) => records.prune(store, podsOf(gateways, view), now.getTime()));
   } catch (error) {
     records.forgetLapses();
     const cause = password ? messageOf(error).replaceAll(password, "…") : messageOf(error);
@@ -53,7 +53,7 @@ export async function checkRedis({ name, spec }: Resolved, owner: Resource, view
   if (records.unregistered.length === 0) return {};
   if (lapsed.length === 0) {
     const message = `Waiting for ${records.unregistered.join(", ")} to register with Frontlas.`;
-    return { report: { phase: "Pending", message }, isPassing: true };
+    return { report: { phase: "Pending", message }, isTransient: true };
   }
 
   // Setting the key from here could lock the gateway out: Frontlas refuses an id that is alive.

@@ -98,7 +98,7 @@ export class Catalog {
     const all = backups.flatMap((backup) => (backup.manifest?.parts ?? []).map((part) => ({ backup, part })));
     for (const [name, users] of Map.groupBy(all, ({ part }) => part.name)) {
       await withInventory(async (inventory) => {
-        await this.#vault.takeStock(inventory, name, this.damaged);
+        await this.#vault.listStored(inventory, name, this.damaged);
         for (const { backup, part } of users)
           await use(inventory, backup, part, await this.load(inventory, backup, part));
       });

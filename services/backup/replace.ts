@@ -70,7 +70,7 @@ export async function replaceParts(
       steps.push(step);
       const [isLoaded] = await Promise.all([
         vault.loadListing(inventory, id, part),
-        vault.takeStock(inventory, name, damaged),
+        vault.listStored(inventory, name, damaged),
       ]);
       if (!isLoaded) {
         if (!skipDamaged)

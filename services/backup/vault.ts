@@ -121,7 +121,7 @@ export class Vault {
   }
 
   /** Fills the table `stored` with the objects of a part, but for those that are known to be `damaged`. */
-  async takeStock(inventory: Inventory, part: string, damaged: readonly string[]): Promise<void> {
+  async listStored(inventory: Inventory, part: string, damaged: readonly string[]): Promise<void> {
     const add = inventory.into("stored");
     await this.rclone.list(this.dataOf(part), ({ key, size, md5, isArchived }) =>
       add({ key, size, md5, state: isArchived ? "archived" : undefined }),

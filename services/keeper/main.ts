@@ -16,7 +16,7 @@ import { LocalDatabase } from "./local.ts";
 import { Replica } from "./replica.ts";
 import { admit, holdOf, keep } from "./run.ts";
 import { readSettings } from "./settings.ts";
-import { rehearse, type Keeper } from "./start.ts";
+import { trial, type Keeper } from "./start.ts";
 
 const { directory } = KEEPER_FILES;
 /** Once this file exists FACE may be running, so a keeper that restarts must not choose the database again. */
@@ -34,7 +34,7 @@ runProgram("the keeper", async () => {
 
   if (process.argv.includes("rehearse")) {
     try {
-      await rehearse(open());
+      await trial(open());
       process.exit(0);
     } catch (error) {
       writeFileSync("/dev/termination-log", JSON.stringify(holdOf(error)));

@@ -77,7 +77,7 @@ export async function start(keeper: Keeper): Promise<Place> {
 }
 
 /** Throws what `start` would throw, and changes nothing. It runs while the serving pod still has the volume. */
-export async function rehearse(keeper: Keeper): Promise<void> {
+export async function trial(keeper: Keeper): Promise<void> {
   const { settings, copy } = keeper;
   const { ledger, hasServed } = await keeper.ledger.read();
   const { placeId, volume } = settings;

@@ -5,7 +5,7 @@ import type { Log } from "../../lib/process/log.ts";
 import type { ControllerSettings } from "../../model/tenant-runtime/variables.ts";
 import { seenAt, type Directory, type Fields, type Listing } from "./directory.ts";
 import type { Store } from "./store.ts";
-import { Turns } from "./turns.ts";
+import { KeyedMutex } from "./turns.ts";
 
 export type Event = "created" | "woken" | "updated" | "slept" | "removed";
 
@@ -26,7 +26,7 @@ function isReady({ isAwake, deployment }: Listing): boolean {
 
 export class Lifecycle {
   readonly #parts: LifecycleParts;
-  readonly #turns = new Turns();
+  readonly #turns = new KeyedMutex();
   /** The calls that wait for a pod. No sweep touches their tenants, however long that takes. */
   readonly #waiting = new Set<{ id: string }>();
 

@@ -11,7 +11,7 @@ import { LAST_SEEN_AT, NAMES, TENANT_ID } from "../../model/tenant-runtime/contr
 import type { ControllerSettings } from "../../model/tenant-runtime/variables.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import type { Directory, Fields, Listing } from "./directory.ts";
-import { Turns } from "./turns.ts";
+import { KeyedMutex } from "./turns.ts";
 import * as model from "../../model/tenant-runtime/tenant.ts";
 
 export class Store {
@@ -20,7 +20,7 @@ export class Store {
   readonly #settings: ControllerSettings;
   readonly #deployments: Collection;
   readonly #services: Collection;
-  readonly #turns = new Turns();
+  readonly #turns = new KeyedMutex();
 
   constructor(client: KubeClient, directory: Directory, settings: ControllerSettings) {
     this.#client = client;

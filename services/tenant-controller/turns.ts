@@ -1,5 +1,5 @@
 /** Runs the tasks of one key one after another, and those of different keys side by side. */
-export class Turns {
+export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 
   take<T>(key: string, task: () => Promise<T>): Promise<T> {

@@ -57,7 +57,7 @@ export class Identity {
   }
 
   /** The claims of a token that was verified a moment ago. */
-  readBinding(authorization: string): Claims | undefined {
+  cachedClaims(authorization: string): Claims | undefined {
     const claims = this.#remembered.get(authorization);
     return claims && claims.until > this.#now() ? claims : undefined;
   }

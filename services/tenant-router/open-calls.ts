@@ -48,7 +48,7 @@ export class OpenCalls {
   async #check(call: Call, pass: Pass): Promise<void> {
     try {
       const claims =
-        this.#identity.readBinding(pass.authorization) ?? (await this.#identity.verify(pass.authorization));
+        this.#identity.cachedClaims(pass.authorization) ?? (await this.#identity.verify(pass.authorization));
       // Changed claims end the call, since the pod still trusts those that it got at the start.
       if (!isDeepStrictEqual(claims.headers, pass.claims.headers))
         throw new StatusError(status.UNAUTHENTICATED, "The token's claims have changed. Call again.");

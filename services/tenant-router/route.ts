@@ -72,7 +72,7 @@ export function route(
   };
 
   // This is the fast path: with a cached token and a connected tenant, nothing is awaited.
-  const claims = identity.readBinding(authorization);
+  const claims = identity.cachedClaims(authorization);
   const session = claims && tenants.warm(claims.tenant);
   if (claims && session) {
     openCalls.add(call, authorization, claims);
@@ -113,7 +113,7 @@ async function findTarget(
   signal: AbortSignal,
   traceHeaders?: Record<string, string>,
 ): Promise<Target> {
-  const cached = identity.readBinding(authorization);
+  const cached = identity.cachedClaims(authorization);
   const claims = cached ?? (await identity.verify(authorization));
   // The token is checked from here on, since a wake can take longer than claims are cached.
   openCalls.add(call, authorization, claims);

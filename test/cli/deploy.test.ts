@@ -184,6 +184,29 @@ describe("facectl's deploys, over a cluster in memory", function () {
       assert.deepEqual(failedGates(await promote()), ["secrets", "policies"]);
     });
 
+    it("take a target back when its deploy fails, if asked to, and refuse that release from then on", async () => {
+      const before = world.read("prod");
+      const update = world.update;
+      world.update = () => ((world.update = update), { ok: false, events: [] });
+      const { ok, rollback } = await promote({ apply: true, rollbackOnFailure: true });
+      assert.deepEqual([ok, rollback?.outcome, world.read("prod")], [false, "verified", before]);
+      assert.deepEqual(failedGates(await promote()), ["not-rolled-back"]);
+    });
+
+    it("fail for a source that has deployed the release and never run it", async () => {
+      await deploy("dev", { ...backend(3), suspended: true });
+      assert.deepEqual(failedGates(await promote()), ["last-update", "soak"]);
+    });
+
+    it("look for the source in the target's organisation", async () => {
+      const { engine } = world.session;
+      const asked = new Set<string>();
+      world.session.engine = (stack) => (asked.add(stack), engine(stack.replace("acme/face/", "")));
+      set("prod", backend(2));
+      assert.equal((await up("acme/face/prod", { gates: true })).outcome, "verified");
+      assert.deepEqual([...asked], ["acme/face/dev", "acme/face/prod"]);
+    });
+
     it("pass beside a dead pod of the last release, and keep the version's name", async () => {
       const dead = structuredClone(podOf("prod", "face-control-plane"));
       world.put({ ...dead, metadata: { ...dead.metadata, namespace: "dev" }, status: { phase: "Failed" } });

@@ -27,7 +27,7 @@ const clusterWith = (objects: { kind: string }[], refusal?: KubeError) =>
   ({
     list: async ({ plural }) => [POD, ...objects].filter(({ kind }) => `${kind.toLowerCase()}s` === plural),
     get: async () => undefined,
-    tryOut: async () => refusal && Promise.reject(refusal),
+    dryRun: async () => refusal && Promise.reject(refusal),
   }) as never;
 
 describe("what a preview learns from the cluster", () => {

@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import * as fc from "fast-check";
 import { parseDocument } from "yaml";
+import { runDestroy } from "../../cli/deploy/destroy.ts";
 import { promoteOne } from "../../cli/deploy/promote.ts";
 import { runRollback } from "../../cli/deploy/rollback.ts";
 import { Target } from "../../cli/project/target.ts";
@@ -11,9 +13,12 @@ import { runUp } from "../../cli/deploy/up.ts";
 import { formatDrift, readDrift } from "../../cli/status/drift.ts";
 import { formatBody } from "../../cli/fleet/wave-command.ts";
 import { runWaves } from "../../cli/fleet/waves.ts";
+import { reportRemoval } from "../../cli/preview/command.ts";
 import { buildReport } from "../../cli/preview/report.ts";
 import { withRehearsal } from "../../model/stack/rehearsal.ts";
+import { CHECKOUT } from "../../sandbox/project.ts";
 import { imageOf, MemoryStacks } from "../support/memory-stacks.ts";
+import { SEEDED } from "../support/plans.ts";
 
 let world: MemoryStacks;
 
@@ -37,6 +42,7 @@ function edit(text: string, settings: object) {
   return document.toString({ lineWidth: 0 });
 }
 const set = (stack: string, settings: object) => world.write(stack, edit(world.read(stack), settings));
+const deploy = (stack: string, settings: object) => (set(stack, settings), up(stack));
 const share = (settings: object, text = shared()) =>
   writeFileSync(join(world.directory, "shared.yaml"), edit(text, settings));
 
@@ -185,6 +191,120 @@ describe("a fleet, over a cluster in memory", function () {
         assert.deepEqual(failedGates(await up("dev", { gates: true })), [gate]);
       });
     }
+  });
+
+  it("counts a stack for its wave only once it has verified the release", async () => {
+    await deploy("a", { suspended: true });
+    const stopped = { a: "unverified", b: "not begun", c: "not begun", d: "not begun" };
+    assert.deepEqual([await waves(), await waves()], [stopped, stopped]);
+    await deploy("b", { suspended: true });
+    set("b", { "images.backend": imageOf("backend", 2) });
+    assert.deepEqual([(await up("b", { gates: true })).ok, world.said.at(-1)!.includes("for its wave")], [false, true]);
+    await deploy("a", { suspended: undefined });
+    assert.deepEqual(await waves(), { a: "current", b: "unverified", c: "promoted", d: "promoted" });
+  });
+
+  it("restarts no backend while it is frozen or outside its window, whatever changes", async () => {
+    const CHANGES = {
+      release: { "images.backend": imageOf("backend", 2) },
+      variable: { "controlPlane.env": [{ name: "SOME", value: "thing" }] },
+      size: { "runners.etl.computeUnits": 3 },
+      node: { nodeImage: "node:26" },
+      sleeve: { "sleeve.replicas": 2 },
+      label: { "pods.labels": { team: "a" } },
+    };
+    const backends = (stack: string) =>
+      world.all("pods", stack).flatMap(({ metadata: { name } }) => (/control-plane|runner/.test(name) ? name : []));
+    const stacks = ["e", "f", "g"];
+    for (const stack of stacks) {
+      world.add(stack, { objectStore: { endpoint: "s3:9000" }, existingSecrets: ["core-mesh-ca", "objectstore-creds"] });
+      await up(stack);
+    }
+    const draw = fc.record({
+      stack: fc.constantFrom(...stacks),
+      hold: fc.constantFrom({ "promotion.frozen": "the audit" }, { "promotion.window": NEVER_NOW }),
+      changes: fc.subarray(Object.keys(CHANGES), { minLength: 1, maxLength: 2 }),
+      gates: fc.boolean(),
+    });
+    const outcomes = new Set<boolean>();
+    for (const { stack, hold, changes, gates } of await fc.sample(draw, { ...SEEDED, numRuns: 16 })) {
+      const before = { text: world.read(stack), pods: backends(stack) };
+      set(stack, Object.assign({}, hold, ...changes.map((name) => CHANGES[name])));
+      const { ok } = await up(stack, { gates });
+      assert.deepEqual(backends(stack), before.pods, changes.join());
+      assert.equal(
+        ok,
+        changes.every((name) => name === "node" || name === "sleeve"),
+        changes.join(),
+      );
+      outcomes.add(ok);
+      if (!ok) world.write(stack, before.text);
+    }
+    assert.equal(outcomes.size, 2);
+
+    const before = backends("a");
+    set("a", { "promotion.frozen": "the audit", "promotion.window": undefined, ...CHANGES.variable });
+    assert.equal((await up("a", { override: ["frozen"], reason: "urgent" })).outcome, "verified");
+    assert.notDeepEqual(backends("a"), before);
+    const { journal } = (await (await world.session.connect(world.configOf("a"))).deployed())!;
+    assert.deepEqual(journal.at(-1)!.overrides, [{ gate: "frozen", reason: "urgent" }]);
+    assert.ok((await deploy("a", { suspended: true })).ok);
+  });
+
+  it("has an edit of a declared annotation listed as drift, and not one that only asks for a restart", async () => {
+    await deploy("a", {
+      edge: { host: "a.example.com", annotations: { allow: "us" } },
+      "sleeve.podAnnotations": { tier: "web" },
+    });
+    const edited = async () =>
+      (await readDrift(world.directory, "a", world.session.connect(world.configOf("a")))).objects.map(
+        ({ resource }) => resource,
+      );
+    const annotate = (object, metadata, name: string, within = (fields: object) => fields) => {
+      metadata.annotations[name] = "changed";
+      const fieldsV1 = within({ "f:metadata": { "f:annotations": { [`f:${name}`]: {} } } });
+      object.metadata.managedFields.push({ manager: "kubectl", fieldsV1 });
+    };
+    const sleeve = world.get("deployments", "a", "face-frontend");
+    const inTemplate = (fields: object) => ({ "f:spec": { "f:template": fields } });
+    annotate(sleeve, sleeve.spec.template.metadata, "kubectl.kubernetes.io/restartedAt", inTemplate);
+    assert.deepEqual(await edited(), []);
+    annotate(sleeve, sleeve.spec.template.metadata, "tier", inTemplate);
+    const ingress = world.get("ingresss", "a", "face-frontend");
+    annotate(ingress, ingress.metadata, "allow");
+    assert.deepEqual(await edited(), ["Deployment/face-frontend", "Ingress/face-frontend"]);
+  });
+
+  it("is left alone once a later face-infra has stored a newer format", async () => {
+    const installation = await world.session.connect(world.configOf("a"));
+    const { data } = world.get("configmaps", "a", "face-installation");
+    assert.equal(data.version, JSON.parse(readFileSync(join(CHECKOUT, "package.json"), "utf8")).version);
+    await installation.refuseNewerFormat();
+    Object.assign(data, { version: "9.1.0", storedFormat: "10" });
+    await assert.rejects(installation.refuseNewerFormat(), /stored format 10.* Install face-infra 9\.1\.0 or later/);
+  });
+
+  it("may lose a stack's file only once that stack is gone", async () => {
+    const verdictOn = async (state: () => Promise<object>) => (await reportRemoval("a", { state } as never)).verdict;
+    assert.equal(await verdictOn(async () => ({ resources: [{ type: "kubernetes:core/v1:Secret" }] })), "failed");
+    assert.equal(await verdictOn(async () => ({})), "passed");
+    assert.equal(await verdictOn(() => Promise.reject(new Error("error: no stack named 'a' found"))), "passed");
+    await assert.rejects(verdictOn(() => Promise.reject(new Error("the backend is down"))));
+  });
+
+  it("destroys no stack whose last backup nobody could open", async () => {
+    await deploy("a", {
+      backup: { url: "https://s3.example.com", bucket: "backups" },
+      existingSecrets: ["core-mesh-ca", "face-backup"],
+    });
+    const { engine } = world.session;
+    const runs: unknown[] = [];
+    const destroy = async ({ previewOnly = false }) => (runs.push(previewOnly), { ok: true, events: [] });
+    world.session.engine = (stack) => ({ ...engine(stack), destroy }) as never;
+    const options = { cwd: world.directory, stack: "a", yes: true };
+    await assert.rejects(runDestroy(world.session, options), /Nothing was deleted.*facectl key export/);
+    await runDestroy(world.session, { ...options, save: false });
+    assert.deepEqual(runs, [true, true, false]);
   });
 
   it("takes a change of settings, and no release, after another stack has failed", async () => {

@@ -233,7 +233,7 @@ describe("the preview report", () => {
       "a database moves",
       {},
       { controlPlane: { ephemeralDatabase: true } },
-      /moves from its lasting volume to an emptyDir/,
+      /moves from its persistent volume to an emptyDir/,
     ],
     [
       "the key is rotated",

@@ -174,7 +174,7 @@ describe("editing a user's file", () => {
   it("leaves the file whole when the write breaks off", async () => {
     const text = `${TEXT}#${" ".repeat(10_000)}\n`;
     const { folder, path, read } = fileWith(text);
-    const script = `import { replaceFile } from "${import.meta.resolve("../../cli/user-file.ts")}";
+    const script = `import { replaceFile } from "${import.meta.resolve("../../cli/project/user-file.ts")}";
       replaceFile(process.argv[1], "x".repeat(10_000));`;
     const limited = [
       "-c",

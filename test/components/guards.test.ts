@@ -23,7 +23,7 @@ function subjectOf(settings: object) {
     ? configOf("dev", settings)
     : parse({ environment: "dev", cluster: { context: "c" }, ...settings }).config;
   const [system] = config.systems;
-  return { config, system, home: systemNamespaceOf(system, config), plan: planStack(config) };
+  return { config, system, systemNamespace: systemNamespaceOf(system, config), plan: planStack(config) };
 }
 
 const secretsWith = (secrets: Record<string, Record<string, string>>) =>

@@ -89,7 +89,7 @@ describe("a stack that holds only Frontier", () => {
     await source.kubectl("wait", "--for=condition=AbleToScale", "hpa/frontier-frontier", "--timeout=60s");
   });
 
-  it("is not Running, nor verified, while its Redis is gone", async () => {
+  it("is not Running, nor verified, while its Redis is gone @long", async () => {
     const reaches = (phase: string) =>
       source.kubectl("wait", `--for=jsonpath={.status.phase}=${phase}`, "fc/frontier", "--timeout=120s");
     await source.patch("service/frontier-redis", { spec: { selector: { gone: "yes" } } });
@@ -107,7 +107,7 @@ describe("a stack that holds only Frontier", () => {
     await succeeds(source.facectl("up"));
   });
 
-  it("promotes its images by digest, and restarts only what the preview says", async () => {
+  it("promotes its images by digest, and restarts only what the preview says @long", async () => {
     const { images } = sandbox();
     const release = { frontier: images.frontier.digest, frontlas: images.frontlas.digest };
     await init(target, release, { promotion: { from: source.name }, crds: false });

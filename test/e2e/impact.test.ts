@@ -1,6 +1,6 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { until } from "../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
@@ -10,6 +10,7 @@ import { fails, succeeds } from "../support/command.ts";
 import { grantLeastAccess } from "./harness/access.ts";
 import { QUICK } from "./harness/by-hand.ts";
 import { restartedBetween, SMALL } from "./harness/namespace.ts";
+import { sandbox } from "./harness/sandbox.ts";
 import { Stack } from "./harness/stack.ts";
 
 const [CONTROL_PLANE, SLEEVE, OPERATOR, STATIC, RUNNER] = [
@@ -58,6 +59,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
       builder,
       readFileSync(builder, "utf8").replace("RAFT_ADVERTISE_HOST: name", 'RAFT_ADVERTISE_HOST: name + ".next"'),
     );
+    appendFileSync(join(next, "services/keeper/main.ts"), 'process.title = "the next keeper";\n');
     createProject(stack.directory, join(next, "index.ts"));
     stack.facectlPath = join(next, "cli/facectl.ts");
   }
@@ -91,7 +93,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
       },
     ],
     [
-      "a scale, a deprecated field, a reserved variable, a Secret that no pod uses, and a new runner",
+      "a scale, a deprecated field, a reserved variable, a Secret that no pod uses, a new runner and a new Node image",
       async () => {
         await stack.setSecret("objectStoreAppAccessKey", "id");
         await stack.setSecret("objectStoreAppSecretKey", "key");
@@ -100,9 +102,10 @@ describe("facectl preview, with the least access that the manual gives", () => {
           "runners.etl.inference": { batch: 8 },
           "runners.etl.env": [{ name: "RUNNER_ID", value: "x" }],
           "runners.second": backend,
+          nodeImage: sandbox().images.node.digest,
         });
       },
-      {},
+      { [OPERATOR]: ["image"] },
     ],
     ["a version of this project", useNextVersion, { [CONTROL_PLANE]: [NEW_VERSION], [OPERATOR]: [NEW_VERSION] }],
   ];
@@ -123,12 +126,37 @@ describe("facectl preview, with the least access that the manual gives", () => {
         impact.filter(({ effect }) => effect === "starts").map(({ workload }) => workload),
         Object.keys(after).filter((name) => !(name in before)),
       );
+      if (OPERATOR in restarts && !(RUNNER in restarts))
+        for (const runner of [RUNNER, STATIC])
+          assert.equal(impact.find(({ workload }) => workload === runner)?.effect, "waits", runner);
       for (const { workload, causes, downtime } of predicted) {
         for (const cause of restarts[workload]!) assert.ok(causes.includes(cause), `${workload}: ${causes}`);
         assert.equal(downtime, BACKENDS.includes(workload));
       }
     });
   }
+
+  it("says that the next version's keeper waits in the runners, until facectl restarts one", async () => {
+    const waiting = async () =>
+      JSON.parse((await succeeds(stack.facectl("status", "--json"))).stdout)
+        .stacks[0].workloads.filter(({ remarks }) => remarks.some(({ reason }) => reason === "SidecarsWaiting"))
+        .map(({ name }) => name);
+    assert.deepEqual(await waiting(), [RUNNER, "face-runner-second", STATIC]);
+    for (const workload of [RUNNER, STATIC]) {
+      await succeeds(stack.facectl("restart", workload));
+      const keeper = await stack.kubectl(
+        "exec",
+        `deployment/${workload}`,
+        "-c",
+        "keeper",
+        "--",
+        "cat",
+        "/program/main.mjs",
+      );
+      assert.ok(keeper.includes("the next keeper"));
+    }
+    assert.deepEqual(await waiting(), ["face-runner-second"]);
+  });
 
   it("finds a successor that cannot start where its access allows, and says where it does not", () =>
     stack.with({ "staticRunner.priorityClassName": "absent" }, async () => {

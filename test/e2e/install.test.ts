@@ -113,7 +113,7 @@ describe("the package", () => {
     }
   });
 
-  it("has a CommonJS example that deploys several tenants, each with its own keys", async () => {
+  it("has a CommonJS example that deploys several tenants, each with its own keys @long", async () => {
     await stack.kubectl("delete", "cp,fi,deployments", "--all", "--wait=false");
     const example = new Stack("loop", join(stack.directory, "tenants"));
     cpSync(join(stack.directory, "node_modules/face-infra/examples/tenants"), example.directory, { recursive: true });

@@ -78,7 +78,7 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
     assert.match((await succeeds(stack.up("--refresh"))).output, /Resources:\n\s+\d+ unchanged\n/);
   });
 
-  it("rolls onto a new ambassador without restarting the operator, and keeps the old one while a pod mounts it", async () => {
+  it("takes a new ambassador at each pod's next restart, and keeps the old one while a pod mounts it", async () => {
     const copies = async () =>
       (
         await stack.list(
@@ -86,28 +86,30 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
           "--selector=app.kubernetes.io/managed-by=face-operator,app.kubernetes.io/name=face-ambassador",
         )
       ).map(({ metadata }) => metadata.name);
-    // As the update that brings a new ambassador does.
-    const revise = (resource: string) => stack.patch(resource, { spec: { revision: "next" } });
+    const restart = async (workload: string) =>
+      stack.kubectl("delete", "pod", (await stack.podOf(workload)).metadata.name, "--wait=false");
     const [old] = await copies();
     const pods = await stack.podIds();
     const source = await stack.get("configmap/face-ambassador");
-    await stack.kubectl("annotate", CP, "runink.org/paused=true");
-    await stack.kubectl("wait", "--for=condition=Paused", CP);
     const next = { ...source, data: { ...source.data, "main.mjs": `${source.data["main.mjs"]}\n// the next version` } };
     await succeeds(stack.tryKubectl(["replace", "--filename=-"], JSON.stringify(next)));
-    await revise("fi/etl");
-    await until("the runner's restart", async () => restartedBetween(pods, await stack.podIds()).length > 0);
-    await stack.ready("fi/etl");
+    await stack.kubectl("wait", "--for=condition=SidecarsWaiting", CP, "fi/etl");
+    assert.deepEqual(await stack.podIds(), pods);
+    await restart("face-runner-etl");
+    await until(
+      "the new ambassador",
+      async () => !JSON.stringify(await stack.get("deployment/face-runner-etl")).includes(old),
+    );
+    await stack.kubectl("rollout", "status", "deployment/face-runner-etl");
     assert.ok((await copies()).includes(old) && (await copies()).length === 2);
 
     // Meanwhile a client of the sleeve sees a pause, and no error.
     const url = `${await sandbox().expose(stack.name, "face-frontend", 80)}/auth/config`;
     const answers = new Set();
-    await revise(CP);
-    await stack.kubectl("annotate", CP, "runink.org/paused-");
+    await restart("face-control-plane");
     let isRolled = false;
     const rolling = until("the old copy to go", async () => !(await copies()).includes(old))
-      .then(() => stack.ready(CP))
+      .then(() => stack.kubectl("rollout", "status", "deployment/face-control-plane"))
       .finally(() => (isRolled = true));
     while (!isRolled) answers.add((await fetch(url).then((reply) => reply.text().then(() => sleep(10, reply)))).status);
     await rolling;

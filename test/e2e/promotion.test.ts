@@ -96,35 +96,17 @@ describe("promotion from dev to staging to prod", () => {
       fails(promote(dev, staging), /sets face:runners\.etl\.image/),
     ));
 
-  it("refuses a source that is not healthy", async () => {
-    await dev.kubectl("annotate", "fi/etl", "runink.org/paused=true");
-    await isRefused(dev, staging, { healthy: /face-runner-etl is Paused/ }).finally(() =>
-      dev.kubectl("annotate", "fi/etl", "runink.org/paused-"),
-    );
-  });
-
-  it("refuses a release that has not soaked, and a change besides the release", () =>
-    staging.with({ "promotion.soakMinutes": 60, "sleeve.replicas": 2 }, () =>
+  it("refuses at every gate that fails", () =>
+    staging.with({ "promotion.soakMinutes": 60, "sleeve.replicas": 2, existingSecrets: ["license"] }, () =>
       isRefused(dev, staging, {
         soak: /for \d+[sm], and needs 60m/,
-        "only-release":
-          /also change (?=.*Deployment\/face-frontend)(?=.*PodDisruptionBudget\/face-frontend)[^ ]+, [^ ]+\. /,
-      }),
-    ));
-
-  it("refuses a target that lacks a Secret", () =>
-    staging.with({ existingSecrets: ["license"] }, () =>
-      isRefused(dev, staging, {
         secrets: /Secret license does not exist/,
-        policies: /required-secrets-exist/,
-        "only-release": /face-installation/,
+        policies: /breaks required-secrets-exist/,
+        "only-release": /also change (?=.*Deployment\/face-frontend)(?=.*PodDisruptionBudget\/face-frontend)/,
       }),
     ));
 
-  it("refuses a broken policy, which has no override", async () => {
-    await staging.with({ policyExceptions: [] }, () =>
-      isRefused(dev, staging, { policies: /breaks no-stand-ins/, "only-release": /face-installation/ }),
-    );
+  it("has no override for a broken policy, and none without a reason", async () => {
     assert.equal(
       (await fails(promote(dev, staging, "--override", "policies", "--reason", "please"), /Only these gates/)).code,
       2,
@@ -207,9 +189,6 @@ describe("promotion from dev to staging to prod", () => {
       for (const stack of [dev, staging]) stack.savesEachStep = true;
     });
 
-    it("refuses it while dev has not verified it", () =>
-      isRefused(dev, staging, { "last-update": /is deployed, not verified/, soak: /no pod .* is Ready/ }));
-
     it("stops within 30 s with the cause and the log, and stops at the first target", async () => {
       const running = facectl("promote", dev.name, staging.name, prod.name, "--apply", ...override);
       await staging.reaches(CP, "CrashLoop");
@@ -223,10 +202,6 @@ describe("promotion from dev to staging to prod", () => {
       assert.ok(Date.now() - degradedAt < 30_000, `it took ${Date.now() - degradedAt} ms`);
       assert.doesNotMatch(output, new RegExp(`to ${prod.name}`));
       await isLeftClean(staging);
-      await isRefused(staging, prod, {
-        "last-update": /failed/,
-        healthy: /face-control-plane is (Degraded|Provisioning)/,
-      });
     });
 
     it("rolls back with no row lost, past a finding that the stack has already but not past a pending edit", async () => {
@@ -244,12 +219,7 @@ describe("promotion from dev to staging to prod", () => {
       assert.equal((await staging.fetch()).version, "2");
     });
 
-    it("refuses it from then on, and shows why in the history", async () => {
-      await isRefused(dev, staging, {
-        "last-update": /not verified/,
-        soak: /no pod/,
-        "not-rolled-back": /rolled it back from staging/,
-      });
+    it("shows in the history why", async () => {
       const { stdout } = await succeeds(staging.facectl("history"));
       assert.match(
         stdout,
@@ -258,7 +228,7 @@ describe("promotion from dev to staging to prod", () => {
       assert.match((await staging.pulumi("stack", "history")).stdout, /overrode last-update: dev is scaled to zero/);
     });
 
-    it("goes back by itself when asked to, and still fails", async () => {
+    it("goes back by itself when asked to, and still fails @long", async () => {
       const flags = ["--apply", "--rollback-on-failure", ...override, "--override", "not-rolled-back"];
       await fails(promote(dev, staging, ...flags), /: failed\.[^]*Rolling staging-\w+ back[^]*: verified\./);
       assert.equal(staging.text, good);

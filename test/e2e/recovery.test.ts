@@ -1,11 +1,12 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { appendFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
-import { createProject, FACECTL } from "../../sandbox/project.ts";
-import { unpackRelease } from "../support/checkout.ts";
+import { CHECKOUT, createProject, FACECTL } from "../../sandbox/project.ts";
+import { copyCheckout, unpackRelease } from "../support/checkout.ts";
 import { fails, succeeds } from "../support/command.ts";
 import { SMALL } from "./harness/namespace.ts";
 import { sidecarInjector } from "./harness/platforms.ts";
@@ -56,6 +57,20 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     await succeeds(stack.facectl("up"));
   });
   after(() => Promise.all([stack.remove(), vault.remove()]));
+
+  it("leave the backend its pod when the next face-infra has another keeper", async () => {
+    const next = join(stack.directory, "next");
+    copyCheckout(next);
+    symlinkSync(join(CHECKOUT, "node_modules"), join(next, "node_modules"));
+    appendFileSync(join(next, "services/keeper/main.ts"), 'process.title = "the next keeper";\n');
+    createProject(stack.directory, join(next, "index.ts"));
+    stack.facectlPath = join(next, "cli/facectl.ts");
+    stack.set({ "promotion.frozen": "the audit" });
+    const before = await stack.podIds();
+    const { output } = await succeeds(stack.facectl("up"));
+    assert.match(output, /face-control-plane waits for the next restart: new sidecars[^]*: verified\./);
+    assert.deepEqual(await stack.podIds(), before);
+  });
 
   it("are made on schedule, by a Job that then makes way for the next", async () => {
     await stack.kubectl("create", "job", "scheduled", "--from=cronjob/face-backup");
@@ -121,5 +136,16 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     assert.ok(
       !(await stack.rows()).includes("after the upgrade") && !(await objectsOf(stack)).join().includes("migrated"),
     );
+  });
+
+  it("have a last one made before the stack is destroyed, and nothing is deleted if that fails", async () => {
+    const login = (await stack.secret("face-backup"))!;
+    await stack.putSecret("face-backup", { ...login, "secret-key": "mistyped" });
+    await fails(stack.facectl("destroy", "--yes"), /Nothing was deleted, since the last backup failed/);
+    await stack.putSecret("face-backup", login);
+    const { output } = await succeeds(stack.facectl("destroy", "--yes"));
+    const [, id] = /facectl restore \S+ --backup (\S+) --identity/.exec(output)!;
+    const manifest = JSON.parse(await vault.rclone(["cat", `s3:backups/face/backups/${id}/manifest.json`]));
+    assert.deepEqual([manifest.writersStopped, Boolean(manifest.escrow), await stack.list("cp")], [true, true, []]);
   });
 });

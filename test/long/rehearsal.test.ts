@@ -147,6 +147,18 @@ describe("rehearsals", () => {
     for (const workload of ["face-control-plane", "face-runner-etl"])
       assert.match(await copy.kubectl("logs", `deployment/${workload}`, "-c", "face-backend"), /was not answered/);
     assert.deepEqual(await callers(), new Set([`/${prod.name}`]));
+    const resolve = 'dns.lookup("kubernetes.default.svc", (error) => console.log(error ? "unresolved" : "resolved"))';
+    const asked = await copy.kubectl(
+      "exec",
+      "deployment/face-control-plane",
+      "-c",
+      "face-backend",
+      "--",
+      "node",
+      "-e",
+      resolve,
+    );
+    assert.equal(asked.trim(), "unresolved");
     const valuesIn = async (space: Namespace) =>
       (await space.list("secrets")).flatMap(({ metadata, data }) =>
         Object.entries(data).map(([key, value]) => [`${metadata.name}/${key}`, value]),

@@ -2,7 +2,7 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { generateIdentity, identityToRecipient } from "age-encryption";
 import * as fc from "fast-check";
-import { choose, refuseMisfit } from "../../cli/backup/choose.ts";
+import { choose, refuseIncompatible } from "../../cli/backup/choose.ts";
 import { findCheckpoint } from "../../model/face/backup/choice.ts";
 import { idAt, KINDS } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
@@ -152,7 +152,8 @@ describe("the backup that a restore takes", () => {
 
   it("has the stack's tenant and its buckets", () => {
     const manifest = { id: "x", tenant: "acme", parts: [{ name: "bucket/core" }, { name: "bucket/face" }] } as never;
-    const fit = (more: object) => refuseMisfit(manifest, configOf("dev", { ...withBackups("dev"), ...more }) as never);
+    const fit = (more: object) =>
+      refuseIncompatible(manifest, configOf("dev", { ...withBackups("dev"), ...more }) as never);
     fit({});
     assert.throws(() => fit({ tenant: "globex" }), /is of the tenant acme/);
     assert.throws(

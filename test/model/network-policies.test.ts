@@ -1,6 +1,6 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { whereaboutsOf } from "../../model/values/endpoint.ts";
+import { possibleNamespacesOf } from "../../model/values/endpoint.ts";
 import { objectIn, planOf } from "../support/plans.ts";
 
 describe("a host's name, as a network policy takes it", () => {
@@ -19,7 +19,7 @@ describe("a host's name, as a network policy takes it", () => {
     "example.com.": "outside",
   })) {
     it(`${host} may be: ${expected}`, () => {
-      const { namespaces, mayBeOutside } = whereaboutsOf(host, "own");
+      const { namespaces, mayBeOutside } = possibleNamespacesOf(host, "own");
       assert.equal([...namespaces, ...(mayBeOutside ? ["outside"] : [])].join(" "), expected);
     });
   }

@@ -121,13 +121,13 @@ describe("the copy of a rehearsal", () => {
     }
   });
 
-  it("lets only DNS and the restore out of its namespace", () => {
+  it("lets only the restore out of its namespace, also to the DNS", () => {
     const leaving = buildIsolationPolicies(config).flatMap(({ metadata, spec }) =>
       (spec!["egress"] ?? []).flatMap(({ to, ports }) =>
         to?.every((peer) => Object.keys(peer).join() === "podSelector") ? [] : `${metadata.name} ${ports[0].port}`,
       ),
     );
-    assert.deepEqual(leaving, ["face-rehearsal-inside 53", "face-backup 9000"]);
+    assert.deepEqual(leaving, ["face-backup 53", "face-backup 9000"]);
   });
 
   it("has a store that can hold a large backup twice, and a namespace whatever the length of the stack's", () => {

@@ -2,6 +2,8 @@ import { describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { KubeError } from "../../lib/kube/client.ts";
+import { buildSource } from "../../model/face/backend/sidecar-programs.ts";
+import { parseQuantity } from "../../model/values/quantity.ts";
 import { MemoryCluster, NAME } from "../support/memory-cluster.ts";
 
 const CLAIM = `${NAME}-state`;
@@ -94,6 +96,62 @@ describe("the operator's guards", () => {
       assert.deepEqual([imageOf(cluster), status.warnings, cluster.trial], ["face:2", warnings, undefined]);
     });
   }
+
+  describe("when the node has no room for a larger pod", () => {
+    const LARGER = { resources: { requests: { memory: "64Gi" }, limits: { memory: "64Gi" } } };
+    const FULL = { conditions: [{ reason: "Unschedulable", message: "1 Insufficient memory" }] };
+    const CORDONED = { conditions: [{ reason: "Unschedulable", message: "1 node(s) were unschedulable" }] };
+
+    it("keep a pod whose files are on that node", async () => {
+      for (const given of [{ change: LARGER, trial: FULL }, { trial: CORDONED }]) {
+        const { cluster, reason } = await roll({ spec: {}, ...given });
+        assert.deepEqual([reason, imageOf(cluster)], ["Unschedulable", "face:1"]);
+      }
+    });
+
+    it("ask there only for what the old pod does not free, and then for all of it where the claim allows", async () => {
+      const cluster = await MemoryCluster.serving(STORAGE);
+      const had = cluster.deployment.spec.template.spec.containers[0].resources.requests.memory;
+      cluster.declare({ ...NEXT, ...LARGER });
+      await cluster.reconcile();
+      const asked = cluster.trial.spec.containers[0].resources.requests.memory;
+      assert.equal(parseQuantity(asked), parseQuantity("64Gi") - parseQuantity(had));
+
+      await cluster.settle(FULL);
+      const { affinity, volumes, containers } = cluster.trial.spec;
+      assert.deepEqual([affinity, containers.at(-1).resources.requests.memory], [undefined, "64Gi"]);
+      assert.ok(volumes.some(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === CLAIM));
+      assert.deepEqual([(await cluster.settle(FULL)).reason, imageOf(cluster)], ["Unschedulable", "face:1"]);
+      cluster.trial.status = ended("keeper", { exitCode: 0 });
+      cluster.now += 10_000;
+      await cluster.reconcile();
+      assert.equal(imageOf(cluster), "face:2");
+    });
+  });
+
+  describe("when only the keeper and its image are new", () => {
+    const keeperOf = (cluster: MemoryCluster) =>
+      cluster.deployment.spec.template.spec.initContainers.find(({ name }) => name === "keeper").image;
+    const restarts: Record<string, (cluster: MemoryCluster) => unknown> = {
+      "another change": (cluster) => cluster.declare(NEXT),
+      "an eviction": (cluster) => (cluster.all("pods").get("serving").metadata.deletionTimestamp = "2999-01-01"),
+      "a suspension": (cluster) => cluster.declare({ replicas: 0 }),
+    };
+    for (const [what, restart] of Object.entries(restarts))
+      it(`keep the pod, say so, and take them along with ${what}`, async () => {
+        const cluster = await MemoryCluster.serving();
+        const before = structuredClone(cluster.deployment.spec);
+        cluster.put(
+          "configmaps",
+          buildSource("keeper", "test", "node:26", () => "the next keeper"),
+        );
+        cluster.now += 60_000;
+        const { reason, warnings } = await cluster.settle();
+        assert.deepEqual([reason, warnings, cluster.deployment.spec], ["Available", ["SidecarsWaiting"], before]);
+        restart(cluster);
+        assert.deepEqual([(await cluster.settle()).warnings, keeperOf(cluster)], [[], "node:26"]);
+      });
+  });
 
   it("block evictions only while the pod has the only copy, or until that is given up", async () => {
     const cluster = await MemoryCluster.serving({ ephemeralDatabase: true });

@@ -20,7 +20,7 @@ function watching(keys: Set<string>) {
     exists: async (key: string) => Number(keys.has(key)),
     del: async (key: string) => Number(keys.delete(key)),
   };
-  return (seconds: number, ...pods: object[]) => records.tend(store as never, pods as never, seconds * 1000);
+  return (seconds: number, ...pods: object[]) => records.prune(store as never, pods as never, seconds * 1000);
 }
 
 describe("the records of Frontier's gateways", () => {

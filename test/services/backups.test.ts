@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { carryOut, resume } from "../../cli/deploy/restore-flow.ts";
+import { runRestoreSteps, resume } from "../../cli/deploy/restore-flow.ts";
 import type { Request } from "../../model/face/backup/manifest.ts";
 import { ledgerLease } from "../../services/keeper/ledger-lease.ts";
 import { MemoryWorld } from "../support/recovery/memory-world.ts";
@@ -12,7 +12,9 @@ describe("the Jobs of backups, over a cluster in memory", () => {
   const backUp = async () => (await ask({ do: "create" })).backup.id;
   const states = async () => (await ask({ do: "list" })).backups.map(({ id, state }) => [id, state]);
   const restore = (intent = {}, fault?: Fault) =>
-    world.command(fault, (steps) => carryOut(steps, { backup: first, save: true, skipDamaged: false, ...intent }));
+    world.command(fault, (steps) =>
+      runRestoreSteps(steps, { backup: first, save: true, skipDamaged: false, ...intent }),
+    );
 
   /** Kills the Job later and later, until it has begun to replace the data. */
   async function interruptWhileReplacing() {
@@ -92,7 +94,7 @@ describe("the Jobs of backups, over a cluster in memory", () => {
     });
     await ledger.update((before) => ({ ...before, replicas }));
     await world.command(undefined, (steps) =>
-      carryOut(
+      runRestoreSteps(
         { ...steps, startWriters: async () => ({ ok: true, stack: "" }) },
         { backup: first, save: false, skipDamaged: false },
       ),

@@ -9,7 +9,7 @@ import { readMetrics } from "../../lib/telemetry/prometheus-bridge.ts";
 import { readControllerSettings, readRouterSettings } from "../../model/tenant-runtime/variables.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { runSweeps } from "../../services/tenant-controller/sweeps.ts";
-import { Turns } from "../../services/tenant-controller/turns.ts";
+import { KeyedMutex } from "../../services/tenant-controller/turns.ts";
 import { command, fails } from "../support/command.ts";
 import { SEEDED } from "../support/plans.ts";
 
@@ -43,7 +43,7 @@ describe("the tenant controller's sweeps", () => {
   it("never overlap with other work on one tenant, whatever fails", async () => {
     const tasks = fc.array(fc.tuple(fc.constantFrom("a", "b"), fc.boolean()));
     const property = fc.asyncProperty(fc.scheduler(), tasks, async (scheduler, all) => {
-      const turns = new Turns();
+      const turns = new KeyedMutex();
       const busy = new Set();
       let overlaps = 0;
       const work = async (key: string, isFailing: boolean) => {

@@ -16,6 +16,7 @@ import { buildSecretOutline } from "../../model/kube/objects.ts";
 import { judge } from "../../model/plan/judge.ts";
 import { isRecordObject, readRecord, releaseDataOf } from "../../model/plan/record.ts";
 import { rulesOf } from "../../model/plan/rules/shared.ts";
+import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import { merge } from "../../model/stack/layers.ts";
 import { readStackFile } from "../../model/stack/stack-file.ts";
 import { planStack } from "../../model/stack/stack.ts";
@@ -127,7 +128,11 @@ export class MemoryStacks {
   }
 
   /** Gives a Deployment its ReplicaSet and its pod, which stays if its template does. Says whether that is Ready. */
-  run(deployment): boolean {
+  run(desired): boolean {
+    // As the operator does, it keeps a pod that would get only new sidecars.
+    const live = this.get("deployments", desired.metadata.namespace, desired.metadata.name)?.spec;
+    const kept = withSidecarsOf(desired, live?.template.spec);
+    const deployment = live?.replicas && canonicalJson(kept.spec) === canonicalJson(live) ? kept : desired;
     const { metadata, spec } = deployment;
     const { name, namespace } = metadata;
     const text = canonicalJson(spec.template);

@@ -60,7 +60,8 @@ export function asDeclared(object) {
   const stored = JSON.parse(JSON.stringify(object), (key, value) => {
     if (key !== "annotations") return key === "revision" || key === "since" ? undefined : value;
     const kept = Object.entries(value).filter(
-      ([name]) => !/^pulumi\.com\/|^runink\.org\/(state|applied|secrets|bound-role|key-generation)$/.test(name),
+      ([name]) =>
+        !/^pulumi\.com\/|^runink\.org\/(state|applied|applied-sidecars|secrets|bound-role|key-generation)$/.test(name),
     );
     return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   });

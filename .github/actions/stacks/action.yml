@@ -14,6 +14,9 @@ outputs:
   stages:
     description: A JSON list of such lists, in the order of their deploys.
     value: ${{ steps.list.outputs.stages }}
+  removed:
+    description: Those whose file the change removes. They are in `all`, and in no stage.
+    value: ${{ steps.list.outputs.removed }}
   backed-up:
     description: Those that have backups.
     value: ${{ steps.list.outputs.backed-up }}
@@ -32,6 +35,7 @@ runs:
       run: |
         read -ra only <<< "$(printf '%s' "$ONLY" | tr '[]",\r\n' ' ')"
         node cli/facectl.ts stacks --json ${SINCE:+"--changed-since=$SINCE"} -- "${only[@]}" |
-          jq -r '.stacks | "all=\(map(.stack))", "stages=\(group_by(.stage) | map(map(.stack)))",
+          jq -r '.removed as $removed | .stacks | "all=\(map(.stack) + $removed)", "removed=\($removed)",
+            "stages=\(group_by(.stage) | map(map(.stack)))",
             "backed-up=\(map(select(.hasBackups).stack))"' | tee -a "$GITHUB_OUTPUT"
       shell: bash

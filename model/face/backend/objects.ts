@@ -2,12 +2,13 @@
 import type { V1Affinity } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
 import { withHouseRules } from "../../pod/house-rules.ts";
+import { PROTOCOL_ANNOTATION } from "../../pod/sidecars.ts";
 import { buildAmbassador, meshPortOf, NO_SIDECAR, type Sidecar } from "./ambassador.ts";
 import { buildBackendContainers, portsOf } from "./containers.ts";
 import { buildBackendEnv } from "./env.ts";
 import { buildBackendVolumes, claimNameOf } from "./volumes.ts";
 import { APP, DEDICATED_TAINT, LABEL_PREFIXES, NAMES, PORTS } from "../contract.ts";
-import { buildKeeperVolumes } from "../database/keeper.ts";
+import { buildKeeperVolumes, KEEPER_PROTOCOL } from "../database/keeper.ts";
 import type { WorkloadSpec } from "../specs.ts";
 import type { Workload } from "./workload.ts";
 import * as objects from "../../kube/objects.ts";
@@ -54,7 +55,10 @@ export function buildBackend(workload: Workload, labels: Record<string, string> 
     claim: storage && objects.buildClaim(identity, claimNameOf(workload), storage.size, storage.storageClassName),
     service: objects.buildService(identity, ports),
     deployment: withHouseRules(
-      objects.buildDeployment(identity, pod, rollout, spec.podAnnotations),
+      objects.buildDeployment(identity, pod, rollout, {
+        ...spec.podAnnotations,
+        [PROTOCOL_ANNOTATION]: KEEPER_PROTOCOL,
+      }),
       spec.pods,
       role === "server" ? [NAMES.staticRunner] : [],
     ),

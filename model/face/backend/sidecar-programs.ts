@@ -62,3 +62,14 @@ function copyOf(source: Manifest | undefined): SidecarProgram | undefined {
   copies.set(source, copy);
   return copy;
 }
+
+/** Gives the ConfigMap a name that stays, so that a new bundle changes no pod, and the next pod to start reads it. */
+export function withStableName({ configMap, volume, ...program }: SidecarProgram): SidecarProgram {
+  const { immutable, metadata, ...rest } = configMap;
+  const name = metadata.labels?.[APP_LABEL] ?? "";
+  return {
+    ...program,
+    configMap: { ...rest, metadata: { ...metadata, name } },
+    volume: { ...volume, configMap: { name } },
+  };
+}

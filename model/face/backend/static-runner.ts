@@ -1,6 +1,8 @@
 import { buildResource } from "../../kube/crd.ts";
 import type { Manifest } from "../../kube/manifest.ts";
 import { buildAccess } from "../../kube/objects.ts";
+import { SIDECARS_ANNOTATION } from "../../pod/sidecars.ts";
+import { digestOf } from "../../values/digest.ts";
 import { needsOwnAmbassador } from "./ambassador.ts";
 import { buildBackend, listBackend } from "./objects.ts";
 import { BACKUP_LEASE } from "../backup/state.ts";
@@ -20,6 +22,8 @@ export function buildStaticRunner(
   const workload = resolveRunner(instance, controlPlane, facts, NAMES.staticRunner);
   const { name, namespace } = workload;
   const programs = [needsOwnAmbassador(spec) ? facts.ambassador : undefined, facts.keeper];
+  const backend = buildBackend(workload);
+  backend.deployment.metadata.annotations = { [SIDECARS_ANNOTATION]: digestOf(programs) };
   return [
     ...programs.flatMap((program) => program?.configMap ?? []),
     ...buildAccess(name, namespace, [
@@ -28,6 +32,6 @@ export function buildStaticRunner(
       ...(spec.fence === "keeper" ? [FENCE_RULE] : []),
     ]),
     buildLease(name, namespace),
-    ...listBackend(buildBackend(workload)),
+    ...listBackend(backend),
   ];
 }

@@ -26,5 +26,11 @@ export function describeBackups(lease: Manifest, now: Date): Remark {
     isLate && "Make one with facectl backup create, which shows what stands in the way.",
   ];
   const message = sentences.filter(Boolean).join(" ");
-  return { reason: isLate ? "BackupLate" : "Backup", message, isFault: isLate, isAside: true, at: lastGood?.at };
+  return {
+    reason: isLate ? "BackupLate" : "Backup",
+    message,
+    isFault: isLate,
+    isUnrelatedToPod: true,
+    at: lastGood?.at,
+  };
 }

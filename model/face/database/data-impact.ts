@@ -1,10 +1,12 @@
 /** What `facectl` says of a backend's data: as it is now, and as an update would leave it. */
 import { isKind } from "../../kube/crd.ts";
 import { idOf } from "../../kube/manifest.ts";
+import { INSTANCE_LABEL } from "../../kube/objects.ts";
 import { readAll } from "../../kube/read.ts";
 import { namespaceOf } from "../../plan/plan.ts";
-import type { Entry, Evidence, Observer, Plan, Remark, SecretChanges } from "../../plan/types.ts";
+import type { Entry, LiveNamespace, Observer, Plan, Remark, SecretChanges } from "../../plan/types.ts";
 import { podOf, replicasOf } from "../../pod/inspect.ts";
+import { readSidecarsMark } from "../../pod/sidecars.ts";
 import { canonicalJson } from "../../values/digest.ts";
 import { claimNameOf } from "../backend/volumes.ts";
 import { describeBackups } from "../backup/freshness.ts";
@@ -17,12 +19,25 @@ import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../kinds.ts";
 import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
 import { bindingOn } from "./binding.ts";
 import type { DataLocation, WorkloadSpec } from "../specs.ts";
-import { CLAIM_AT_RISK, CLAIM_UNCHANGED, DATABASE_REPLACED, REPLICA_BEHIND, databaseStatusOf } from "./status.ts";
+import {
+  CLAIM_AT_RISK,
+  CLAIM_UNCHANGED,
+  DATABASE_REPLACED,
+  REPLICA_BEHIND,
+  databaseStatusOf,
+  SIDECARS_WAITING,
+} from "./status.ts";
 
 const CLAIMS = { apiVersion: "v1", plural: "persistentvolumeclaims" };
 
 /** The conditions that are shown as remarks, each with whether it is a fault. */
-const REMARKS = { [REPLICA_BEHIND]: true, [CLAIM_AT_RISK]: true, [CLAIM_UNCHANGED]: true, [DATABASE_REPLACED]: false };
+const REMARKS = {
+  [REPLICA_BEHIND]: true,
+  [CLAIM_AT_RISK]: true,
+  [CLAIM_UNCHANGED]: true,
+  [DATABASE_REPLACED]: false,
+  [SIDECARS_WAITING.reason]: false,
+};
 
 function specOf({ origin }: Entry): WorkloadSpec | undefined {
   return [CONTROL_PLANE, FACE_INSTANCE].flatMap((kind) => readAll<WorkloadSpec>([origin.object], kind))[0]?.spec;
@@ -54,7 +69,7 @@ function describeUnacknowledgedMove(was: DataLocation | undefined, after: Entry,
   );
 }
 
-export function withholds(before: Entry, after: Entry, plan: Plan): string | undefined {
+export function whyHeld(before: Entry, after: Entry, plan: Plan): string | undefined {
   return describeUnacknowledgedMove(locationOf(before), after, plan);
 }
 
@@ -67,7 +82,7 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
   const [had, has] = [before, after].map(({ object }) =>
     podOf(object)?.volumes?.some(({ name, emptyDir }) => name === "data" && emptyDir)
       ? "an emptyDir"
-      : "its lasting volume",
+      : "its persistent volume",
   );
   const replicaIn = ({ litestreamBucket: bucket, objectStoreEndpoint: store }: DataLocation): string =>
     bucket ? `bucket ${bucket} at ${store}` : "no store";
@@ -119,18 +134,23 @@ function describeLosses(before: Entry, after: Entry): string[] {
 }
 
 /** It reads the ledger as well as the status: the operator may be down, and the static runner has no status. */
-function observe({ object, origin }: Entry, { objects, pods, now }: Evidence): ReturnType<Observer["observe"]> {
+function observe({ object, origin }: Entry, { objects, pods, now }: LiveNamespace): ReturnType<Observer["observe"]> {
   const { hold, warnings } = databaseStatusOf(objects.get(`Lease/${object.metadata.name}`), pods, now);
   const { conditions = [] } = (objects.get(idOf(origin.object))?.status ?? {}) as WorkloadStatus;
   const remarks = Object.entries(REMARKS).flatMap(([type, isFault]): Remark[] => {
     const cause = warnings[type as keyof typeof warnings] ?? conditions.find((condition) => condition.type === type);
     return cause ? [{ reason: cause.reason, message: cause.message, isFault }] : [];
   });
+  const { since } = readSidecarsMark(objects.get(idOf(object)));
+  const isOlder = ({ metadata }: LiveNamespace["pods"][number]): boolean =>
+    metadata.labels?.[INSTANCE_LABEL] === object.metadata.name &&
+    Date.parse(metadata.creationTimestamp ?? "") < Date.parse(since ?? "");
+  if (pods.some(isOlder)) remarks.push({ ...SIDECARS_WAITING, isFault: false });
   const backups = isKind(origin.object, CONTROL_PLANE) ? objects.get(`Lease/${BACKUP_LEASE}`) : undefined;
   return { hold, remarks: [...remarks, ...(backups ? [describeBackups(backups, now)] : [])] };
 }
 
-function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Evidence): string | undefined {
+function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: LiveNamespace): string | undefined {
   const { name } = after.object.metadata;
   const lease = objects.get(`Lease/${name}`);
   const location = locationOf(after);

@@ -14,6 +14,12 @@ import type { Workload } from "../backend/workload.ts";
 
 export type Step = Partial<V1Container> & { name: string };
 
+/**
+ * An older keeper may run beside a newer operator and newer Jobs. Raise this with any change that it could not follow:
+ * to the ledger, to the backups' Lease, or to its endpoints.
+ */
+export const KEEPER_PROTOCOL = "1";
+
 export const COPY_STEP = "litestream-copy";
 
 /** The operator puts the fingerprints of a pod's envelope keys in this annotation. */

@@ -12,6 +12,12 @@ export const DATABASE_REPLACED = "DatabaseReplaced";
 export const CLAIM_AT_RISK = "ClaimAtRisk";
 export const CLAIM_UNCHANGED = "ClaimUnchanged";
 
+/** The condition that holds while the pod has older sidecars than its next restart will give it. */
+export const SIDECARS_WAITING = {
+  reason: "SidecarsWaiting",
+  message: "New sidecars wait for its next restart. To bring that about now, run facectl restart.",
+};
+
 /** A keeper reports every 10 s, and a check of a silent store takes 12 s more. */
 const SILENT_AFTER_MS = 45_000;
 

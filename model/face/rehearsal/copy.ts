@@ -7,6 +7,7 @@ import { compact, type Manifest } from "../../kube/manifest.ts";
 import type { Deployment } from "../../kube/objects.ts";
 import type { Check, Plan } from "../../plan/types.ts";
 import { containersOf, podOf, templateOf } from "../../pod/inspect.ts";
+import { bundleIn } from "../../pod/program.ts";
 import { buildHelper, isControlPlane, partsFor } from "../backup/helper.ts";
 import { READER_ACCOUNT, withRole } from "../backup/identity.ts";
 import type { BackupManifest, Request } from "../backup/manifest.ts";
@@ -65,7 +66,10 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   const { ambassador } = programsFrom((name) => find("ConfigMap", name));
   return {
     prerequisites: [...claims, ...objects.filter(({ kind }) => kind === "Service")],
-    programs: [...objects.filter(({ immutable }) => immutable), ...(ambassador ? [ambassador.configMap] : [])],
+    programs: [
+      ...objects.filter((object) => bundleIn(object) !== undefined),
+      ...(ambassador ? [ambassador.configMap] : []),
+    ],
     store: fitWorkload(store),
     stages: [false, true].map((are) =>
       workloads.filter(({ pod }) => isRunner(pod) === are).map(({ object }) => fitWorkload(object)),

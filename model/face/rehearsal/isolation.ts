@@ -4,9 +4,10 @@
  * A listener has two ports and admits everyone, so only a pod's own egress rules can block it. The copy's rules allow
  * the first port and not the second. An answer on the first shows that a policy causes the silence on the second.
  */
-import type { V1Container, V1NetworkPolicyPeer } from "@kubernetes/client-node";
+import type { V1Container, V1HostAlias, V1NetworkPolicyPeer } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
 import { APP_LABEL, buildDeployment, buildService, metadataOf } from "../../kube/objects.ts";
+import { templateOf } from "../../pod/inspect.ts";
 import { oneOffPodOf } from "../../pod/one-off.ts";
 import { confined, runAs, sized } from "../../pod/hardening.ts";
 import { withHouseRules } from "../../pod/house-rules.ts";
@@ -38,7 +39,7 @@ const dial = async (streak, end) => {
   const rounds = isUp && isOpen === isControl ? streak + 1 : 0;
   if (rounds === 3) process.exit();
   if (rounds > 0 || Date.now() < end) return setTimeout(dial, 200, rounds, end);
-  const why = !host ? "The pod cannot reach the cluster's DNS. Set face:networkPolicies.dns."
+  const why = !host ? "The pod's hosts file lacks the copy's Services."
     : isOpen && !isControl ? "The cluster does not enforce network policies: a pod reached a port that they forbid."
     : "The pod cannot reach a listener that the policies allow it, so nothing shows that they hold.";
   console.error(why);
@@ -114,10 +115,34 @@ export function buildIsolationPolicies({ namespace, networkPolicies, backup, pod
       podSelector: inside.podSelector,
       policyTypes: BOTH_WAYS,
       ingress: [{ from: [inside] } as object],
-      egress: [toDns(networkPolicies), { to: [inside] }, to([[listener], [ALLOWED]])],
+      egress: [{ to: [inside] }, to([[listener], [ALLOWED]])],
     },
     [NAMES.rehearsal]: admit(listener, [undefined, [ALLOWED, FORBIDDEN]]),
     [CONTROL]: from(CONTROL, [to([[listener], [FORBIDDEN]])]),
-    [NAMES.backup]: from(NAMES.backup, [...(backup ? toVault(backup, "readerRoleArn", namespace) : []), ...toProxy]),
+    [NAMES.backup]: from(NAMES.backup, [
+      toDns(networkPolicies),
+      ...(backup ? toVault(backup, "readerRoleArn", namespace) : []),
+      ...toProxy,
+    ]),
   });
+}
+
+/** Gives every name under which the pods of its namespace may know a Service that the cluster has created. */
+export function hostAliasOf({ metadata: { name, namespace = "" }, spec }: Manifest): V1HostAlias {
+  const hostnames = ["", `.${namespace}`, `.${namespace}.svc`, `.${namespace}.svc.cluster.local`].map(
+    (domain) => name + domain,
+  );
+  return { ip: (spec as { clusterIP: string }).clusterIP, hostnames };
+}
+
+/**
+ * A query to the cluster's DNS would carry its name to any server on the internet. So a pod of the copy has no resolver,
+ * and finds the copy's Services in its hosts file. Only the pods that read the backups keep theirs.
+ */
+export function withoutResolver(object: Manifest, hostAliases: readonly V1HostAlias[]): Manifest {
+  const copy = structuredClone(object);
+  const { metadata, spec } = templateOf(copy) ?? {};
+  if (spec && metadata?.labels?.[APP_LABEL] !== NAMES.backup)
+    Object.assign(spec, { dnsPolicy: "None", dnsConfig: { nameservers: ["127.0.0.1"] }, hostAliases });
+  return copy;
 }

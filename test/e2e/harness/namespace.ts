@@ -1,10 +1,42 @@
 import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { KubeClient } from "../../../lib/kube/client.ts";
+import * as types from "../../../lib/kube/types.ts";
 import { until } from "../../../sandbox/cluster/until.ts";
 import { command, succeeds } from "../../support/command.ts";
 import { sandbox } from "./sandbox.ts";
 
 /** Requests small enough for many backends on two cores. */
 export const SMALL = { requests: { cpu: "20m", memory: "64Mi" } };
+
+/** These kinds are read without kubectl, which takes a hundred times the CPU and would run again and again in a wait. */
+const POLLED = {
+  pod: types.PODS,
+  deployment: types.DEPLOYMENTS,
+  service: types.SERVICES,
+  secret: types.SECRETS,
+  configmap: types.CONFIG_MAPS,
+  event: types.EVENTS,
+  pvc: types.CLAIMS,
+  cp: { apiVersion: "runink.org/v1alpha1", plural: "controlplanes" },
+  fi: { apiVersion: "runink.org/v1alpha1", plural: "faceinstances" },
+  fc: { apiVersion: "frontier.singchia.io/v1alpha1", plural: "frontierclusters" },
+};
+
+/** By the text of its kubeconfig, since a sandbox that starts again has another port. */
+const clients = new Map<string, KubeClient>();
+
+function clientOf(kubeconfig: string) {
+  const text = readFileSync(kubeconfig, "utf8");
+  const { clusters, users } = JSON.parse(text);
+  const { server, "certificate-authority-data": ca } = clusters[0].cluster;
+  const options = () => ({ ca: atob(ca), headers: { authorization: `Bearer ${users[0].user.token}` } });
+  if (!clients.has(text)) clients.set(text, new KubeClient({ server, options }, { userAgent: "tests", retries: 2 }));
+  return clients.get(text)!;
+}
+
+/** As kubectl prints an object. */
+const withoutManagers = ({ metadata: { managedFields, ...metadata }, ...object }) => ({ ...object, metadata });
 
 /** A namespace of a test's own, with kubectl pointed at it. */
 export class Namespace {
@@ -36,11 +68,23 @@ export class Namespace {
 
   /** Undefined if there is no such object. */
   async get(object: string) {
+    const [kind, name] = object.split("/");
+    if (POLLED[kind!]) {
+      const found = await clientOf(this.cluster().kubeconfig).get({ ...POLLED[kind!], namespace: this.name }, name!);
+      return found && withoutManagers(found);
+    }
     const json = await this.kubectl("get", object, "--output=json", "--ignore-not-found");
     return json ? JSON.parse(json) : undefined;
   }
 
   async list(kinds: string, ...filters: string[]) {
+    const polled = kinds.split(",").map((kind) => POLLED[kind.replace(/s$/, "")]);
+    const labelSelector = /^--selector=(.*)/.exec(filters[0] ?? "")?.[1];
+    if (polled.every(Boolean) && filters.length === (labelSelector ? 1 : 0)) {
+      const client = clientOf(this.cluster().kubeconfig);
+      const lists = polled.map((type) => client.list({ ...type, namespace: this.name }, { labelSelector }));
+      return (await Promise.all(lists)).flatMap(({ items }) => items.map(withoutManagers));
+    }
     return JSON.parse(await this.kubectl("get", kinds, ...filters, "--output=json")).items;
   }
 

@@ -1,6 +1,6 @@
 import type { RootHookObject } from "mocha";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { type Sandbox, startSandbox, stopSandbox } from "../../../sandbox/sandbox.ts";
 
 const OWN = join(import.meta.dirname, "..", "..", "..", ".sandbox", "e2e");
@@ -31,9 +31,17 @@ export async function mochaGlobalTeardown() {
   if (process.env.FACE_E2E_SANDBOX === OWN) await discardOwn();
 }
 
-/** Each of mocha's workers attaches to it. */
+let beganAt = 0;
+
+/** Each of mocha's workers attaches to it. In a parallel run these hooks go around each file, and print its time. */
 export const mochaHooks: RootHookObject = {
   async beforeAll() {
+    beganAt = Date.now();
     running ??= await startSandbox(process.env.FACE_E2E_SANDBOX!);
+  },
+  afterAll() {
+    const file = this.test?.parent?.suites[0]?.file;
+    if (file && process.env.MOCHA_WORKER_ID)
+      console.log(`${basename(file)}: ${Math.round((Date.now() - beganAt) / 1000)} s`);
   },
 };

@@ -5,7 +5,7 @@
 import assert from "node:assert/strict";
 import { choose, readInstallation } from "../../../cli/backup/choose.ts";
 import {
-  carryOut,
+  runRestoreSteps,
   readRestoreRecord,
   resolveAsked,
   resume,
@@ -177,7 +177,7 @@ export class Drill {
     return this.#restoring(fault, async (steps) => {
       const { backup, begun, save, skipDamaged } = resolveAsked(await readRestoreRecord(steps), asked);
       if (!asked.backup && this.#agreed) assert.equal(backup, this.#agreed.backup, "It goes on with another backup.");
-      if (begun?.phase === "replaced") return carryOut(steps, begun);
+      if (begun?.phase === "replaced") return runRestoreSteps(steps, begun);
       const { backups } = await steps.ask({ do: "list" });
       for (const { id, state } of backups) {
         const { isWhole, uploads } = this.#seen.backups.find((seen) => seen.id === id) ?? {};
@@ -192,7 +192,7 @@ export class Drill {
       const installation = { ...(await readInstallation(steps)), tenant: this.#world.tenant };
       const { id } = choose(backups, installation, { stack: steps.stack, backup, skipDamaged }, steps.say);
       const image = begun?.rollback && this.#agreed?.image;
-      return carryOut(this.#agreeing(steps, id, save, image), { backup: id, save, skipDamaged });
+      return runRestoreSteps(this.#agreeing(steps, id, save, image), { backup: id, save, skipDamaged });
     });
   }
 
@@ -213,7 +213,7 @@ export class Drill {
       if (left.data && !this.#hasRot(this.#seen.backups.find(({ id }) => id === checkpoint.id)!.uploads))
         assert.ok(isSame(this.#contents.get(checkpoint.id)!, left.data), "The checkpoint is of another moment.");
       const intent = { backup: checkpoint.id, save: true, skipDamaged: false, rollback: {} };
-      return carryOut(this.#agreeing(steps, checkpoint.id, true, left.image), intent);
+      return runRestoreSteps(this.#agreeing(steps, checkpoint.id, true, left.image), intent);
     });
   }
 

@@ -8,10 +8,10 @@ import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { AwsV4Signer } from "aws4fetch";
-import type { Identity } from "../../../lib/pki/certificates.ts";
-import { until } from "../../../sandbox/cluster/until.ts";
-import { ensureMinio } from "../../../sandbox/extras/programs.ts";
-import { command } from "../../support/command.ts";
+import type { Identity } from "../../lib/pki/certificates.ts";
+import { until } from "../../sandbox/cluster/until.ts";
+import { ensureMinio } from "../../sandbox/extras/programs.ts";
+import { command } from "./command.ts";
 
 export const MINIO_LOGIN = { accessKeyId: "minio-access-id", secretAccessKey: "minio-secret-0123456789" };
 const KMS_KEY = "face-test";

@@ -22,7 +22,7 @@ import { list, probe } from "../../services/backup/requests.ts";
 import { MANIFEST, Vault } from "../../services/backup/vault.ts";
 import { manifestOf } from "../support/manifests.ts";
 import { S3StandIn, type Habits } from "../support/s3-stand-in.ts";
-import { MINIO_LOGIN, startMinio } from "./harness/minio.ts";
+import { MINIO_LOGIN, startMinio } from "../support/minio.ts";
 
 const newKey = () => randomBytes(32).toString("base64");
 const KEY = newKey();
