@@ -38,17 +38,24 @@ export function buildCrd(kind: CustomKind): Manifest {
       message: `the name must be at most ${kind.name.maxLength} lower-case letters, digits and dashes: ${kind.name.reason}`,
     },
   ];
-  const openAPIV3Schema = compact({
-    type: "object",
-    required: ["spec"],
-    properties: compact({ spec: toOpenApi(kind.spec), status: kind.status && toOpenApi(kind.status) }),
-    "x-kubernetes-validations": nameRules,
-  });
+  const buildSchema = (): object =>
+    compact({
+      type: "object",
+      required: ["spec"],
+      properties: compact({ spec: toOpenApi(kind.spec), status: kind.status && toOpenApi(kind.status) }),
+      "x-kubernetes-validations": nameRules,
+    });
+  let schema: object | undefined;
   const version = compact({
     name: kind.version,
     served: true,
     storage: true,
-    schema: { openAPIV3Schema },
+    // No rule reads it, and it takes longer to build than all the rest of a Plan.
+    schema: {
+      get openAPIV3Schema() {
+        return (schema ??= buildSchema());
+      },
+    },
     subresources: kind.status && { status: {} },
     additionalPrinterColumns: columns,
   });

@@ -105,9 +105,10 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
 /** A helper on standby calls this to report ready and wait for its task. It gives undefined on a timeout. */
 export async function awaitTask(): Promise<SaveTask | undefined> {
   progress(READY);
-  for (const end = Date.now() + STANDBY_MS; Date.now() < end; await sleep(20)) {
+  for (const end = Date.now() + STANDBY_MS; Date.now() < end;) {
     const text = readFileSync(TASK_FILE, "utf8");
     if (text) return JSON.parse(text) as SaveTask;
+    await sleep(20);
   }
   return undefined;
 }

@@ -2,6 +2,7 @@
 import { appendFileSync, createReadStream, existsSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import type { Readable } from "node:stream";
 import { createGunzip, gzipSync } from "node:zlib";
 import { hashFile } from "./chunks.ts";
 import type { Entry } from "./entry.ts";
@@ -111,7 +112,8 @@ export class Inventory {
     this.run("DELETE FROM entries");
     if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;
     const add = this.into("entries");
-    for await (const line of createInterface(createReadStream(file).compose(createGunzip()))) add(parse(line));
+    for await (const line of createInterface(createReadStream(file).compose<Readable>(createGunzip())))
+      add(parse(line));
     return true;
   }
 
