@@ -149,6 +149,8 @@ export const largeBackupRow: Row = {
     const backend = [`deployment/${NAMES.controlPlane}`, "--container", NAMES.backend];
     await stack.kubectl("exec", ...backend, "--", "node", "--eval", GROW_DATABASE);
     await sleep(15_000);
+    // While the replica is behind, a backup is refused and `status` fails.
+    while (!(await stack.facectl("status").catch(() => ""))) await sleep(10_000);
     return {
       async ours() {
         const saved = await backUp(stack);

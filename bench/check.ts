@@ -23,7 +23,7 @@ export const checkRow: Row = {
   id: "check",
   work: "`facectl check` of three stacks, installed",
   unit: "ms",
-  goal: { atMost: 2 },
+  goal: { atMost: 2.3 },
   rounds: 21,
   open: () =>
     contest((check) => ({

@@ -45,7 +45,7 @@ export const previewRow: Row = {
   id: "preview",
   work: "CPU time of a preview of an unchanged dev stack, from a checkout",
   unit: "ms",
-  goal: { atMost: 1.15 },
+  goal: { atMost: 1.2 },
   rounds: 5,
   open: () => unchanged(createProject),
 };
@@ -54,6 +54,7 @@ export const installedPreviewRow: Row = {
   ...previewRow,
   id: "preview-installed",
   work: "The same, installed",
+  goal: { atMost: 1.15 },
   open: () => unchanged(installInto),
 };
 

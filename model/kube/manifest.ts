@@ -18,7 +18,10 @@ export type WithSpec<Spec> = Manifest & { spec: Spec };
 /** Stands for a value that Pulumi will know only during the update. It is valid as an image, and as no name. */
 export const UNKNOWN = "not-yet-known/value";
 
-/** This annotation is on each object that an update waits for. Its value is opaque, and changes with the spec. */
+/**
+ * This annotation is on each object that an update waits for or an operator builds. Its value is opaque, and changes
+ * with the spec, so it shows that a field was removed, which comparing values cannot.
+ */
 export const APPLIED_ANNOTATION = "runink.org/applied";
 
 /** How reports and policy exceptions name an object, such as `FaceInstance/etl`. */

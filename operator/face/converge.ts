@@ -4,6 +4,7 @@ import { readRollout, type Rollout } from "../../lib/kube/rollout.ts";
 import { buildEvictionBlock, type BackendObjects } from "../../model/face/backend/objects.ts";
 import { claimNameOf } from "../../model/face/backend/volumes.ts";
 import { judgeClaim } from "../../model/face/database/claim.ts";
+import { findLossOnStop, findRolloutBlocker } from "../../model/face/database/rollout-blocker.ts";
 import { MESH_CA_HASH_ANNOTATION, SECRETS } from "../../model/face/contract.ts";
 import { dataLocationOf } from "../../model/face/database/data-location.ts";
 import { keysIn } from "../../model/face/secrets/envelope-key.ts";
@@ -82,19 +83,17 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
   const isInUse = replicas > 0 && pods.some((pod) => hasStarted(pod) && !pod.metadata.deletionTimestamp);
   const deployment = isInUse && templateIdOf(kept) === templateIdOf(live) ? kept : newest;
   const waiting = templateIdOf(deployment) === templateIdOf(newest) ? undefined : SIDECARS_WAITING;
-  const claimDeletion = claim.isGivenUp ? undefined : claim.deleting;
-  const onlyCopy = database.onlyCopy?.token === spec.acknowledge?.lostRows ? undefined : database.onlyCopy;
+  const storage = { claim, database, acknowledge: spec.acknowledge };
   const stopsPod = replicas === 0 || templateIdOf(deployment) !== templateIdOf(live);
   const hold =
     verdict.danger ??
-    claimDeletion ??
-    (replicas > 0 ? claim.lost : undefined) ??
+    findRolloutBlocker(storage, { stopsPod: stopsPod && live !== undefined, runs: replicas > 0 }) ??
     // A first Deployment is made even without its Secrets, so that the pod shows the cause as well.
-    (live && (verdict.lack ?? (stopsPod ? onlyCopy : undefined)));
+    (live && verdict.lack);
 
   try {
     await saveBinding(workload, binding, view);
-    await blockEvictions((claimDeletion ?? onlyCopy) !== undefined, objects.deployment, resource, view);
+    await blockEvictions(findLossOnStop(storage) !== undefined, objects.deployment, resource, view);
     if (hold) await endPendingRollout(name, view);
     const successor = (): Promise<Report | undefined> => awaitSuccessor(workload, deployment, resource, view);
     const isServer = workload.role === "server";

@@ -2,14 +2,11 @@
 import { hasStatus, KubeError, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import type { WatchCache } from "../../lib/kube/watch-cache.ts";
 import { covers } from "../../model/kube/covers.ts";
-import { idOf, type Manifest } from "../../model/kube/manifest.ts";
+import { APPLIED_ANNOTATION, idOf, type Manifest } from "../../model/kube/manifest.ts";
 import { INSTANCE_LABEL } from "../../model/kube/objects.ts";
 import { MANAGED_BY, type Cause } from "../../model/kube/status.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { isOurs, takeOverEdits } from "./takeover.ts";
-
-/** A hash of the desired object. It shows that a field was removed, which comparing values cannot. */
-const APPLIED_ANNOTATION = "runink.org/applied";
 
 /** No stored object has this version, so an apply that names it can create, but never overwrite. */
 const ONLY_CREATE = "1";

@@ -217,7 +217,10 @@ describe("a fleet, over a cluster in memory", function () {
       world.all("pods", stack).flatMap(({ metadata: { name } }) => (/control-plane|runner/.test(name) ? name : []));
     const stacks = ["e", "f", "g"];
     for (const stack of stacks) {
-      world.add(stack, { objectStore: { endpoint: "s3:9000" }, existingSecrets: ["core-mesh-ca", "objectstore-creds"] });
+      world.add(stack, {
+        objectStore: { endpoint: "s3:9000" },
+        existingSecrets: ["core-mesh-ca", "objectstore-creds"],
+      });
       await up(stack);
     }
     const draw = fc.record({

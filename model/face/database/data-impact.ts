@@ -17,6 +17,7 @@ import { backendEnvOf, dataLocationOf, describeUnacknowledged, placeIdOf } from 
 import { restoreFromOf } from "./keeper-env.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../kinds.ts";
 import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
+import { findRolloutBlocker } from "./rollout-blocker.ts";
 import { bindingOn } from "./binding.ts";
 import type { DataLocation, WorkloadSpec } from "../specs.ts";
 import {
@@ -160,8 +161,6 @@ function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Li
   const binding = bindingOn(lease);
   const runs = replicasOf(after.object) > 0;
 
-  const { onlyCopy } = databaseStatusOf(lease, pods, now);
-  if (onlyCopy && onlyCopy.token !== acknowledge?.lostRows) return onlyCopy.message;
   const claimName = claimNameOf({ name });
   const claim =
     storage && isComplete
@@ -172,13 +171,14 @@ function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Li
           acknowledge?.lostVolume,
         )
       : {};
-  if (claim.deleting && !claim.isGivenUp) return claim.deleting.message;
-  if (!runs) return undefined;
+  const database = databaseStatusOf(lease, pods, now);
+  const blocker = findRolloutBlocker({ claim, database, acknowledge }, { stopsPod: true, runs });
+  if (blocker || !runs) return blocker?.message;
 
   const place = ledgerOn(lease).places[placeIdOf(location)];
   if (restore && place?.hasData && place.restore !== restoreIdOf(restore))
     return describeSkippedRestore(restoreIdOf(restore), location.litestreamBucket);
-  return claim.lost?.message ?? describeUnacknowledgedMove(binding?.location, after, plan);
+  return describeUnacknowledgedMove(binding?.location, after, plan);
 }
 
 export const observer: Observer = { reads: [LEASES, CLAIMS], observe, dryRun };
