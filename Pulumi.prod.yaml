@@ -10,14 +10,14 @@ config:
   # Set this to false if another stack on the same cluster owns the CRDs.
   face:crds: true
   face:tenant: "<fill in: the tenant>"
-  # Outside dev, every image is pinned by digest: repository@sha256:...
+  # Outside dev, every image is pinned by digest. Write its tag, and run: facectl images pin
   face:images:
-    backend: "<fill in: FACE's backend image, by digest>"
-    frontend: "<fill in: FACE's frontend image, by digest>"
+    backend: "<fill in: FACE's backend image>"
+    frontend: "<fill in: FACE's frontend image>"
   face:promotion:
     from: staging
     soakMinutes: 1440
-  face:nodeImage: "<fill in: a Node 24 image, by digest>"
+  face:nodeImage: "<fill in: a Node 24 image>"
   face:inferenceUrl: "<fill in: the model server's URL>"
   face:adminEmail: "<fill in: the break-glass admin's address>"
   # A store of this installation's own. FACE's bucket "face" has a fixed name, so AWS S3 will not do.
@@ -50,7 +50,7 @@ config:
   face:backup:
     url: "<fill in: the second store's URL>"
     bucket: "<fill in: its bucket>"
-    image: "<fill in: an rclone image, by digest>"
+    image: "<fill in: an rclone image>"
   face:sleeve:
     replicas: 2
   face:edge:

@@ -8,14 +8,14 @@ config:
   # Set this to false if another stack on the same cluster owns the CRDs.
   face:crds: true
   face:tenant: "<fill in: the tenant>"
-  # Outside dev, every image is pinned by digest: repository@sha256:...
+  # Outside dev, every image is pinned by digest. Write its tag, and run: facectl images pin
   face:images:
-    backend: "<fill in: FACE's backend image, by digest>"
-    frontend: "<fill in: FACE's frontend image, by digest>"
+    backend: "<fill in: FACE's backend image>"
+    frontend: "<fill in: FACE's frontend image>"
   face:promotion:
     from: dev
     soakMinutes: 10
-  face:nodeImage: "<fill in: a Node 24 image, by digest>"
+  face:nodeImage: "<fill in: a Node 24 image>"
   face:inferenceUrl: "<fill in: the model server's URL>"
   # A store of this installation's own, inside the cluster.
   face:objectStore:

@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { backupRow, checkpointRow, largeBackupRow, restoreRow, unchangedBackupRow } from "./backup.ts";
 import { checkRow, checkScaleRow } from "./check.ts";
 import { downtimeRow, pauseRow } from "./downtime.ts";
+import { pinRow } from "./images.ts";
 import { median } from "./measure.ts";
 import { createRow, editRow, restRow } from "./operator.ts";
 import { installedPreviewRow, previewRow, previewScaleRow } from "./preview.ts";
@@ -28,6 +29,7 @@ const ROWS = [
   checkHundredRow,
   checkThousandRow,
   statusRow,
+  pinRow,
   previewScaleRow,
   routerRow,
   createRow,

@@ -10,7 +10,7 @@ import type { Contest, Row, Sample } from "./row.ts";
 import { devStack, installInto, makeFolder, BenchEnvironment } from "./environment.ts";
 
 /** Gives the path of facectl, and the names of the stacks. */
-async function writeFleet(
+export async function writeFleet(
   folder: string,
   count: number,
   shared: Record<string, unknown> = {},
@@ -18,7 +18,7 @@ async function writeFleet(
   const facectl = await installInto(folder);
   for (const name of ["dev", "staging", "prod"]) rmSync(join(folder, `Pulumi.${name}.yaml`));
   writeFileSync(join(folder, "shared.yaml"), devStack({ crds: false, ...shared }));
-  const names = Array.from({ length: count }, (_own, index) => `customer-${index}`);
+  const names = Array.from({ length: count }, (_entry, index) => `customer-${index}`);
   for (const name of names) {
     const config = { "face:extends": ["shared.yaml"], "face:namespace": name, "face:tenant": name };
     writeFileSync(join(folder, `Pulumi.${name}.yaml`), stringify({ config }));

@@ -251,6 +251,45 @@ takingStack<MeshCaOptions>(
   async (options) => (await import("./keys/mesh-ca.ts")).meshCa(options),
 );
 
+const images = program.command("images").description("List, pin and mirror the images of stacks.");
+const upstreamOption = (): Option => new Option("--upstream", "ask the registry that an image names, not its mirror");
+
+takingStacks(
+  command("list", "List every image that stacks can run, and where it is set.", "images list prod", images).addOption(
+    jsonOption(),
+  ),
+  async (stacks, options) => (await import("./images/list.ts")).list(stacks, options),
+  ALL,
+);
+
+takingStacks(
+  command(
+    "pin",
+    "Write the digest beside each tag, or move an image to another tag.",
+    "images pin dev backend=1.4.2",
+    images,
+  )
+    .usage("[options] <stack...> [image=tag...]")
+    .addOption(upstreamOption())
+    .addOption(jsonOption()),
+  async (words, options) => (await import("./images/pin.ts")).pin(words, options),
+);
+
+takingStacks(
+  command("outdated", "List newer tags, and tags that have moved.", "images outdated dev", images)
+    .addOption(upstreamOption())
+    .addOption(jsonOption()),
+  async (stacks, options) => (await import("./images/list.ts")).outdated(stacks, options),
+  ALL,
+);
+
+takingStacks(
+  command("mirror", "Copy images and their signatures to face:pods.registryMirror.", "images mirror 'prod-*'", images)
+    .addOption(new Option("--to-file <file>", "write them to a file instead").conflicts("fromFile"))
+    .option("--from-file <file>", "read them from such a file, not from their registries"),
+  async (stacks, options) => (await import("./images/mirror.ts")).mirror(stacks, options),
+);
+
 const backup = program.command("backup").description("Make, list, verify and delete the backups of a stack.");
 
 takingStacks(

@@ -10,6 +10,8 @@ export interface BaseSettings {
   imagePullPolicy?: Input<"Always" | "IfNotPresent" | "Never">;
   /** Registry Secrets, for every pod. */
   imagePullSecrets?: Input<readonly Input<string>[]>;
+  /** By registry or repository, who must have signed its images. */
+  signatures?: Input<Record<string, Input<SignaturesArgs>>>;
   /** House rules for every pod of every system. A workload's own setting wins. */
   pods?: Input<PodsArgs>;
   /** More labels on each namespace of the stack. */
@@ -29,6 +31,15 @@ export interface ClusterSettings {
   context: Input<string>;
   /** The UID of the kube-system namespace, checked before any change. Prod needs it. */
   id?: Input<string>;
+}
+
+export interface SignaturesArgs {
+  /** The public key, as PEM text. */
+  key?: Input<string>;
+  /** Instead of a key, the signer's identity. It may have a *. */
+  identity?: Input<string>;
+  /** The OIDC issuer that vouches for that identity. */
+  issuer?: Input<string>;
 }
 
 export interface CaBundleArgs {

@@ -10,5 +10,5 @@ export const OVERRIDABLE_GATES = [
   "only-release",
 ] as const;
 
-/** Every gate. `secrets` and `policies` cannot be overridden. */
-export type Gate = (typeof OVERRIDABLE_GATES)[number] | "secrets" | "policies";
+/** Every gate. `secrets`, `signed` and `policies` cannot be overridden. */
+export type Gate = (typeof OVERRIDABLE_GATES)[number] | "secrets" | "signed" | "policies";

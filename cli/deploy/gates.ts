@@ -1,5 +1,6 @@
 /** The gates that a release passes on its way from one stack to the next. */
 import { describeRelease, isSameImage, withDigestsOf, type Release } from "../../model/config/release.ts";
+import { SIGNED_GATE } from "../../model/config/signatures.ts";
 import { APPLIED_ANNOTATION } from "../../model/kube/manifest.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
 import { SECRETS_RULE_ID } from "../../model/plan/rule.ts";
@@ -134,6 +135,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
   const report = await buildReport(target.name, run, installation);
   decide("secrets", checkSecrets(report));
+  if (target.config.signatures) decide("signed", checkSigned(report));
   decide("policies", checkPolicies(report));
   decide("only-release", checkOnlyRelease(run, releaseOf(target.config)));
   return { gates, rehearsal, preview: { engine, installation, report } };
@@ -228,6 +230,14 @@ function checkSecrets({ stack, findings, unreachable, errors }: Report): Verdict
   ];
 }
 
+function checkSigned({ errors, warnings }: Report): Verdict {
+  const lines = [...errors, ...warnings].flatMap((message) => message.split("\n"));
+  const faults = lines.flatMap((line) => line.split(`${SIGNED_GATE} `)[1] ?? []);
+  if (faults.length > 0) return [false, faults.join(" ")];
+  if (errors.length > 0) return [false, "the signatures could not be checked"];
+  return [true, "each new image that face:signatures covers is signed"];
+}
+
 function checkPolicies({ verdict, findings, errors }: Report): Verdict {
   const broken = new Set(findings.filter(({ level }) => level === "mandatory").map(({ rule }) => rule));
   if (verdict === "passed") return [true, "the preview passes"];
@@ -253,7 +263,7 @@ function checkOnlyRelease(run: Run, release: Release): Verdict {
 function isReleaseOnly({ operation, before, after }: Step, release: Release): boolean {
   if (operation !== "update" || !before || !after || after.kind === "Secret") return false;
   const follows = isRecordObject(after)
-    ? ["release", "since", "previousRelease"]
+    ? ["release", "since", "previousRelease", "signedImages", "acceptedDigests"]
     : ["image", "imagePullPolicy", "revision", APPLIED_ANNOTATION, SIDECARS_ANNOTATION];
   const images = Object.values(release);
   const usesRelease = images.some((image) => JSON.stringify(after).includes(image));

@@ -23,6 +23,26 @@ const REWRITES: [RegExp, string][] = [
   [/\b(stack\.schema\.json|docs\/[\w/-]+\.md)/g, "node_modules/face-infra/$1"],
 ];
 
+const RENOVATE = {
+  description: "List only stacks without face:promotion.from. The others get their releases by promotion.",
+  enabledManagers: ["custom.regex"],
+  customManagers: [
+    {
+      customType: "regex",
+      managerFilePatterns: ["Pulumi.dev.yaml"],
+      matchStringsStrategy: "recursive",
+      matchStrings: [
+        String.raw`\b(?:backend|frontend|frontier|frontlas|runtime\w+|image|nodeImage): +["']?[\w.:/-]+:\w[\w.-]*(?:@sha256:[0-9a-f]{64})?["'\s,}]`,
+        String.raw`(?<depName>\w[\w.:/-]*):(?<currentValue>\w[\w.-]*)(?:@(?<currentDigest>sha256:[0-9a-f]{64}))?`,
+      ],
+      autoReplaceStringTemplate: "{{{depName}}}:{{{newValue}}}{{#if newDigest}}@{{{newDigest}}}{{/if}}",
+      datasourceTemplate: "docker",
+      versioningTemplate: "docker",
+    },
+  ],
+  pinDigests: true,
+};
+
 /** Gives the text of each file of a new project, by its path. */
 export function buildStarterProject(): Record<string, string> {
   return JSON.parse(packedOr("starter.json", () => JSON.stringify(copyFiles()))) as Record<string, string>;
@@ -33,5 +53,5 @@ function copyFiles(): Record<string, string> {
     const text = readFileSync(join(import.meta.dirname, "..", "..", file), "utf8");
     return [file, REWRITES.reduce((rewritten, [from, to]) => rewritten.replace(from, to), text)] as const;
   });
-  return Object.fromEntries(files);
+  return { ...Object.fromEntries(files), ".github/renovate.json": `${JSON.stringify(RENOVATE, undefined, 2)}\n` };
 }

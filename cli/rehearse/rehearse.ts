@@ -1,12 +1,15 @@
 /** `facectl rehearse`: tries a release on a network-isolated copy of a stack's newest backup. */
 import { messageOf } from "../../lib/process/log.ts";
+import { verifySignatures } from "../../lib/registry.ts";
+import { SIGNED_GATE } from "../../model/config/signatures.ts";
 import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
 import { findNewest } from "../../model/face/backup/choice.ts";
 import { describeLackOfReader } from "../../model/face/backup/identity.ts";
 import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
+import { copyOf } from "../../model/face/rehearsal/settings.ts";
 import { face } from "../../model/face/system.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
-import { releaseOf } from "../../model/stack/stack.ts";
+import { imagesIn, releaseOf, signedImagesOf, type StackConfig } from "../../model/stack/stack.ts";
 import { readInstallation, refuseIncompatible, tenantOf } from "../backup/choose.ts";
 import { requireBackups, type BackedUp } from "../backup/job.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
@@ -47,6 +50,7 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   );
   const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
   await refuseUnfit(installation, config);
+  if (config.signatures) await refuseUnsigned(session, copyOf({ ...config, systems: [face] }, candidate));
 
   const isDrill = isSameRelease(candidate, current);
   session.say(`${isDrill ? "Restore drill" : "Rehearsal"} of ${describeRelease(candidate)} on a copy of ${stack}.`);
@@ -95,6 +99,15 @@ async function releaseIn(session: Session, from: string, fileRelease: Release): 
       refuse(`${from} does not run one ${key} image to rehearse${mismatch ? `: ${mismatch}` : ""}.`),
   ]);
   return withDigestsOf(fileRelease, Object.fromEntries(pinned) as Release);
+}
+
+/** The copy gets the stack's data and keys, so its images must pass the gate `signed` too. */
+async function refuseUnsigned({ say }: Session, copy: StackConfig): Promise<void> {
+  const signed = signedImagesOf(copy);
+  const faults = await verifySignatures(signed);
+  if (faults.length > 0) refuse(faults.map((fault) => `${SIGNED_GATE} ${fault}`).join("\n"));
+  for (const { pulled } of imagesIn(copy).filter(({ pulled }) => !signed.some(({ image }) => image === pulled)))
+    say(`Warning: nothing in face:signatures says who must have signed ${pulled}.`);
 }
 
 async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Promise<void> {

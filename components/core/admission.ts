@@ -73,6 +73,7 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
   const mayAbandon = cluster.dataNamespaces.acknowledge(config.abandon);
   const lost = found ? findLostData(subject, found) : [];
   const dangers = [
+    ...(config.signatures ? await (await import("./signatures.ts")).findUnsigned(config, found) : []),
     ...findUnusableSecrets(subject, found, given),
     ...(found ? findWeakenedNamespace(subject, found) : []),
     ...lost.filter(({ resource, withheld }) => withheld ?? !mayAbandon(resource)).map(describeAbandoned),

@@ -4,7 +4,7 @@ import { buildExternalSecrets } from "../../model/config/external-secrets.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import type { PodSecurity } from "../../model/kube/objects.ts";
 import { withHouseRulesOf } from "../../model/plan/house.ts";
-import { buildRecord, readRecord, recordDataOf, releaseDataOf } from "../../model/plan/record.ts";
+import { acceptedDigestsOf, buildRecord, readRecord, recordDataOf, releaseDataOf } from "../../model/plan/record.ts";
 import { systemNamespaceOf } from "../../model/plan/system.ts";
 import type { System } from "../../model/plan/types.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
@@ -99,8 +99,10 @@ export class InstallContext {
   /** Registers the record. Call it last, with every other part of the system. */
   record(...parts: Parts): void {
     const { namespace, plan, config, found } = this.#admission;
-    const release = releaseDataOf(releaseOf(config), found?.record && readRecord(found.record), STARTED);
-    const record = buildRecord(namespace, { ...recordDataOf(plan, namespace), ...release });
+    const deployed = found?.record && readRecord(found.record);
+    const release = releaseDataOf(releaseOf(config), deployed, STARTED);
+    const acceptedDigests = acceptedDigestsOf(plan, deployed);
+    const record = buildRecord(namespace, { ...recordDataOf(plan, namespace), ...release, acceptedDigests });
     register(this.owner, record, { ...this.objectAfter(...parts), ...this.protection, annotations: this.annotations });
   }
 }

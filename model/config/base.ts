@@ -7,6 +7,7 @@ import { policyException } from "./exceptions.ts";
 import { promotionSection } from "./promotion.ts";
 import type { Release } from "./release.ts";
 import * as field from "../values/fields.ts";
+import { signaturesSection } from "./signatures.ts";
 
 /** Starts the warning of a preview that ran without the cluster. */
 export const CLUSTER_UNREACHABLE = "The cluster could not be read";
@@ -39,6 +40,7 @@ export const baseSettings = {
     .describe("The Node image, 22.18 or later, that runs this project's own programs."),
   imagePullPolicy: z.enum(PULL_POLICIES).optional().describe("For every pod. If unset: Always, but not for a digest."),
   imagePullSecrets: z.array(field.objectName).default([]).describe("Registry Secrets, for every pod."),
+  signatures: signaturesSection.optional().describe("By registry or repository, who must have signed its images."),
   pods: houseRules.optional().describe("House rules for every pod of every system. A workload's own setting wins."),
   namespaceLabels: field.labels.optional().describe("More labels on each namespace of the stack."),
   policyExceptions: z.array(policyException).default([]).describe("Findings that are accepted for a time."),

@@ -7,6 +7,8 @@ import { policyException } from "../config/exceptions.ts";
 import { isSameRelease, type Release } from "../config/release.ts";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import { secretKeysOf } from "../kube/objects.ts";
+import { parseImage } from "../pod/image.ts";
+import { containersOf } from "../pod/inspect.ts";
 import { canonicalJson } from "../values/digest.ts";
 import { ENVIRONMENTS } from "../values/fields.ts";
 import { namespaceOf } from "./plan.ts";
@@ -14,6 +16,9 @@ import type { Plan, PlanInputs } from "./types.ts";
 import { STORED_FORMAT, VERSION } from "./version.ts";
 
 export const RECORD_NAME = "face-installation";
+
+/** This many cover the releases that the history keeps. */
+const MOST_EARLIER_DIGESTS = 200;
 
 const json = <T extends z.ZodType>(schema: T): z.ZodPreprocess<T> =>
   z.preprocess((text, context) => {
@@ -38,6 +43,9 @@ const recordData = z.object({
   ),
   /** The pods of the user's checks. They are no resources, so the policy pack can see them only here. */
   checks: json(z.array(z.custom<Manifest>())).optional().catch(undefined),
+  signedImages: json(z.array(z.string())).optional().catch(undefined),
+  /** The digests that have passed the gate `signed`, the oldest first. */
+  acceptedDigests: json(z.array(z.string())).optional().catch(undefined),
   release: json(z.record(z.string(), z.string())),
   /** When the update that brought this release began. */
   since: z.string().optional(),
@@ -60,6 +68,10 @@ export function recordDataOf(plan: Plan, namespace: string): Record<string, stri
     ...existing.map(({ name, keys, absent }) => ({ name, keys, source: absent ? "absent" : "existing" })),
   ];
   const checks = plan.checkPods.flatMap(({ object }) => (namespaceOf(object) === namespace ? object : []));
+  const running = [...plan.pods, ...plan.checkPods]
+    .filter(({ object }) => namespaceOf(object) === namespace)
+    .flatMap(({ pod }) => containersOf(pod).map(({ image }) => image));
+  const signedImages = plan.signedImages?.[namespace]?.filter((image) => running.includes(image)).sort();
   return compact({
     format: "1",
     version: VERSION,
@@ -69,7 +81,20 @@ export function recordDataOf(plan: Plan, namespace: string): Record<string, stri
     exceptions: canonicalJson(plan.exceptions),
     secrets: canonicalJson(secrets),
     checks: checks.length > 0 ? canonicalJson(checks) : undefined,
+    signedImages: signedImages && canonicalJson(signedImages),
   });
+}
+
+/** Gives the record's `acceptedDigests`, for a Plan that has passed the gate `signed`. */
+export function acceptedDigestsOf({ signedImages }: Plan, deployed: RecordData | undefined): string | undefined {
+  if (!signedImages) return undefined;
+  const current = new Set(
+    Object.values(signedImages)
+      .flat()
+      .flatMap((image = "") => parseImage(image).digest ?? []),
+  );
+  const earlier = (deployed?.acceptedDigests ?? []).filter((digest) => !current.has(digest));
+  return canonicalJson([...earlier.slice(-MOST_EARLIER_DIGESTS), ...current]);
 }
 
 /** The rest of the record's data, which changes only when the release does. */
@@ -127,6 +152,7 @@ export function inputsFromRecords(objects: readonly Manifest[]): Omit<PlanInputs
     ),
     exceptions: records.flatMap(({ namespace, data }) => (data?.exceptions ?? []).map((e) => ({ ...e, namespace }))),
     checks: records.flatMap(({ data }) => data?.checks?.map((object) => ({ object })) ?? []),
+    signedImages: Object.fromEntries(records.map(({ namespace, data }) => [namespace, data?.signedImages])),
     existingSecrets: records.flatMap(({ namespace, data }) =>
       (data?.secrets ?? []).map(({ name, keys, source }) => ({ namespace, name, keys, absent: source === "absent" })),
     ),

@@ -56,6 +56,8 @@ export interface PlanInputs {
   declared: readonly Declared[];
   /** The pods of the user's checks, which facectl runs after a deploy. */
   checks?: readonly Declared[];
+  /** The pods' images that `face:signatures` covers, for each namespace whose stack asks for signatures. */
+  signedImages?: Readonly<Record<string, readonly string[] | undefined>>;
   existingSecrets: readonly ExistingSecret[];
   /** The systems whose resources are expanded, and whose rules apply. */
   systems: readonly System[];

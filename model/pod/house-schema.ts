@@ -3,7 +3,7 @@ import type { V1PodTemplateSpec, V1Volume, V1VolumeMount } from "@kubernetes/cli
 import * as z from "zod";
 import * as field from "../values/fields.ts";
 
-const registry = z
+export const registry = z
   .string()
   .regex(/^[a-z0-9][-a-z0-9.]*(:[0-9]+)?(\/[a-z0-9][-a-z0-9_.]*)*$/, "Write a registry's host, with no scheme.");
 

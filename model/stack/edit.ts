@@ -1,6 +1,6 @@
 /** Changes single values in the text of a YAML or JSON file. Every other byte stays, or the edit is refused. */
 import { isDeepStrictEqual } from "node:util";
-import { isAlias, isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import type { Document, Node, Scalar, YAMLMap, YAMLSeq } from "yaml";
 import { isRecord } from "../values/json.ts";
 import { PROJECT, valueAt } from "../values/problem.ts";
@@ -92,6 +92,8 @@ function changed(value: unknown, [key, ...rest]: Keys, edit: Edit): unknown {
     return Array.isArray(value) ? value.filter((entry) => entry !== edit.remove) : value;
   }
   if ("remove" in edit && valueAt(value, [key]) === undefined) return value;
+  if (Array.isArray(value) && Object.hasOwn(value, key))
+    return value.with(Number(key), changed(value[Number(key)], rest, edit));
   const fields = isRecord(value) ? value : {};
   const entries = Object.entries({ ...fields, [key]: changed(fields[key], rest, edit) });
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
@@ -100,7 +102,7 @@ function changed(value: unknown, [key, ...rest]: Keys, edit: Edit): unknown {
 /** The deepest node that is written out along `keys`, and the keys that are left. */
 function descend(node: Node | null, keys: Keys): { node: Node | null; missing: Keys } {
   const [key, ...rest] = keys;
-  const child: unknown = key !== undefined && isMap(node) ? node.get(key, true) : undefined;
+  const child: unknown = key !== undefined && isCollection(node) ? node.get(key, true) : undefined;
   return isNode(child) ? descend(child, rest) : { node, missing: keys };
 }
 

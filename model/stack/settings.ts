@@ -13,9 +13,9 @@ import { secretSettingsOf, settingsOf, typedSetting, type RawConfig } from "./pa
  */
 export type Settings = Readonly<Record<string, unknown>>;
 
-/** A rollback keeps where a stack is deployed, when it takes releases, and what it has agreed to give up. */
+/** A rollback keeps where a stack is deployed, when and from whom it takes releases, and what it has agreed to give up. */
 const ROLLBACK_KEEPS =
-  /^(cluster|crds|environment|abandon|promotion)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
+  /^(cluster|crds|environment|abandon|promotion|signatures)$|^(\w+\.)?(namespace|existingSecrets|externalSecrets)$/;
 
 /** `raw` is the merged config of all the stack's files. `text` is its own file, which alone has secrets. */
 export function settingsIn(raw: RawConfig, text: string, systems: readonly System[]): Settings {

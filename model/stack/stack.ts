@@ -3,12 +3,14 @@ import type { BaseConfig } from "../config/base.ts";
 import type { PolicyException } from "../config/exceptions.ts";
 import { buildExternalSecrets } from "../config/external-secrets.ts";
 import type { Release } from "../config/release.ts";
-import { idOf } from "../kube/manifest.ts";
+import { signerOf, type Signer } from "../config/signatures.ts";
+import { idOf, UNKNOWN } from "../kube/manifest.ts";
 import { withHouseRulesOf } from "../plan/house.ts";
 import { buildPlan } from "../plan/plan.ts";
 import { buildRecord, recordDataOf } from "../plan/record.ts";
 import { systemNamespaceOf, imagesOf, promisedSecret } from "../plan/system.ts";
 import type { Declared, ExistingSecret, Plan, Rule, System } from "../plan/types.ts";
+import { containersOf } from "../pod/inspect.ts";
 import type { Bundler } from "../pod/program.ts";
 import { canonicalJson } from "../values/digest.ts";
 import { matchesPattern } from "../values/pattern.ts";
@@ -46,6 +48,7 @@ function declareSystem(system: System, config: StackConfig, bundle: Bundler): De
 export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSecrets }: StackPlanOptions = {}): Plan {
   const { environment, systems } = config;
   const namespaces = systems.map((system) => ({ system, ...systemNamespaceOf(system, config) }));
+  const signed = config.signatures && signedImagesOf(config).map(({ image }) => image);
   const plan = buildPlan({
     environment,
     systems,
@@ -58,6 +61,7 @@ export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSec
         source: [...system.section, "checks", index],
       })),
     ),
+    signedImages: signed && Object.fromEntries(namespaces.map(({ namespace }) => [namespace, signed])),
     existingSecrets:
       existingSecrets ??
       namespaces.flatMap((systemNamespace) =>
@@ -72,6 +76,33 @@ export function planStack(config: StackConfig, { bundle = NO_BUNDLE, existingSec
   });
   const entries = records.map((origin) => ({ object: origin.object, origin }));
   return { ...plan, declared: [...plan.declared, ...records], entries: [...plan.entries, ...entries] };
+}
+
+export interface StackImage {
+  /** The image as the config names it. */
+  written: string;
+  /** The image as a node pulls it, perhaps from a mirror. */
+  pulled: string;
+}
+
+/** The distinct images of a stack's pods and checks. */
+export function imagesIn(config: StackConfig): StackImage[] {
+  const imagesUnder = (pods: StackConfig["pods"]): string[] => {
+    const plan = planStack({ ...config, pods, signatures: undefined });
+    return [...plan.pods, ...plan.checkPods].flatMap(({ pod }) => containersOf(pod).map(({ image = "" }) => image));
+  };
+  const pulled = imagesUnder(config.pods);
+  const written = config.pods?.registryMirror ? imagesUnder({ ...config.pods, registryMirror: undefined }) : pulled;
+  const pairs = pulled.map((image, index) => ({ written: written[index] ?? image, pulled: image }));
+  return [...new Map(pairs.map((pair) => [`${pair.written} ${pair.pulled}`, pair])).values()];
+}
+
+/** The images that `face:signatures` covers, as they are pulled. */
+export function signedImagesOf(config: StackConfig): { image: string; signer: Signer }[] {
+  return imagesIn(config).flatMap(({ written, pulled }) => {
+    const signer = written === UNKNOWN ? undefined : signerOf(written, config.signatures);
+    return signer ? [{ image: pulled, signer }] : [];
+  });
 }
 
 /** `face:images`, and under their own keys the images that are set elsewhere. */

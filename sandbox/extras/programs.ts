@@ -14,6 +14,11 @@ export async function ensureMinio(): Promise<string> {
   return join(await ensureCondaPackages("minio", ["minio-server=2025.01.20"]), "minio");
 }
 
+/** Gives the folder that has `crane` and `cosign`. */
+export function ensureImageTools(): Promise<string> {
+  return ensureCondaPackages("image-tools", ["crane=0.21.6", "cosign=3.0.4"]);
+}
+
 export async function ensureTraefik(): Promise<string> {
   return join(await ensureCondaPackages("traefik", ["traefik=3"]), "traefik");
 }

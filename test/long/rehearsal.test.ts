@@ -20,7 +20,7 @@ const node = (name: string, script: string) => ({ name, image: IMAGE_TAGS.node, 
 
 const HAS_THE_ROW = node(
   "rows",
-  `fetch(process.env.FACE_URL + "/api/rows").then((own) => own.json()).then((rows) => {
+  `fetch(process.env.FACE_URL + "/api/rows").then((reply) => reply.json()).then((rows) => {
     console.log(rows.length + " rows");
     process.exit(process.env.FACE_REHEARSAL && !rows.includes("of prod") ? 1 : 0);
   })`,
@@ -167,6 +167,15 @@ describe("rehearsals", () => {
     assert.deepEqual(
       (await valuesIn(copy)).flatMap(([name, value]) => (real.has(value) ? name : [])),
       ["core-envelope-kek/CORE_ENVELOPE_KEK", "face-control-plane-admin/email"],
+    );
+    // Events outlast the short pods of the backups, the checks and the restore.
+    const pulls = [...(await prod.list("events")), ...(await copy.list("events"))].filter(
+      ({ reason }) => reason === "Pulled",
+    );
+    const listed = JSON.parse((await prod.facectl("images", "list", "--json")).stdout).images;
+    assert.deepEqual(
+      new Set(pulls.map(({ message }) => message.split('"')[1])),
+      new Set(listed.map(({ pulled }) => pulled)),
     );
     assert.deepEqual([await objectsOf(copy), before.objects.length], [before.objects, 1]);
     assert.deepEqual(await stateOfProd(), before);

@@ -1,10 +1,11 @@
 /** Rules that hold for the objects of any system. */
 import type { V1Container, V1IngressSpec, V1PodSpec, V1PolicyRule } from "@kubernetes/client-node";
-import { idOf, type Manifest } from "../../kube/manifest.ts";
+import { idOf, UNKNOWN, type Manifest } from "../../kube/manifest.ts";
 import { isPinned, parseImage } from "../../pod/image.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { findTinyMemory } from "../../pod/successor.ts";
 import { valueAt } from "../../values/problem.ts";
+import { namespaceOf } from "../plan.ts";
 import { ALWAYS, known, OUTSIDE_DEV, OWN_RULES_FILE, WARN_IN_DEV } from "../rule.ts";
 import type { Rule, System } from "../types.ts";
 import { objectsAcceptable } from "./acceptable.ts";
@@ -24,8 +25,26 @@ const imagesPinned: Rule = {
           field: ["image"],
           inheritedFrom: [runsBundle ? "nodeImage" : "images"],
           what: `${image} is a tag, so a restart may run other code than was reviewed`,
-          fix: `Write it as repository@sha256:<digest>${runsBundle ? " in face:nodeImage" : ""}.`,
+          fix: `Add its digest${runsBundle ? " in face:nodeImage" : ""}, with facectl images pin.`,
         };
+      }
+    }
+  },
+};
+
+const imagesSigned: Rule = {
+  id: "images-signed",
+  summary: "If the stack sets face:signatures, that names a signer for every image.",
+  levels: ALWAYS,
+  *check({ pods, signedImages }) {
+    for (const { object, origin, pod } of pods) {
+      const covered = signedImages?.[namespaceOf(object)];
+      if (!covered) continue;
+      // An image that a preview cannot know is judged in the update.
+      for (const { image = "" } of containersOf(pod).filter((container) => container.image !== UNKNOWN)) {
+        if (covered.includes(image)) continue;
+        const what = `nothing says who must have signed ${image}`;
+        yield { origin, field: ["image"], inheritedFrom: ["signatures"], what, fix: "Add it to face:signatures." };
       }
     }
   },
@@ -159,6 +178,7 @@ const SHARED_RULES = [
   resourcesValid,
   objectsAcceptable,
   imagesPinned,
+  imagesSigned,
   noStandIns,
   hardenedPods,
   memoryUsable,

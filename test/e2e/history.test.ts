@@ -14,9 +14,9 @@ import { start, type Keeper } from "../../services/keeper/start.ts";
 import { check } from "../../services/keeper/watch.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
 import { command } from "../support/command.ts";
-import { prepare } from "../e2e/harness/by-hand.ts";
-import { Subject } from "../e2e/harness/subject.ts";
-import { rcloneOn } from "../e2e/harness/vault.ts";
+import { prepare } from "./harness/by-hand.ts";
+import { Subject } from "./harness/subject.ts";
+import { rcloneOn } from "./harness/vault.ts";
 
 /** A day is this long here. */
 const RETENTION_MS = 6000;

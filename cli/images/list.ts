@@ -1,0 +1,79 @@
+/** `facectl images list` and `facectl images outdated`. */
+import { inParallel } from "../../lib/parallel.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import { findDigest, listTags, QUERIES_AT_ONCE } from "../../lib/registry.ts";
+import { parseImage } from "../../model/pod/image.ts";
+import { valueAt } from "../../model/values/problem.ts";
+import { newerTags } from "../../model/values/versions.ts";
+import { EXIT, type ExitCode } from "../output/failure.ts";
+import { formatTable } from "../output/table.ts";
+import { askedFor, findImageUses, settingOf, type ImagesOptions } from "./uses.ts";
+
+export async function list(names: readonly string[], { cwd, json }: ImagesOptions): Promise<ExitCode> {
+  const images = (await findImageUses(cwd, names)).map((use) => {
+    const { stack, path, written, pulled } = use;
+    const { file, line } = stack.layers.locate([path]);
+    const place = valueAt(stack.layers.raw, path) === undefined ? {} : { file, line };
+    return { stack: stack.name, setting: settingOf(use), image: written, pulled, ...place };
+  });
+  const rows = images.map(({ stack, setting, file, line, image, pulled }) => [
+    stack,
+    setting,
+    file ? `${file}:${line}` : "(default)",
+    pulled === image ? image : `${image}, pulled as ${pulled}`,
+  ]);
+  const table = formatTable([["STACK", "SETTING", "FROM", "IMAGE"], ...rows]);
+  console.log(json ? JSON.stringify({ images }, undefined, 2) : table);
+  return EXIT.ok;
+}
+
+interface Comparison {
+  newer?: string[];
+  /** The digest that the tag names now, if that is not the pinned one. It is null if the tag is gone. */
+  movedTo?: string | null;
+  error?: string;
+}
+
+export async function outdated(names: readonly string[], options: ImagesOptions): Promise<ExitCode> {
+  const uses = Map.groupBy(await findImageUses(options.cwd, names), (use) => askedFor(use, options));
+  const listings = new Map<string, Promise<string[]>>();
+  const compare = async (image: string): Promise<Comparison> => {
+    const { repository, tag, digest } = parseImage(image);
+    if (tag === undefined) return {};
+    const listing = listings.get(repository) ?? listTags(repository);
+    listings.set(repository, listing);
+    const newer = newerTags(tag, await listing);
+    const current = digest && (await findDigest(`${repository}:${tag}`));
+    return { newer, movedTo: current === digest ? undefined : (current ?? null) };
+  };
+  const images = await inParallel([...uses], QUERIES_AT_ONCE, async ([image, ofImage]) => ({
+    image,
+    stacks: [...new Set(ofImage.map(({ stack }) => stack.name))],
+    ...(await compare(image).catch((error: unknown): Comparison => ({ error: messageOf(error) }))),
+  }));
+
+  const rows = images.map(({ image, stacks, ...comparison }) => [
+    image.replace(/(@sha256:.{12}).*/, "$1"),
+    abridged(stacks),
+    describe(comparison),
+  ]);
+  const table = formatTable([["IMAGE", "STACKS", "STATE"], ...rows]);
+  console.log(options.json ? JSON.stringify({ images }, undefined, 2) : table);
+  if (images.some(({ error }) => error)) return EXIT.couldNotRun;
+  return images.some(({ newer = [], movedTo }) => newer.length > 0 || movedTo !== undefined) ? EXIT.finding : EXIT.ok;
+}
+
+function describe({ newer, movedTo, error }: Comparison): string {
+  if (error) return `not checked: ${error}`;
+  if (!newer) return "not checked: it has no tag";
+  const notes = [
+    newer.length > 0 && `newer: ${abridged(newer)}`,
+    movedTo && `its tag has moved to ${movedTo.slice(0, 19)}`,
+    movedTo === null && "its tag is gone",
+  ];
+  return notes.filter(Boolean).join("; ") || "no newer tag of this form";
+}
+
+function abridged(names: readonly string[]): string {
+  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
+}
