@@ -141,7 +141,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
       JSON.parse((await succeeds(stack.facectl("status", "--json"))).stdout)
         .stacks[0].workloads.filter(({ remarks }) => remarks.some(({ reason }) => reason === "SidecarsWaiting"))
         .map(({ name }) => name);
-    assert.deepEqual(await waiting(), [RUNNER, "face-runner-second", STATIC]);
+    assert.deepEqual(await waiting(), [STATIC, RUNNER, "face-runner-second"]);
     for (const workload of [RUNNER, STATIC]) {
       await succeeds(stack.facectl("restart", workload));
       const keeper = await stack.kubectl(

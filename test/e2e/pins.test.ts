@@ -40,7 +40,7 @@ const INCIDENTAL = [
 function abridged(inputs) {
   if (inputs?.kind === "CustomResourceDefinition") return { ...inputs, spec: digestOf(inputs.spec) };
   const mask = (key: string, value: unknown) =>
-    key.endsWith(".mjs") || key === "runink.org/applied" ? "<bundle>" : key === "since" ? "<now>" : value;
+    key.endsWith(".mjs") || key.startsWith("runink.org/applied") ? "<bundle>" : key === "since" ? "<now>" : value;
   return JSON.parse(JSON.stringify(inputs ?? {}, mask));
 }
 
