@@ -37,6 +37,7 @@ describe("a signed release, across an air gap", function () {
     tools = await imageTools(stack.directory, [vendor.host, REGISTRY.host]);
     stack.env = { ...tools.env, PATH: tools.bin + delimiter + sandbox().env.PATH };
     const key = await tools.makeKey("ours");
+    await stack.create();
     await stack.apply(buildPullSecret("registry"));
     await stack.init({
       runners: undefined,
