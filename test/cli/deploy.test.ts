@@ -154,6 +154,19 @@ describe("facectl's deploys, over a cluster in memory", function () {
   });
 
   describe("the gates", () => {
+    it("pass signed only after a preview that has verified the signatures", async () => {
+      const signer = { identity: "ci", issuer: "https://id.example.com" };
+      await deploy("prod", { signatures: { "face.test": signer, [imageOf("backend", 1).split("/")[0]!]: signer } });
+      await deploy("dev", backend(2));
+      const signed = async () => (await promote()).gates!.find(({ gate }) => gate === "signed");
+      world.refusal = "Refused, and nothing was changed:\n  - [signed] backend has no signature.";
+      assert.deepEqual(await signed(), { gate: "signed", result: "failed", reason: "backend has no signature." });
+      world.refusal = "The program has crashed.";
+      assert.equal((await signed())?.result, "failed");
+      world.refusal = undefined;
+      assert.deepEqual([(await promote()).ok, (await signed())?.result], [true, "passed"]);
+    });
+
     beforeEach(() => deploy("dev", backend(2)));
 
     const cases: [gate: string, cause: () => unknown][] = [

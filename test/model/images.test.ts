@@ -41,7 +41,7 @@ describe("a stack's images", () => {
       assert.ok(paths.includes(path), path);
   });
 
-  it("have newer tags only of the same form", () => {
+  it("have newer tags only of the same form", async () => {
     const tags = [
       "1.4.2",
       "1.10.0",
@@ -65,7 +65,7 @@ describe("a stack's images", () => {
     const property = fc.property(version, version, (a, b) => {
       assert.equal(newerTags(a.join("."), [b.join(".")]).length, Number(rank(b) > rank(a)));
     });
-    fc.assert(property, SEEDED);
+    await fc.assert(property, SEEDED);
   });
 });
 

@@ -40,6 +40,9 @@ export class MemoryStacks {
   readonly #objects = new Map<string, ReturnType<typeof JSON.parse>>();
   readonly #states = new Map<string, { objects: Map<string, object>; last?: object }>();
 
+  /** An error that the stand-in for the program gives in each preview. */
+  refusal: string | undefined;
+
   readonly session = {
     directory: this.directory,
     say: (text) => void this.said.push(text),
@@ -217,6 +220,7 @@ export class MemoryStacks {
   }
 
   #preview(stack: string, text: string) {
+    if (this.refusal) return { ok: false, events: [{ diagnosticEvent: { severity: "error", message: this.refusal } }] };
     const plan = this.#planOf(stack, text);
     const { objects } = this.#stateOf(stack);
     const steps = plan.declared.map(({ object }) => {
