@@ -156,7 +156,7 @@ describe("facectl's deploys, over a cluster in memory", function () {
   describe("the gates", () => {
     it("pass signed only after a preview that has verified the signatures", async () => {
       const signer = { identity: "ci", issuer: "https://id.example.com" };
-      await deploy("prod", { signatures: { "face.test": signer, [imageOf("backend", 1).split("/")[0]!]: signer } });
+      await deploy("prod", { signatures: { "docker.io": signer, "registry.example.com": signer } });
       await deploy("dev", backend(2));
       const signed = async () => (await promote()).gates!.find(({ gate }) => gate === "signed");
       world.refusal = "Refused, and nothing was changed:\n  - [signed] backend has no signature.";

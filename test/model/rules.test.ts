@@ -39,6 +39,8 @@ const backedUpTo = (stack: string, url: string, bucket = "backups", more = {}) =
 const storeAt = (endpoint: string) => planOf("prod", { objectStore: { endpoint, tls: true } });
 
 type Case = () => ReturnType<typeof planOf>;
+const SIGNER = { identity: "ci", issuer: "https://id.example.com" };
+
 const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
   "backup-store-apart": {
     fails: [
@@ -377,6 +379,10 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
   "no-deprecated-fields": {
     fails: [[() => runner({ inference: { gpuLayers: 0 } }), /inference\.gpuLayers is deprecated/]],
     passes: [() => runner({ inference: { model: "coder" } })],
+  },
+  "images-signed": {
+    fails: [[() => planOf("dev", { signatures: { "docker.io": SIGNER } }), /who must have signed face\.test/]],
+    passes: [() => planOf("dev"), () => planOf("dev", { signatures: { "face.test": SIGNER } })],
   },
   "images-pinned": {
     fails: [
