@@ -102,6 +102,8 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     assert.deepEqual([outcome, await dataNow()], ["verified", released.data]);
   });
 
+  it("have run no image that facectl images list lacks", () => stack.assertImagesListed());
+
   it("let a rollback take the data back too, with every row that was acknowledged before the upgrade", async () => {
     await inPod(`cd /connections; mkdir -m 500 empty; ln -s /nowhere link; echo odd > 'c\\d'`);
     const { rows: acknowledged, files } = await dataNow();

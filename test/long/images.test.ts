@@ -70,12 +70,7 @@ describe("a signed release, across an air gap", function () {
     await succeeds(stack.facectl("images", "pin"));
     assert.match((await succeeds(stack.facectl("up"))).output, /: verified/);
 
-    const listed = JSON.parse((await stack.facectl("images", "list", "--json")).stdout).images;
-    const containers = (await stack.list("pods")).flatMap(({ spec }) => [
-      ...spec.containers,
-      ...(spec.initContainers ?? []),
-    ]);
-    assert.deepEqual(new Set(containers.map(({ image }) => image)), new Set(listed.map(({ pulled }) => pulled)));
+    await stack.assertImagesListed();
   });
 
   it("is not followed by an unsigned one, with facectl or without", async () => {

@@ -168,15 +168,7 @@ describe("rehearsals", () => {
       (await valuesIn(copy)).flatMap(([name, value]) => (real.has(value) ? name : [])),
       ["core-envelope-kek/CORE_ENVELOPE_KEK", "face-control-plane-admin/email"],
     );
-    // Events outlast the short pods of the backups, the checks and the restore.
-    const pulls = [...(await prod.list("events")), ...(await copy.list("events"))].filter(
-      ({ reason }) => reason === "Pulled",
-    );
-    const listed = JSON.parse((await prod.facectl("images", "list", "--json")).stdout).images;
-    assert.deepEqual(
-      new Set(pulls.map(({ message }) => message.split('"')[1])),
-      new Set(listed.map(({ pulled }) => pulled)),
-    );
+    await prod.assertImagesListed(copy);
     assert.deepEqual([await objectsOf(copy), before.objects.length], [before.objects, 1]);
     assert.deepEqual(await stateOfProd(), before);
   });

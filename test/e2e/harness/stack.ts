@@ -1,7 +1,9 @@
+import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseDocument } from "yaml";
+import { IMAGE_TAGS } from "../../../sandbox/images/tags.ts";
 import { CHECKOUT, createProject, FACECTL } from "../../../sandbox/project.ts";
 import { command, succeeds } from "../../support/command.ts";
 import { Namespace, SMALL } from "./namespace.ts";
@@ -111,6 +113,19 @@ export class Stack extends Namespace {
 
   async state() {
     return JSON.parse((await succeeds(this.pulumi("stack", "export"))).stdout).deployment;
+  }
+
+  /** Asserts that `facectl images list` has exactly the images that pods have run here and in `others`. */
+  async assertImagesListed(...others: Namespace[]) {
+    // Events outlast the short pods of the trials, the backups, the checks and the doctor.
+    const events = (await Promise.all([this, ...others].map((space) => space.list("events")))).flat();
+    const run = events.flatMap(({ reason, message }) => (reason === "Pulled" ? message.split('"')[1] : []));
+    const { images } = JSON.parse((await succeeds(this.facectl("images", "list", "--json"))).stdout);
+    // A test may have a webhook add a sidecar on the pause image.
+    assert.deepEqual(
+      new Set(run.filter((image) => image !== IMAGE_TAGS.pause)),
+      new Set(images.map(({ pulled }) => pulled)),
+    );
   }
 
   /** A fetch through the sleeve, the control plane and a runner. */
