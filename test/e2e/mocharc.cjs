@@ -1,6 +1,7 @@
 // The longest files go first, so that both workers end at about the same time. Mocha would run a file twice if two
 // patterns matched it.
-const longest = "recovery promotion up replica impact production data programs on-call tenant-runtime frontier refusals";
+const longest =
+  "recovery promotion up replica impact production data programs on-call tenant-runtime frontier refusals";
 const names = longest.split(" ");
 
 module.exports = {
