@@ -1,4 +1,4 @@
-import { mkdir, readdir, readFile } from "node:fs/promises";
+import { cp, mkdir, readdir, readFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { cached, ensureCondaPackages } from "./cache.mjs";
 import { findProgram, run, withProgress } from "./programs.mjs";
@@ -48,14 +48,46 @@ export interface GoProgram {
 
 /** Gives the path of a static binary, which is built again only when the module's folder or the flags change. */
 export async function ensureGoProgram({ name, module, main, flags = [] }: GoProgram): Promise<string> {
-  const built = await cached(name, [flags, await readSources(module)], async (folder) => {
-    const go = await ensureGo();
-    const env = { ...process.env, CGO_ENABLED: "0", GOWORK: "off" };
-    await withProgress(`Building ${name} from Go modules`, "once, about 3 minutes on two cores", () =>
-      run(go, ["build", ...QUICK_BUILD, ...flags, "-o", join(folder, name), main], { cwd: module, env }),
-    );
-  });
+  const built = await cached(name, [flags, await readSources(module)], (folder) =>
+    buildProgram({ name, module, main, flags }, folder),
+  );
   return join(built, name);
+}
+
+/** A program that is built within a copy of someone else's Go module. */
+export interface OverlaidGoProgram extends Pick<GoProgram, "name" | "main"> {
+  /** The module's path and version, as `path@version`. */
+  upstream: string;
+  /** The module's hash, as go.sum would have it. */
+  sum: string;
+  /** The folder whose files are added to the copy, or replace its own. */
+  overlay: string;
+}
+
+/** Gives the path of a static binary, and that of the module's copy. */
+export async function ensureOverlaidGoProgram(
+  { name, main, upstream, sum, overlay }: OverlaidGoProgram,
+): Promise<{ program: string; source: string }> {
+  const built = await cached(name, [upstream, await readSources(overlay)], async (folder) => {
+    const module = join(folder, "source");
+    await mkdir(folder);
+    const json = await run(await ensureGo(), ["mod", "download", "-json", upstream], { cwd: folder });
+    const { Dir, Sum } = JSON.parse(json) as { Dir: string; Sum: string };
+    if (Sum !== sum) throw new Error(`${upstream} has the hash ${Sum}, and should have ${sum}.`);
+    await cp(Dir, module, { recursive: true });
+    await run("chmod", ["-R", "u+w", module]);
+    await cp(overlay, module, { recursive: true });
+    await buildProgram({ name, module, main }, folder);
+  });
+  return { program: join(built, name), source: join(built, "source") };
+}
+
+async function buildProgram({ name, module, main, flags = [] }: GoProgram, folder: string): Promise<void> {
+  const go = await ensureGo();
+  const env = { ...process.env, CGO_ENABLED: "0", GOGC: "400", GOWORK: "off" };
+  await withProgress(`Building ${name} from Go modules`, "once, about 3 minutes on two cores", () =>
+    run(go, ["build", ...QUICK_BUILD, ...flags, "-o", join(folder, name), main], { cwd: module, env }),
+  );
 }
 
 async function readSources(folder: string): Promise<string[][]> {
