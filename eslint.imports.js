@@ -33,6 +33,7 @@ const CLI_LAYERS = [
   "project",
   "cluster",
   "offline",
+  "ci",
   "images",
   "keys",
   "preview",

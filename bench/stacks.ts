@@ -62,6 +62,7 @@ export const statusRow: Row = {
   id: "status-100",
   work: "`facectl status` of 100 stacks",
   unit: "ms",
+  goal: { underMs: 5000 },
   rounds: 3,
   async open() {
     const environment = await BenchEnvironment.open();

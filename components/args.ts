@@ -120,6 +120,8 @@ export interface PromotionArgs {
   wave?: Input<number>;
   /** The times at which it takes a new release. */
   window?: Input<WindowArgs>;
+  /** The GitHub environment of its deploys, which stacks may share; the stack's name if unset. */
+  ciEnvironment?: Input<string>;
   /** Why it takes no new release for now. */
   frozen?: Input<string>;
 }

@@ -24,6 +24,4 @@ jobs:
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - env:
           ONLY: ${{ vars.FACE_STACKS }}
-        run: |
-          read -ra only <<< "$(printf '%s' "$ONLY" | tr '[]",\r\n' ' ')"
-          node cli/facectl.ts drift -- "${only[@]}"
+        run: node cli/facectl.ts drift --stack "$ONLY" --timeout 60

@@ -18,14 +18,11 @@ concurrency:
 jobs:
   open-pull-request:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 55
     environment: promote
     permissions:
       contents: read
       id-token: write
-    env:
-      FROM: ${{ inputs.from }}
-      TO: ${{ inputs.to }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -35,37 +32,20 @@ jobs:
           aws-role: ${{ vars.AWS_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
           kubeconfig: ${{ secrets.KUBECONFIG }}
-      - env:
-          OVERRIDE: ${{ inputs.override }}
-          REASON: ${{ inputs.reason }}
-          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
-          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        shell: bash # for pipefail
-        run: |
-          read -ra gates <<< "$OVERRIDE"
-          read -ra to <<< "$TO"
-          node cli/facectl.ts promote --format markdown "${gates[@]/#/--override=}" --reason="$REASON" \
-            "${to[@]/#/--to=}" -- "$FROM" | tee "$RUNNER_TEMP/body.md"
       # A pull request opened with the workflow's own token would start no checks.
-      # If only some stacks have passed their gates, it has those, and the job still fails.
       - id: app
-        if: ${{ !cancelled() }}
         uses: actions/create-github-app-token@v3
         with:
           app-id: ${{ vars.PROMOTION_APP_ID }}
           private-key: ${{ secrets.PROMOTION_APP_KEY }}
           permission-contents: write
           permission-pull-requests: write
-      - if: ${{ !cancelled() && steps.app.outcome == 'success' }}
-        env:
-          GH_TOKEN: ${{ steps.app.outputs.token }}
-          APP: ${{ steps.app.outputs.app-slug }}
-        run: |
-          if git diff --quiet; then exit 0; fi
-          branch="promote/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
-          git switch --create "$branch"
-          git -c user.name="${APP}[bot]" -c user.email="${APP}[bot]@users.noreply.github.com" \
-            commit --all --message "Promote $FROM to $TO"
-          gh auth setup-git
-          git push origin "$branch"
-          gh pr create --head "$branch" --title "Promote $FROM to $TO" --body-file "$RUNNER_TEMP/body.md"
+      - env:
+          FROM: ${{ inputs.from }}
+          TO: ${{ inputs.to }}
+          OVERRIDE: ${{ inputs.override }}
+          REASON: ${{ inputs.reason }}
+          GITHUB_TOKEN: ${{ steps.app.outputs.token }}
+          PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+          PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+        run: node cli/facectl.ts promote --propose --to="$TO" --override="$OVERRIDE" --reason="$REASON" -- "$FROM"

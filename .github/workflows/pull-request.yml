@@ -15,10 +15,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v6
-        with:
-          node-version: 24
-      - run: npm ci --omit=dev --ignore-scripts
+      - uses: ./.github/actions/setup
       - run: node cli/facectl.ts check --format github
 
   stacks:
@@ -29,17 +26,18 @@ jobs:
       contents: read
     outputs:
       all: ${{ steps.find.outputs.all }}
-      removed: ${{ steps.find.outputs.removed }}
+      names: ${{ steps.find.outputs.names }}
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
           fetch-depth: 2
+      - uses: ./.github/actions/setup
+      # The checkout is a merge, whose first parent is the base.
       - id: find
-        uses: ./.github/actions/stacks
-        with:
-          only: ${{ vars.FACE_STACKS }}
-          changed-since: HEAD^1 # the checkout is a merge, whose first parent is the base
+        env:
+          ONLY: ${{ vars.FACE_STACKS }}
+        run: node cli/facectl.ts stacks --format github --stack "$ONLY" --changed-since HEAD^1 >> "$GITHUB_OUTPUT"
 
   # Runs the pull request's code with a stack's secrets. Give the environment preview-prod a required reviewer.
   preview:
@@ -48,10 +46,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stack: ${{ fromJSON(needs.stacks.outputs.all) }}
+        include: ${{ fromJSON(needs.stacks.outputs.all) }}
     runs-on: ubuntu-24.04
     timeout-minutes: 20
-    environment: preview-${{ matrix.stack }}
+    environment: preview-${{ matrix.environment }}
     permissions:
       contents: read
       id-token: write
@@ -66,83 +64,42 @@ jobs:
           kubeconfig: ${{ secrets.KUBECONFIG }}
       - env:
           STACK: ${{ matrix.stack }}
-          IS_REMOVED: ${{ contains(fromJSON(needs.stacks.outputs.removed), matrix.stack) && 'yes' || '' }}
           PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
-        run: |
-          report="$RUNNER_TEMP/$STACK.json"
-          node cli/facectl.ts preview --stack "$STACK" --format json ${IS_REMOVED:+--removed} > "$report" || status=$?
-          node cli/facectl.ts summarize "$report" >> "$GITHUB_STEP_SUMMARY"
-          exit "${status:-0}"
+        run: >-
+          node cli/facectl.ts preview --stack "$STACK" --format markdown --reports "$RUNNER_TEMP/reports"
+          ${{ matrix.removed && '--removed' || '' }} >> "$GITHUB_STEP_SUMMARY"
       # The deploy after the merge is held to this report.
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
           name: report-${{ matrix.stack }}
-          path: ${{ runner.temp }}/${{ matrix.stack }}.json
+          path: ${{ runner.temp }}/reports/${{ matrix.stack }}.json
           retention-days: 30
           overwrite: true
 
-  summarize:
+  # The only job that can write. It checks out the base, and so runs none of the pull request's code.
+  comment:
     needs: [stacks, preview]
     if: ${{ !cancelled() && needs.stacks.result == 'success' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: read
+      pull-requests: write
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v6
-        with:
-          node-version: 24
-      - run: npm ci --omit=dev --ignore-scripts
+          ref: ${{ github.event.pull_request.base.sha }}
+      - uses: ./.github/actions/setup
       - if: needs.stacks.outputs.all != '[]'
         uses: actions/download-artifact@v8
         with:
           pattern: report-*
           merge-multiple: true
-          path: reports
+          path: ${{ runner.temp }}/reports
       - env:
-          STACKS: ${{ needs.stacks.outputs.all }}
-        run: |
-          mapfile -t reports < <(jq -r '.[] | "reports/\(.).json"' <<< "$STACKS")
-          if [ "${#reports[@]}" -eq 0 ]; then
-            echo "This changes no stack."
-          else
-            node cli/facectl.ts summarize "${reports[@]}"
-          fi > summary.md
-      - uses: actions/upload-artifact@v7
-        with:
-          name: summary
-          path: summary.md
-          retention-days: 1
-          overwrite: true
-
-  # The only job that can write, and it runs none of the pull request's code.
-  comment:
-    needs: summarize
-    if: ${{ !cancelled() && needs.summarize.result == 'success' }}
-    runs-on: ubuntu-24.04
-    timeout-minutes: 5
-    permissions:
-      pull-requests: write
-    steps:
-      - uses: actions/download-artifact@v8
-        with:
-          name: summary
-      - env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-        run: |
-          marker='<!-- face-preview -->'
-          { echo "$marker" && cat summary.md; } > comment.md
-          issues="repos/$GITHUB_REPOSITORY/issues"
-          mine=".[] | select(.user.login == \"github-actions[bot]\" and (.body | startswith(\"$marker\"))) | .id"
-          id=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$mine" | sed -n 1p)
-          if [ -n "$id" ]; then
-            gh api --silent --method PATCH "$issues/comments/$id" --field body=@comment.md
-          else
-            gh api --silent "$issues/$NUMBER/comments" --field body=@comment.md
-          fi
+          STACKS: ${{ needs.stacks.outputs.names }}
+          GITHUB_TOKEN: ${{ github.token }}
+        run: node cli/facectl.ts summarize "$RUNNER_TEMP/reports" --stacks "$STACKS" --comment

@@ -22,10 +22,11 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+      - uses: ./.github/actions/setup
       - id: find
-        uses: ./.github/actions/stacks
-        with:
-          only: ${{ inputs.stacks || vars.FACE_STACKS }}
+        env:
+          ONLY: ${{ inputs.stacks || vars.FACE_STACKS }}
+        run: node cli/facectl.ts stacks --format github --stack "$ONLY" >> "$GITHUB_OUTPUT"
 
   rehearse:
     needs: stacks
@@ -35,11 +36,13 @@ jobs:
       # Each copy asks for as much as its stack does.
       max-parallel: 2
       matrix:
-        stack: ${{ fromJSON(needs.stacks.outputs.backed-up) }}
+        include: ${{ fromJSON(needs.stacks.outputs.backed-up) }}
     runs-on: ubuntu-24.04
-    environment: rehearse-${{ matrix.stack }}
+    timeout-minutes: 230
+    environment: rehearse-${{ matrix.environment }}
     concurrency:
       group: rehearse-${{ matrix.stack }}
+      queue: max
     permissions:
       contents: read
       id-token: write
@@ -52,6 +55,7 @@ jobs:
           aws-role: ${{ vars.AWS_ROLE }}
           aws-region: ${{ vars.AWS_REGION }}
           kubeconfig: ${{ secrets.KUBECONFIG }}
+          login-seconds: 14400
       - env:
           STACK: ${{ matrix.stack }}
           FROM: ${{ inputs.from }}

@@ -1,16 +1,16 @@
 /** `facectl backup create`, `list`, `verify` and `delete`. */
-import { describeRelease } from "../../model/config/release.ts";
+import { abridgeRelease, describeRelease } from "../../model/config/release.ts";
 import { belongsTo } from "../../model/face/backup/installation.ts";
 import { timeOfId, totalOf, type Backup } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
 import { describeAge } from "../output/age.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
-import { formatTable } from "../output/table.ts";
+import { formatTable, type TableOptions } from "../output/table.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
-import { requireConfig } from "../project/stacks.ts";
+import { loadStacks, requireConfig } from "../project/stacks.ts";
 import { readInstallation } from "./choose.ts";
-import { ask, requireBackups, type BackedUp } from "./job.ts";
+import { ask, hasBackups, requireBackups, type BackedUp } from "./job.ts";
 
 type Options = CommonOptions & { stack: string };
 
@@ -23,6 +23,14 @@ function withBackups(
     const installation = await session.connect(requireBackups(stack, await requireConfig(cwd, stack)));
     return { stack, ...(await run(session, installation)) };
   });
+}
+
+/** The stacks that `backup list` takes if none is named. */
+export async function listBackedUpStacks(directory: string): Promise<string[]> {
+  const names = (await loadStacks(directory, [])).flatMap(({ name, config }) =>
+    config && !hasBackups(config) ? [] : name,
+  );
+  return names.length > 0 ? names : refuse("No stack has face:backup. docs/backups.md says how to set it.");
 }
 
 export function create(options: Options): Promise<ExitCode> {
@@ -49,19 +57,19 @@ async function readBackups(session: Session, installation: LiveInstallation): Pr
 export function list(options: Options): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const backups = await readBackups(session, installation);
-    session.print(backups.length > 0 ? formatBackups(backups) : `${options.stack} has no backup yet.`);
+    const table = `Backups of ${options.stack}\n${formatBackups(backups, options)}`;
+    session.print(backups.length > 0 ? table : `${options.stack} has no backup yet.`);
     return { ok: true, backups };
   });
 }
 
-function formatBackups(backups: readonly Listed[]): string {
-  return formatTable([
-    ["BACKUP", "AGE", "STATE", "KIND", "RELEASE", "OBJECTS", "SIZE", "NOTES"],
-    ...backups.map(rowOf),
-  ]);
+function formatBackups(backups: readonly Listed[], options: TableOptions): string {
+  const headings = ["BACKUP", "AGE", "STATE", "KIND", "RELEASE", "OBJECTS", "SIZE", "NOTES"];
+  const rows = backups.map((backup) => rowOf(backup, options));
+  return formatTable([headings, ...rows], { ...options, onlyWide: ["OBJECTS"] });
 }
 
-function rowOf({ id, state, installation, manifest, problems, isForeign }: Listed): string[] {
+function rowOf({ id, state, installation, manifest, problems, isForeign }: Listed, { wide }: TableOptions): string[] {
   const first = [id, describeAge(Date.now() - timeOfId(id)), state];
   const maker = (installation ?? manifest) ? "Of another installation." : "Of an unknown installation.";
   const notes = [
@@ -73,7 +81,7 @@ function rowOf({ id, state, installation, manifest, problems, isForeign }: Liste
   const last = notes.filter(Boolean).join(" ");
   if (!manifest) return [...first, "", "", "", "", last];
   const sizes = [String(totalOf(manifest, "objects")), describeBytes(totalOf(manifest, "bytes"))];
-  return [...first, manifest.kind, describeRelease(manifest.release ?? {}), ...sizes, last];
+  return [...first, manifest.kind, (wide ? describeRelease : abridgeRelease)(manifest.release ?? {}), ...sizes, last];
 }
 
 export function remove(options: Options & { backup: string[]; yes?: boolean }): Promise<ExitCode> {
@@ -82,7 +90,12 @@ export function remove(options: Options & { backup: string[]; yes?: boolean }): 
     const all = await readBackups(session, installation);
     const unknown = ids.find((id) => !all.some((backup) => backup.id === id));
     if (unknown) refuse(`There is no backup ${unknown}, so nothing was deleted. See facectl backup list.`);
-    session.print(formatBackups(all.filter(({ id }) => ids.includes(id))));
+    session.print(
+      formatBackups(
+        all.filter(({ id }) => ids.includes(id)),
+        options,
+      ),
+    );
     const isLeft = ({ id, state, isForeign }: Listed): boolean => state === "good" && !isForeign && !ids.includes(id);
     session.say(
       `This deletes ${ids.length > 1 ? "those backups" : "that backup"} for good.${all.some(isLeft) ? "" : ` ${options.stack} will have no good backup of its own.`}`,

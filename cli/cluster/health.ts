@@ -6,6 +6,7 @@ import { hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import type { Deployed, LiveInstallation } from "./live-installation.ts";
+import { requireValid, type Stack } from "../project/stacks.ts";
 import { Target } from "../project/target.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
 import { isFaulty, readObjects, type ObjectState } from "./objects.ts";
@@ -29,12 +30,12 @@ export interface Health {
   unfinished?: Unfinished;
 }
 
-export async function readHealth(directory: string, stack: string, installation: LiveInstallation): Promise<Health> {
+export async function readHealth(directory: string, stack: Stack, installation: LiveInstallation): Promise<Health> {
   const { config } = installation;
   const plan = planStack(config, { bundle: bundleOwnProgram });
   const deployed = await installation.deployed();
   const last = deployed?.journal.at(-1);
-  const { settings } = await Target.open(directory, stack);
+  const { settings } = new Target(directory, requireValid(stack));
   const isFileDeployed =
     last !== undefined &&
     hasSucceeded(last) &&
@@ -46,7 +47,7 @@ export async function readHealth(directory: string, stack: string, installation:
     deployed && findReleaseBeingLeft(installation, deployed),
   ]);
   const running = findRunning(workloads, config, deployed?.release ?? {});
-  const unfinished = deployed && tried && findUnfinished(stack, deployed, tried);
+  const unfinished = deployed && tried && findUnfinished(stack.name, deployed, tried);
   return {
     plan,
     deployed,

@@ -38,6 +38,8 @@ import { keepSettings, readSettings } from "./saved-settings.ts";
 
 export interface Deployed extends DeployedRelease {
   journal: Journal;
+  /** The version of face-infra that deployed it, from 0.3.0 on. */
+  version?: string;
 }
 
 /** Whether `entry` did not succeed, and the record has not been given a release since. */
@@ -45,27 +47,42 @@ export function isUnresolved(entry: JournalEntry, { since = "" }: Deployed): boo
   return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
 }
 
+export interface ConnectOptions {
+  /** How long any one request may take. By default, the first waits for as long as a login does. */
+  timeoutMs?: number;
+  /** Whether to read each object and each list only once. That suits a command that looks once, and changes nothing. */
+  isSnapshot?: boolean;
+}
+
+/** The plural of each kind, by cluster and API version. A fleet's stacks share a few clusters. */
+const discovered = new WeakMap<object, Map<string, Promise<Map<string, string>>>>();
+
 export class LiveInstallation {
   readonly config: StackConfig;
   /** The namespace of each system. */
   readonly namespaces: readonly string[];
   readonly client: KubeClient;
-  readonly #plurals = new Map<string, Promise<Map<string, string>>>();
+  readonly #plurals: Map<string, Promise<Map<string, string>>>;
+  /** A snapshot's answers, by their path. */
+  readonly #answers?: Map<string, Promise<unknown>>;
 
-  constructor(config: StackConfig, client: KubeClient) {
+  constructor(config: StackConfig, client: KubeClient, { isSnapshot }: ConnectOptions = {}) {
+    this.#plurals = discovered.get(client.connection) ?? new Map<string, Promise<Map<string, string>>>();
+    discovered.set(client.connection, this.#plurals);
+    if (isSnapshot) this.#answers = new Map();
     this.config = config;
     this.namespaces = config.systems.map((system) => systemNamespaceOf(system, config).namespace);
     this.client = client;
   }
 
-  static async connect(config: StackConfig): Promise<LiveInstallation> {
-    const client = await connectTo(config.cluster, "facectl").catch((error: unknown) => {
+  static async connect(config: StackConfig, options: ConnectOptions = {}): Promise<LiveInstallation> {
+    const client = await connectTo(config.cluster, "facectl", options.timeoutMs).catch((error: unknown) => {
       if (error instanceof WrongCluster) throw new Failure(EXIT.finding, `face:cluster.id: ${error.message}`);
       if (error instanceof NoKubectl) throw new Failure(EXIT.couldNotRun, error.message);
       const what = `The cluster of context ${config.cluster.context} cannot be reached`;
-      throw new Failure(EXIT.couldNotRun, `${what}: ${messageOf(error)}.`);
+      throw new Failure(EXIT.couldNotRun, `${what}: ${messageOf(error)}.`, { cause: error });
     });
-    const installation = new LiveInstallation(config, client);
+    const installation = new LiveInstallation(config, client, options);
     await installation.refuseNewerFormat();
     return installation;
   }
@@ -90,7 +107,7 @@ export class LiveInstallation {
       const what = `ConfigMap ${RECORD_NAME} in ${namespaceOf(record)} cannot be read`;
       throw new Failure(EXIT.couldNotRun, `${what}. Restore it with pulumi up --refresh.`);
     });
-    return { ...releaseIn(data), journal: journalOf(records) };
+    return { ...releaseIn(data), journal: journalOf(records), version: data[0]?.version };
   }
 
   /** Adds or replaces an entry of the history. Every record has a copy, so it outlives the removal of a system. */
@@ -113,7 +130,7 @@ export class LiveInstallation {
   }
 
   get(collection: Collection, name: string): Promise<KubeObject | undefined> {
-    return this.client.get(collection, name);
+    return this.#once(pathOf(collection, name), () => this.client.get(collection, name));
   }
 
   /** Sends `object` as a server-side dry run, which passes through admission and stores nothing. */
@@ -125,7 +142,7 @@ export class LiveInstallation {
   }
 
   list<T extends KubeObject>(collection: Collection, query?: Record<string, string>): Promise<T[]> {
-    return this.client.listIfServed<T>(collection, query);
+    return this.#once(pathOf(collection, undefined, query), () => this.client.listIfServed<T>(collection, query));
   }
 
   /** Looks up the resource type of a kind. Gives undefined if the cluster does not serve it. */
@@ -168,6 +185,12 @@ export class LiveInstallation {
 
   ask(pod: PodPort, path: string): Promise<Answer> {
     return askPod(this.client.connection, pod, path);
+  }
+
+  #once<T>(path: string, read: () => Promise<T>): Promise<T> {
+    const answer = this.#answers?.get(path) ?? read();
+    this.#answers?.set(path, answer);
+    return answer as Promise<T>;
   }
 
   /** Repeats API discovery, since an update may have installed the kind after the first lookup. */

@@ -1,23 +1,29 @@
-/** What the commands that deploy have in common: their output, Ctrl-C, and one run at a time for each stack file. */
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { createInterface } from "node:readline/promises";
+/** What the commands that deploy have in common: their output, their questions, Ctrl-C, and the messages they send. */
+import { userInfo } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../lib/process/log.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
+import { askUser } from "../output/ask.ts";
+import { colourLines } from "../output/colour.ts";
 import { oneLine } from "../output/diagnostics.ts";
-import { Engine } from "../project/engine.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
-import { LiveInstallation } from "./live-installation.ts";
+import { Engine } from "../project/engine.ts";
+import { LiveInstallation, type ConnectOptions } from "./live-installation.ts";
+import { sendNotices, type StackNotice } from "./notices.ts";
 
 export type Say = (text: string) => void;
 
 export interface CommonOptions {
   cwd: string;
   json?: boolean;
+  wide?: boolean;
+  reason?: string;
 }
 
 export interface Session {
   directory: string;
+  /** Why the user runs the command, for the history. */
+  reason?: string;
   /** Prints a line for a person. With `--json` it goes to standard error. */
   say: Say;
   /** Prints like `say`, but keeps the text's line breaks. */
@@ -25,43 +31,60 @@ export interface Session {
   /** A signal that fires at Ctrl-C or SIGTERM. */
   interrupted: AbortSignal;
   /** Gives what the user typed, or undefined if there is no terminal. */
-  ask: (question: string) => Promise<string | undefined>;
+  ask: (question: string, options?: { isSecret?: boolean }) => Promise<string | undefined>;
   pause: (ms: number) => Promise<unknown>;
-  connect: (config: StackConfig) => Promise<LiveInstallation>;
+  connect: (config: StackConfig, options?: ConnectOptions) => Promise<LiveInstallation>;
   engine: (stack: string, env?: Record<string, string>) => Engine;
+  /** What has happened so far. The receivers of `face:notify` are told of it when the command ends. */
+  notices: StackNotice[];
+}
+
+/** Gives the name of whoever runs this command. In a pipeline, that is who has started it. */
+export function actor(): string {
+  return process.env.GITHUB_ACTOR ?? process.env.GITLAB_USER_LOGIN ?? userInfo().username;
 }
 
 /**
- * Runs a command. With `--json`, its result, or its failure, is all that reaches standard output.
- * With `isQuiet`, standard output gets only what the command itself writes there.
+ * Runs a command. With `--json`, its result is all that reaches standard output. With `isQuiet`, standard output gets
+ * only what the command itself writes there.
  */
 export async function inSession(
-  { cwd, json, isQuiet }: CommonOptions & { isQuiet?: boolean },
+  { cwd, json, isQuiet, reason }: CommonOptions & { isQuiet?: boolean },
   run: (session: Session) => Promise<{ ok: boolean }>,
 ): Promise<ExitCode> {
-  const print: Say = json || isQuiet ? console.error : console.log;
+  const stream = json || isQuiet ? process.stderr : process.stdout;
+  const print: Say = (text) => void stream.write(`${colourLines(text, stream)}\n`);
   const interruption = new AbortController();
   const interrupt = (): void => {
     print("Stopping. An update that is under way first saves its state.");
     interruption.abort();
   };
   process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
+  const session: Session = {
+    directory: cwd,
+    reason: reason?.trim() || undefined,
+    print,
+    say: (text) => print(oneLine(text)),
+    interrupted: interruption.signal,
+    ask: (question, options) => askUser(question, { ...options, signal: interruption.signal }),
+    pause: sleep,
+    connect: (config, options) => LiveInstallation.connect(config, options),
+    engine: (stack, env) => new Engine(cwd, stack, env),
+    notices: [],
+  };
   try {
-    const result = await run({
-      directory: cwd,
-      print,
-      say: (text) => print(oneLine(text)),
-      interrupted: interruption.signal,
-      ask: (question) => ask(question, interruption.signal),
-      pause: sleep,
-      connect: (config) => LiveInstallation.connect(config),
-      engine: (stack, env) => new Engine(cwd, stack, env),
-    });
+    const result = await run(session);
     if (json) console.log(JSON.stringify(result, undefined, 2));
     return result.ok ? EXIT.ok : EXIT.finding;
   } catch (error) {
-    if (json && error instanceof Error) console.log(JSON.stringify({ ok: false, error: error.message }, undefined, 2));
+    // The last notice was only of a step, as when a restore has stopped the writers.
+    const last = session.notices.at(-1)?.notice;
+    if (last?.ok && last.event !== "deploy")
+      Object.assign(last, { ok: false, outcome: "failed", cause: messageOf(error) });
     throw error;
+  } finally {
+    await sendNotices(session, session.notices);
+    process.off("SIGINT", interrupt).off("SIGTERM", interrupt);
   }
 }
 
@@ -76,47 +99,8 @@ export async function confirmByName(
     throw new Failure(EXIT.finding, `${refusal}${answer === undefined ? " Without a terminal, add --yes." : ""}`);
 }
 
-async function ask(question: string, signal: AbortSignal): Promise<string | undefined> {
-  if (!process.stdin.isTTY) return undefined;
-  const terminal = createInterface(process.stdin, process.stderr);
-  const answer = await terminal.question(question, { signal }).catch(() => "");
-  terminal.close();
-  return answer.trim();
-}
-
-/** Locks the stack file while `run` runs. Pulumi's own lock covers only the state. */
-export async function withFileLock<T>(directory: string, file: string, run: () => Promise<T>): Promise<T> {
-  const lock = join(directory, dirname(file), `.${basename(file)}.lock`);
-  if (!tryLock(lock)) {
-    const holder = Number(readFileSync(lock, "utf8"));
-    // An empty lock is one that is being written.
-    if (holder !== 0 && !isAlive(holder)) rmSync(lock, { force: true });
-    if (!tryLock(lock)) {
-      const message = `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`;
-      throw new Failure(EXIT.finding, message);
-    }
-  }
-  try {
-    return await run();
-  } finally {
-    rmSync(lock, { force: true });
-  }
-}
-
-function tryLock(lock: string): boolean {
-  try {
-    writeFileSync(lock, String(process.pid), { flag: "wx" });
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
-    throw error;
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
+/** Rejects if the user, on a terminal, does not agree. Without a terminal it goes on. */
+export async function confirm({ ask }: Session, question: string): Promise<void> {
+  const answer = (await ask(`${question} Type yes: `)) ?? "yes";
+  if (answer !== "yes") throw new Failure(EXIT.finding, "Nothing was changed.");
 }

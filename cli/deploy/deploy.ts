@@ -6,6 +6,7 @@ import { idOf } from "../../model/kube/manifest.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { hasSucceeded, type JournalEntry } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
+import { describeAction, formatUpdateMessage, type LastingEntry } from "../../model/stack/update-message.ts";
 import { masked } from "../../model/values/secrecy.ts";
 import { formatReport } from "../preview/format.ts";
 import type { Engine } from "../project/engine.ts";
@@ -15,11 +16,12 @@ import { buildReport, type Report } from "../preview/report.ts";
 import { errorsOf } from "../project/steps.ts";
 import type { GateResult } from "./gates.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
-import type { Session } from "../cluster/session.ts";
+import { addNotice } from "../cluster/notices.ts";
+import { actor, type Session } from "../cluster/session.ts";
+import { findCleanCommit } from "../project/git.ts";
 import type { Target } from "../project/target.ts";
 import { verify, type Outcome } from "../cluster/verify.ts";
 import { failingLogOf, RolloutWatch } from "../cluster/watch.ts";
-import { userInfo } from "node:os";
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 
 export interface Deployment {
@@ -31,7 +33,7 @@ export interface Deployment {
   refresh?: boolean;
   /** Why the stack must not be called verified, however healthy it is. */
   doubt?: string;
-  intent: Pick<JournalEntry, "action" | "from" | "left" | "to" | "overrides">;
+  intent: Pick<JournalEntry, "action" | "from" | "left" | "to" | "overrides" | "restored">;
 }
 
 export interface DeployResult extends Partial<Outcome> {
@@ -72,27 +74,30 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
   await warnOfHandEdits(session, deployment, plan);
   if (session.interrupted.aborted) return { outcome: "interrupted" };
 
-  const by = process.env.GITHUB_ACTOR ?? userInfo().username;
-  const entry: Omit<JournalEntry, "number"> = {
+  target.save();
+  const facts = {
     at: new Date().toISOString(),
-    by,
+    by: actor(),
     ...intent,
     release: releaseOf(target.config),
-    outcome: "unfinished",
+    reason: intent.overrides ? undefined : session.reason,
+    commit: findCleanCommit(session.directory, target.file),
   };
+  const entry: Omit<JournalEntry, "number"> = { ...facts, outcome: "unfinished" };
   const note = (current: typeof entry): Promise<void> =>
     installation
       .note(current, target.settings)
       .catch((error: unknown) => session.say(`Warning: the history was not written: ${messageOf(error)}`));
 
-  target.save();
   session.say(`Updating ${target.name} to ${describeRelease(entry.release)}.`);
   let noted: Promise<void> | undefined;
   // The first event shows that this process holds the stack's lock.
-  const failure = await update(session, deployment, plan, () => (noted ??= note(entry))).catch((error: unknown) => {
-    if (!noted) target.restore();
-    throw error;
-  });
+  const failure = await update(session, deployment, plan, facts, () => (noted ??= note(entry))).catch(
+    (error: unknown) => {
+      if (!noted) target.restore();
+      throw error;
+    },
+  );
   await noted;
   if (!failure) await cleanState(session, deployment);
   const seen =
@@ -106,17 +111,37 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
     doubt && hasSucceeded(seen)
       ? { ...seen, outcome: "deployed", cause: [doubt, seen.cause].filter(Boolean).join(" ") }
       : seen;
-  await note({
-    ...entry,
-    release: result.release ?? entry.release,
-    outcome: result.outcome,
-    cause: result.outcome === "failed" ? String(masked(result.cause ?? "")).slice(0, 500) : undefined,
-    endedAt: new Date().toISOString(),
+  const { outcome, release = entry.release } = result;
+  const cause = result.cause && String(masked(result.cause)).slice(0, 500);
+  const ending = { release, outcome, cause: outcome === "failed" ? cause : undefined };
+  await note({ ...entry, ...ending, endedAt: new Date().toISOString() });
+  // Pulumi's history has this update as one that succeeded.
+  if (!failure && !hasSucceeded(result)) await noteInPulumi(session, deployment.engine, { ...facts, ...ending });
+  const { by, reason, overrides } = facts;
+  const event = intent.action === "rollback" || intent.action === "restore" ? intent.action : "deploy";
+  const action = describeAction(intent);
+  addNotice(session, target, {
+    event,
+    action,
+    outcome,
+    ok: hasSucceeded(result),
+    by,
+    release,
+    cause,
+    reason,
+    overrides,
   });
 
   session.say(`${target.name}: ${result.outcome}.${result.cause ? ` ${result.cause}` : ""}`);
   for (const line of result.log ?? []) session.say(`  | ${line}`);
   return result;
+}
+
+/** Adds an entry to Pulumi's history for something that was not an update. If that fails, it only warns. */
+export function noteInPulumi({ say }: Session, engine: Engine, entry: LastingEntry): Promise<void> {
+  return engine
+    .annotate(formatUpdateMessage(entry))
+    .catch((error: unknown) => say(`Warning: Pulumi's history was not written: ${messageOf(error)}`));
 }
 
 /** Prints the rollback command after a failed deploy. */
@@ -146,9 +171,10 @@ async function update(
   session: Session,
   deployment: Deployment,
   plan: Plan,
+  entry: LastingEntry,
   onStart: () => unknown,
 ): Promise<Outcome | undefined> {
-  const { engine, installation, intent, refresh } = deployment;
+  const { engine, installation, refresh } = deployment;
   const watch = new RolloutWatch(installation, plan, session.say);
   const ended = new AbortController();
   const givenUp = new AbortController();
@@ -162,7 +188,7 @@ async function update(
   };
   const signal = AbortSignal.any([session.interrupted, givenUp.signal]);
   const run = await engine
-    .up({ refresh, signal, onEvent, message: describeIntent(intent) })
+    .up({ refresh, signal, onEvent, message: formatUpdateMessage(entry) })
     .finally(() => ended.abort());
   const stuck = await watching;
 
@@ -189,10 +215,4 @@ async function cleanState({ say, interrupted: signal }: Session, { engine }: Dep
   } catch (error) {
     say(`Warning: the state may still show the keys in clear, so run this again. ${messageOf(error)}`);
   }
-}
-
-/** Gives the message for Pulumi's own history, which outlives the record. */
-function describeIntent({ action, from, overrides = [] }: Deployment["intent"]): string {
-  const overridden = overrides.map(({ gate, reason }) => `; overrode ${gate}: ${reason}`);
-  return `facectl ${action}${from ? ` from ${from}` : ""}${overridden.join("")}`;
 }

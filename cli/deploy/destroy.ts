@@ -2,13 +2,14 @@
 import { messageOf } from "../../lib/process/log.ts";
 import { retiredFingerprintsOf } from "../../model/face/secrets/envelope-key.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
+import { formatUpdateMessage } from "../../model/stack/update-message.ts";
 import { ask, hasBackups } from "../backup/job.ts";
 import { readKeyFile } from "../keys/key.ts";
 import type { Run } from "../project/engine.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { errorsOf, stepsOf } from "../project/steps.ts";
 import { requireConfig } from "../project/stacks.ts";
-import { confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { actor, confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 
 export interface DestroyOptions extends CommonOptions {
   stack: string;
@@ -62,7 +63,8 @@ export async function runDestroy(session: Session, options: DestroyOptions): Pro
   for (const object of objects.toSorted()) say(`  ${object}`);
   await confirmByName(session, { stack, yes }, "Nothing was deleted.");
   const backup = await backUp?.();
-  const run = await engine.destroy({ signal, message: "facectl destroy" });
+  const entry = { at: new Date().toISOString(), by: actor(), action: "destroy", release: {}, reason: session.reason };
+  const run = await engine.destroy({ signal, message: formatUpdateMessage(entry) });
   return { ...report(run, run.ok ? "destroyed." : "not all was deleted. Run this again to go on."), backup };
 }
 

@@ -10,7 +10,8 @@ import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
 import { allGatesPass, overridesUsed, runGates, type GateRequest, type Overrides } from "./gates.ts";
 import { formatRehearsal } from "../cluster/rehearsals.ts";
 import { runRollback } from "./rollback.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { withFileLock } from "../project/file-lock.ts";
 import { Target } from "../project/target.ts";
 
 export interface PromoteOptions extends CommonOptions, Overrides {

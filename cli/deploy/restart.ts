@@ -9,17 +9,20 @@ import type { Plan } from "../../model/plan/types.ts";
 import { buildOneOffPod } from "../../model/pod/one-off.ts";
 import { containersOf, secretReferencesOf } from "../../model/pod/inspect.ts";
 import { withSidecarsOf } from "../../model/pod/sidecars.ts";
-import { planStack } from "../../model/stack/stack.ts";
+import type { JournalEntry } from "../../model/stack/journal.ts";
+import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { checkNewPod } from "../cluster/successor.ts";
 import { runOneOffPod } from "../cluster/one-off-pod.ts";
 import { findSecretFaults } from "../cluster/secrets.ts";
 import { requireConfig } from "../project/stacks.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
-import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { addNotice } from "../cluster/notices.ts";
+import { actor, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { isFailing, failingLogOf, PATIENCE_SECONDS } from "../cluster/watch.ts";
 import { readNamespace, readWorkloads, type WorkloadState } from "../cluster/workloads.ts";
-import { allGatesPass, runTimingGates, type Overrides } from "./gates.ts";
+import { noteInPulumi } from "./deploy.ts";
+import { allGatesPass, overridesUsed, runTimingGates, type Overrides } from "./gates.ts";
 
 /** The annotation that `kubectl rollout restart` sets. */
 const RESTARTED_AT = "kubectl.kubernetes.io/restartedAt";
@@ -57,7 +60,8 @@ async function runRestart(
   const state = await stateOf(subject);
   const old = state.pods.filter(({ metadata }) => !metadata.deletionTimestamp);
   const hasDowntime = deployment.spec.strategy?.type === "Recreate" && old.some(isReady);
-  if (hasDowntime && !allGatesPass({ gates: await runTimingGates(session, { name: stack, config }, overrides) }))
+  const gates = hasDowntime ? await runTimingGates(session, { name: stack, config }, overrides) : [];
+  if (!allGatesPass({ gates }))
     refuse(name, "It would be down for a moment. To go on all the same, add --override with a --reason.");
   // Sidecars that have been waiting come with this restart.
   const isWaiting = state.remarks.some(({ reason }) => reason === "SidecarsWaiting");
@@ -67,6 +71,8 @@ async function runRestart(
     (await findOtherImage(session, { ...subject, deployment: next }, old.find(isReady)));
   if (danger) refuse(name, danger);
   if (session.interrupted.aborted) refuse(name, "You interrupted it.");
+  const overridden = overridesUsed({ gates }, overrides);
+  if (overridden) await recordOverride(session, { name: stack, config }, `restart of ${name}`, overridden);
 
   // An operator undoes any edit of its Deployments, and under Recreate a rollout gains nothing over an eviction.
   if (!state.isOperated && deployment.spec.strategy?.type !== "Recreate") {
@@ -89,6 +95,18 @@ async function runRestart(
   }
   session.say(`${name} has restarted, and is Ready.`);
   return { ok: true, stack, workload: name };
+}
+
+/** A restart is no update, so nothing else would record that it has passed a closed gate. */
+async function recordOverride(
+  session: Session,
+  stack: { name: string; config: StackConfig },
+  action: string,
+  overrides: JournalEntry["overrides"],
+): Promise<void> {
+  const facts = { by: actor(), action, overrides };
+  await noteInPulumi(session, session.engine(stack.name), { ...facts, at: new Date().toISOString(), release: {} });
+  addNotice(session, stack, { ...facts, event: "override", outcome: "done", ok: true });
 }
 
 function refuse(name: string, why: string): never {

@@ -36,7 +36,8 @@ export async function restoreDatabase(
 
   const confirm = (): Promise<void> => confirmByName(session, options, "Nothing was changed.");
   const change = changeTo(movedTo(before.settings, bucket, restoreFrom));
-  const result = await deploySwitch(session, stack, { ...change, action: "restore", confirm });
+  const restored = (): Promise<string> => Promise.resolve(`the database at ${time}`);
+  const result = await deploySwitch(session, stack, { ...change, action: "restore", confirm, restored });
   if (result.outcome === "failed") await recover(session, before, bucket);
   if (result.outcome === "interrupted")
     session.say("The restore may still go ahead. To be sure of the database, run this command again.");
@@ -92,7 +93,7 @@ async function deployQuietly(session: Session, stack: string, steps: readonly Se
   for (const settings of steps) {
     const said: string[] = [];
     const withhold = (text: string): void => void said.push(text);
-    const quiet = { ...session, say: withhold, print: withhold };
+    const quiet = { ...session, say: withhold, print: withhold, notices: [] };
     const { ok } = await deploySwitch(quiet, stack, { ...changeTo(settings), action: "resume" });
     if (!ok) {
       session.print(said.join("\n"));

@@ -13,7 +13,8 @@ import { findStackFile } from "../project/stacks.ts";
 import { previewAndDeploy, type DeployResult } from "./deploy.ts";
 import { rollbackEngine } from "./inherited.ts";
 import { isUnresolved, type Deployed } from "../cluster/live-installation.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { withFileLock } from "../project/file-lock.ts";
 import { Target } from "../project/target.ts";
 import { findReleaseBeingLeft } from "../cluster/release.ts";
 

@@ -2,10 +2,11 @@
 import { hasBackups } from "../backup/job.ts";
 import { resume } from "./restore-flow.ts";
 import { restoreStepsOf } from "./restore-steps.ts";
-import { refuse, type ExitCode } from "../output/failure.ts";
+import type { ExitCode } from "../output/failure.ts";
 import { findStackFile, requireConfig } from "../project/stacks.ts";
 import type { DeployResult } from "./deploy.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { confirm, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { withFileLock } from "../project/file-lock.ts";
 import { deploySwitch } from "./switch.ts";
 
 export interface SuspendOptions {
@@ -23,11 +24,8 @@ export function suspend(options: CommonOptions & SuspendOptions): Promise<ExitCo
 
 export async function runSuspend(session: Session, { stack, action, yes }: SuspendOptions): Promise<DeployResult> {
   if (action === "resume") return runResume(session, stack);
-  const confirm = async (): Promise<void> => {
-    if (!yes && ((await session.ask("Stop the writers? Type yes: ")) ?? "yes") !== "yes")
-      refuse("Nothing was changed.");
-  };
-  const result = await deploySwitch(session, stack, { action, switches: { suspended: true }, confirm });
+  const ask = yes ? undefined : (): Promise<void> => confirm(session, "Stop the writers?");
+  const result = await deploySwitch(session, stack, { action, switches: { suspended: true }, confirm: ask });
   if (result.ok) session.say(`The writers have stopped. To start them: facectl resume ${stack}`);
   return result;
 }

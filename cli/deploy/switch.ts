@@ -19,6 +19,8 @@ export interface Switch {
   fields?: RegExp;
   /** A hook that is called after the preview. If it rejects, nothing is deployed. */
   confirm?: () => Promise<void>;
+  /** Says what a restore brings back, for the history. It is called after `confirm`. */
+  restored?: () => Promise<string | undefined>;
   doubt?: Deployment["doubt"];
 }
 
@@ -51,6 +53,6 @@ export async function deploySwitch(session: Session, stack: string, request: Swi
       );
     }
     await confirm?.();
-    return proceed();
+    return proceed({ restored: await request.restored?.() });
   });
 }

@@ -3,15 +3,14 @@ import { describeRelease, isSameRelease } from "../../model/config/release.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
-import { refuse, type ExitCode } from "../output/failure.ts";
-import { describeReviewMismatch, openReviewed } from "../preview/reviewed.ts";
-import { findStackFile } from "../project/stacks.ts";
+import { refuse } from "../output/failure.ts";
+import { describeReviewMismatch, findReviewed, openReviewed } from "../preview/reviewed.ts";
 import { adviseRollback, previewAndDeploy, type Deployment, type DeployResult } from "./deploy.ts";
 import { allGatesPass, overridesUsed, runGates, runTimingGates, type Overrides } from "./gates.ts";
 import { rollbackEngine } from "./inherited.ts";
 import type { Deployed } from "../cluster/live-installation.ts";
 import { warnOfDowngrade } from "./rollback.ts";
-import { inSession, withFileLock, type CommonOptions, type Session } from "../cluster/session.ts";
+import { confirm, type Session } from "../cluster/session.ts";
 import { Target } from "../project/target.ts";
 
 export interface UpOptions extends Overrides {
@@ -20,17 +19,15 @@ export interface UpOptions extends Overrides {
   gates?: boolean;
   /** The digest of the reviewed preview, or the path of its JSON report. */
   expect?: string;
+  /** Whether to expect the report of the pull request or the merge request that has last touched the stack. */
+  reviewed?: boolean;
   settingsOnly?: boolean;
-}
-
-export function up(options: CommonOptions & UpOptions): Promise<ExitCode> {
-  const { cwd, stack } = options;
-  return inSession(options, (session) => withFileLock(cwd, findStackFile(cwd, stack), () => runUp(session, options)));
+  yes?: boolean;
 }
 
 export async function runUp(session: Session, options: UpOptions): Promise<DeployResult> {
   const { stack, refresh } = options;
-  const reviewed = options.expect === undefined ? undefined : openReviewed(options.expect);
+  const expected = options.expect === undefined ? undefined : openReviewed(options.expect);
   const target = await Target.open(session.directory, stack);
   const release = releaseOf(target.config);
   const installation = await session.connect(target.config);
@@ -71,8 +68,13 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
       session.say(`A gate failed, so nothing was changed. To go on all the same, add --override with a --reason.`);
       return { ok: false, stack, report };
     }
+    const hasChanges = report.changes.length + report.removals.length > 0;
+    const reviewed =
+      expected ?? (options.reviewed && hasChanges ? await findReviewed(session.directory, stack) : undefined);
     const mismatch = reviewed && describeReviewMismatch(reviewed, report);
     if (mismatch) refuse(mismatch);
+    const mustAsk = hasChanges && target.config.environment !== "dev" && !options.yes;
+    if (mustAsk) await confirm(session, `Update ${stack}?`);
     const deployedNow = await proceed({ overrides: overridesUsed({ gates }, options) });
     if (!deployedNow.ok && deployed?.journal.some(({ outcome }) => outcome === "verified"))
       adviseRollback(session, stack);

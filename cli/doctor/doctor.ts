@@ -10,7 +10,7 @@ import { ifAllowed, isDenied } from "../cluster/workloads.ts";
 import { formatLine, oneLine } from "../output/diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { readHealth } from "../cluster/health.ts";
-import { listFilledStacks, loadStack } from "../project/stacks.ts";
+import { chooseStacks, loadStack } from "../project/stacks.ts";
 import { gather, zip, type Files } from "./bundle.ts";
 import type { Check, Finding, DoctorContext, Unchecked } from "./check.ts";
 import { checkClasses, checkKinds, checkVersion } from "./cluster.ts";
@@ -51,7 +51,7 @@ export function doctor(names: readonly string[], options: CommonOptions & { bund
   return inSession(options, async (session) => {
     const stacks: Diagnosis[] = [];
     const files: Files = {};
-    for (const stack of names.length > 0 ? names : await listFilledStacks(cwd)) {
+    for (const stack of await chooseStacks(cwd, names)) {
       const result = await diagnose(session, stack, bundle !== undefined);
       const report = formatDiagnosis(result.diagnosis);
       if (!options.json) session.print(`${stacks.length > 0 ? "\n" : ""}${report}`);
@@ -80,14 +80,15 @@ export async function diagnose(
   const errors = checked?.diagnostics.filter(({ severity }) => severity === "error") ?? [];
   const tools = checkTools(directory);
 
-  const { config } = await loadStack(directory, stack);
+  const loaded = await loadStack(directory, stack);
+  const { config } = loaded;
   const installation = config && (await session.connect(config).catch((error: unknown) => messageOf(error)));
   const fix = "Check face:cluster, your kubeconfig and your login.";
   if (installation) results.set("cluster", typeof installation === "string" ? [{ what: installation, fix }] : []);
   let redact: ((text: string) => string) | undefined;
   let files: Files | undefined;
   if (typeof installation === "object") {
-    const health = await ifAllowed(readHealth(directory, stack, installation));
+    const health = await ifAllowed(readHealth(directory, loaded, installation));
     if (health) {
       const context: DoctorContext = { ...health, stack, installation, interrupted };
       const all = await Promise.all(Object.values(CHECKS).map((check) => attempt(check, context)));

@@ -1,76 +1,185 @@
-/** `facectl add`: a new stack, from shared files and the few values that are its own. */
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+/** `facectl add`: a new stack that is ready to deploy, from shared files and the few values that are its own. */
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { Document, isCollection, visit } from "yaml";
+import { connectTo } from "../../lib/kube/connect.ts";
+import { NAMESPACES } from "../../lib/kube/types.ts";
+import { messageOf } from "../../lib/process/log.ts";
 import { findProject, stackFileOf } from "../../lib/project.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { ENCRYPTION_KEYS, valuesOf } from "../../model/stack/edit.ts";
 import { merge } from "../../model/stack/layers.ts";
-import { PROJECT } from "../../model/values/problem.ts";
-import { checkerOf } from "../offline/check.ts";
-import { formatLine } from "../output/diagnostics.ts";
-import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { secretSettingsOf, type RawConfig } from "../../model/stack/parse.ts";
+import { loadSystems } from "../../model/stack/systems.ts";
+import { PROJECT, valueAt } from "../../model/values/problem.ts";
+import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { addMeshCa } from "../keys/mesh-ca.ts";
+import { checkerOf } from "../offline/check.ts";
+import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
+import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
 import { runPulumi } from "../project/pulumi.ts";
-import { decode, loadAllStacks, loadStack } from "../project/stacks.ts";
+import { setSecrets } from "../project/secret-settings.ts";
+import { decode, loadAllStacks, loadStack, type Stack } from "../project/stacks.ts";
 import { UserFile } from "../project/user-file.ts";
+import { askForSecret, HOW_TO_GIVE, readSecrets, type SecretOptions } from "./add-secrets.ts";
 
-export interface AddOptions {
-  cwd: string;
+export interface AddOptions extends CommonOptions, SecretOptions {
   extends: string[];
   secretsProvider?: string;
 }
 
-const MESH_CA_DAYS = 3650;
+/** A stack whose file is not written yet. */
+interface Draft {
+  /** Its name for Pulumi, which may have an organization. */
+  stack: string;
+  name: string;
+  path: string;
+  settings: object;
+  secrets: Record<string, string>;
+  needsMeshCa: boolean;
+}
 
-export async function add(stack: string, assignments: readonly string[], options: AddOptions): Promise<ExitCode> {
-  const { cwd, secretsProvider } = options;
+const CLUSTER_MS = 15_000;
+
+export function add(stack: string, assignments: readonly string[], options: AddOptions): Promise<ExitCode> {
+  return inSession(options, (session) => runAdd(session, stack, assignments, options));
+}
+
+export async function runAdd(
+  session: Session,
+  stack: string,
+  assignments: readonly string[],
+  options: AddOptions,
+): Promise<{ ok: true; stack: string; file: string; diagnostics: Diagnostic[] }> {
+  const { directory } = session;
   const name = /^(?:[\w.-]+\/){0,2}(\w[\w.-]{0,99})$/.exec(stack)?.[1];
   if (!name) throw new Failure(EXIT.couldNotRun, "Name the stack with letters, digits, dashes, dots and underscores.");
-  const path = stackFileOf(findProject(cwd), name);
-  const file = relative(cwd, path);
-  const saved = (): Record<string, unknown> => (existsSync(path) ? valuesOf(decode(readFileSync(path))) : {});
-  // A run that was interrupted has left a file with nothing but its key.
-  if (saved().config) refuse(`${file} exists already.`);
+  const path = stackFileOf(findProject(directory), name);
+  const file = relative(directory, path);
+  // A run that was killed has left a file with nothing but its key.
+  if (savedIn(path).config) refuse(`${file} exists already.`);
 
-  const shared = options.extends.map((sharedFile) =>
-    relative(dirname(path), resolve(cwd, sharedFile)).replaceAll(sep, "/"),
-  );
-  const textOf = (settings: object): string =>
-    format(path, { ...saved(), config: withPrefix({ extends: shared, ...settings }) });
+  const secretSettings = secretSettingsOf(await loadSystems());
   const given = assignments.reduce<unknown>((sofar, assignment) => merge(sofar, settingOf(assignment)), {}) as object;
-  const { raw = {} } = (await loadStack(cwd, name, textOf(given), file)).layers ?? {};
-  const namespace = `face-${name.toLowerCase().replace(/[._]/g, "-")}`;
-  const settings = { ...given, ...("tenant" in raw && !("namespace" in raw) && { namespace }) };
-  const needsMeshCa =
-    "tenant" in raw && !JSON.stringify([raw.existingSecrets, raw.externalSecrets]).includes(`"${SECRETS.meshCa.name}"`);
-  const pending = needsMeshCa ? { meshCaKey: { secure: "pending" }, meshCaCert: { secure: "pending" } } : {};
-
-  const draft = await loadStack(cwd, name, textOf({ ...settings, ...pending }), file);
-  const others = (await loadAllStacks(cwd)).filter((other) => other.name !== name);
-  const { status, diagnostics } = checkerOf([...others, draft], new Date())(draft);
-  // Only config errors stop this: a rule's finding, such as an unset secret, can be fixed once the stack exists.
-  const errors = diagnostics.filter(({ id, severity }) => severity === "error" && ["config", "collision"].includes(id));
-  if (errors.length > 0)
-    refuse(
-      [...errors.map(formatLine), "Nothing was written. Give a value as key=value, such as tenant=acme."].join("\n"),
-    );
-
-  const provider = secretsProvider ? [`--secrets-provider=${secretsProvider}`] : [];
-  const hasKey = ENCRYPTION_KEYS.some((key) => key in saved());
-  if (!hasKey) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
-  // A backend that keeps the key itself writes no file.
-  if (!existsSync(path)) writeFileSync(path, "");
-  const stackFile = new UserFile(path);
-  stackFile.replace(textOf({ ...settings, ...pending }));
-  if (needsMeshCa) await addMeshCa(stackFile, { cwd, stack }, MESH_CA_DAYS);
-  stackFile.save();
-
-  for (const diagnostic of diagnostics) console.log(formatLine(diagnostic));
-  console.log(
-    `Wrote ${file}. ${status === "passed" ? "To deploy it" : "Mend those errors, and then"}: facectl up ${stack}`,
+  const exposed = Object.keys(given).find((key) => secretSettings.has(key) && !secretSettings.get(key)?.mayBePlain);
+  if (exposed) throw new Failure(EXIT.couldNotRun, `Nothing was written. ${exposed} is a secret. ${HOW_TO_GIVE}`);
+  const shared = options.extends.map((sharedFile) =>
+    relative(dirname(path), resolve(directory, sharedFile)).replaceAll(sep, "/"),
   );
-  return status === "passed" ? EXIT.ok : EXIT.finding;
+  const secrets = await readSecrets(session, options, [...secretSettings.keys()]);
+  const draft: Draft = { stack, name, path, settings: { extends: shared, ...given }, secrets, needsMeshCa: false };
+
+  const load = (): Promise<Stack> => loadStack(directory, name, textOf(draft), file);
+  const others = (await loadAllStacks(directory)).filter((other) => other.name !== name);
+  const { raw = {} } = (await load()).layers ?? {};
+  draft.settings = merge(draft.settings, await inferSettings(name, raw, others)) as object;
+  const isMeshCaSupplied = JSON.stringify([raw.existingSecrets, raw.externalSecrets]).includes(
+    `"${SECRETS.meshCa.name}"`,
+  );
+  draft.needsMeshCa = "tenant" in raw && !isMeshCaSupplied && !("meshCaKey" in secrets);
+
+  const check = async (): Promise<Diagnostic[]> => {
+    const loaded = await load();
+    return checkerOf([...others, loaded], new Date())(loaded).diagnostics;
+  };
+  const diagnostics = await complete(draft, check, [...secretSettings.keys()], (setting) =>
+    askForSecret(session, setting, options),
+  );
+  await create(session, draft, options);
+  for (const diagnostic of diagnostics) session.say(formatLine(diagnostic));
+  session.say(`Wrote ${file}. To deploy it: facectl up ${stack}`);
+  return { ok: true, stack, file, diagnostics };
+}
+
+/** Gives what nobody need type: the namespace, the release that its source has, and the id of a prod cluster. */
+async function inferSettings(name: string, raw: RawConfig, others: readonly Stack[]): Promise<object> {
+  const namespace = `face-${name.toLowerCase().replace(/[._]/g, "-")}`;
+  const source = others.find((other) => other.name === valueAt(raw, ["promotion", "from"]));
+  const context = valueAt(raw, ["cluster", "context"]);
+  const needsId = raw.environment === "prod" && typeof context === "string" && !valueAt(raw, ["cluster", "id"]);
+  return {
+    ...("tenant" in raw && !("namespace" in raw) && { namespace }),
+    ...(source?.config && !("images" in raw) && { images: source.config.images }),
+    ...(needsId && { cluster: { id: await readClusterId(context) } }),
+  };
+}
+
+async function readClusterId(context: string): Promise<string | undefined> {
+  try {
+    const client = await connectTo({ context }, "facectl", CLUSTER_MS);
+    return (await client.get(NAMESPACES, "kube-system").finally(() => client.close()))?.metadata.uid;
+  } catch (error) {
+    const why = `The id of the cluster of context ${context} cannot be read: ${messageOf(error)}.`;
+    throw new Failure(EXIT.couldNotRun, `Nothing was written. ${why} Give it as cluster.id=<id>.`);
+  }
+}
+
+/** Mends the errors that it can, and asks for the secrets that they name. It refuses if any error is left. */
+async function complete(
+  draft: Draft,
+  check: () => Promise<Diagnostic[]>,
+  secretSettings: readonly string[],
+  ask: (setting: string) => Promise<string | undefined>,
+): Promise<Diagnostic[]> {
+  for (;;) {
+    const diagnostics = await check();
+    const errors = diagnostics.filter(({ severity }) => severity === "error");
+    if (errors.length === 0) return diagnostics;
+    const isNamed = (setting: string, { message }: Diagnostic): boolean =>
+      RegExp(`${PROJECT}:${setting}\\b`).test(message);
+    if (!("crds" in draft.settings) && errors.some((error) => error.id === "collision" && isNamed("crds", error))) {
+      draft.settings = { ...draft.settings, crds: false };
+      continue;
+    }
+    const missing = secretSettings.filter(
+      (setting) => !(setting in draft.secrets) && errors.some((error) => isNamed(setting, error)),
+    );
+    // Nobody should type a secret only to hear of another error.
+    const lacksOnlySecrets = errors.every((error) => missing.some((setting) => isNamed(setting, error)));
+    const [setting = ""] = missing;
+    const value = lacksOnlySecrets ? await ask(setting) : undefined;
+    const advice = missing.length > 0 ? HOW_TO_GIVE : "Give a value as key=value, such as tenant=acme.";
+    draft.secrets[setting] = value ?? refuse([...errors.map(formatLine), `Nothing was written. ${advice}`].join("\n"));
+  }
+}
+
+/** Makes the stack in Pulumi, and writes its file. If that fails or is interrupted, it removes both. */
+async function create(
+  { directory: cwd, interrupted }: Session,
+  draft: Draft,
+  { secretsProvider }: AddOptions,
+): Promise<void> {
+  const { stack, path, secrets, needsMeshCa } = draft;
+  const provider = secretsProvider ? [`--secrets-provider=${secretsProvider}`] : [];
+  let isMade = ENCRYPTION_KEYS.some((key) => key in savedIn(path));
+  try {
+    if (!isMade) await runPulumi(["stack", "init", "--no-select", ...provider, stack], { cwd });
+    isMade = true;
+    // A backend that keeps the key itself writes no file.
+    if (!existsSync(path)) writeFileSync(path, "");
+    const stackFile = new UserFile(path);
+    stackFile.replace(textOf(draft));
+    await setSecrets(stackFile, secrets, { cwd, stack });
+    if (needsMeshCa) await addMeshCa(stackFile, { cwd, stack });
+    if (interrupted.aborted) refuse("Interrupted. Nothing was written.");
+    stackFile.save();
+  } catch (error) {
+    // Without --force, Pulumi removes no stack that has resources. The file then has the key of their secrets.
+    const removal = isMade ? runPulumi(["stack", "rm", "--yes", stack], { cwd }) : Promise.resolve();
+    await removal.then(() => rmSync(path, { force: true })).catch(() => undefined);
+    throw error;
+  }
+}
+
+function savedIn(path: string): Record<string, unknown> {
+  return existsSync(path) ? valuesOf(decode(readFileSync(path))) : {};
+}
+
+/** Gives the file's text, with a placeholder for each secret. */
+function textOf({ path, settings, secrets, needsMeshCa }: Draft): string {
+  const names = [...Object.keys(secrets), ...(needsMeshCa ? ["meshCaKey", "meshCaCert"] : [])];
+  const placeholders = Object.fromEntries(names.map((name) => [name, { secure: "pending" }]));
+  return format(path, { ...savedIn(path), config: withPrefix({ ...settings, ...placeholders }) });
 }
 
 function settingOf(assignment: string): unknown {

@@ -1,14 +1,16 @@
 /** What `facectl promote --to` shows: a live table on a terminal, and plain lines elsewhere. */
 import { createLogUpdate } from "log-update";
+import wrapAnsi from "wrap-ansi";
+import { findCodeHost, proposeChanges } from "../ci/code-host.ts";
 import { formatRehearsal } from "../cluster/rehearsals.ts";
 import { inSession } from "../cluster/session.ts";
-import { formatTable } from "../output/table.ts";
+import { formatTable, type TableOptions } from "../output/table.ts";
 import { oneLine } from "../output/diagnostics.ts";
 import type { ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { STYLES } from "../output/style.ts";
 import { formatSummary } from "../preview/summary.ts";
-import { expandStacks } from "../project/stacks.ts";
+import { expandStacks, findStackFile } from "../project/stacks.ts";
 import { runWaves, type WaveEntry, type Watcher, type WaveOptions } from "./waves.ts";
 
 /** The limit for each part of a pull request's body, which holds 65,536 characters in all. */
@@ -17,6 +19,7 @@ const PART_CHARACTERS = 20_000;
 export function promoteInWaves(from: string, to: readonly string[], options: WaveOptions): Promise<ExitCode> {
   const { cwd, json, format } = options;
   const isMarkdown = format === "markdown" && !json;
+  const host = options.propose ? findCodeHost() : undefined;
   return inSession({ ...options, isQuiet: isMarkdown }, async (session) => {
     const live = process.stdout.isTTY && !json && !isMarkdown ? liveTable() : undefined;
     const watcher: Watcher = live ?? {
@@ -29,17 +32,22 @@ export function promoteInWaves(from: string, to: readonly string[], options: Wav
       for (const line of live?.linesOf(target) ?? []) session.say(`${target.stack} | ${line}`);
       if (target.report?.verdict === "failed") session.print(`\n${formatReport(target.report, "text")}`);
     }
-    session.print(`\n${tableOf(targets)}\n`);
+    session.print(`\n${tableOf(targets, options)}\n`);
     const ok = targets.every((target) => target.ok);
     if (!ok) session.say("To go on, mend what the table says, and run the same command again.");
     if (isMarkdown) console.log(formatBody(targets));
-    return { ok, from, targets };
+    // If only some stacks have passed their gates, the request has those, and the command still fails.
+    const files = targets.map(({ stack }) => findStackFile(cwd, stack));
+    const proposal = { title: `Promote ${from} to ${to.join(" ")}`.slice(0, 200), body: formatBody(targets) };
+    const request = host && (await proposeChanges(host, cwd, files, proposal));
+    if (host) session.say(request ? `Opened ${request}` : "No file has changed, so there is nothing to propose.");
+    return { ok, from, targets, request };
   });
 }
 
-function tableOf(rows: readonly WaveEntry[]): string {
+function tableOf(rows: readonly WaveEntry[], options: TableOptions): string {
   const cells = rows.map(({ wave, stack, state, note }) => [String(wave), stack, state, note]);
-  return formatTable([["WAVE", "STACK", "STATE", "NOTES"], ...cells]);
+  return formatTable([["WAVE", "STACK", "STATE", "NOTES"], ...cells], options);
 }
 
 function liveTable(): Watcher & { linesOf: (target: WaveEntry) => string[]; end: () => void } {
@@ -54,9 +62,11 @@ function liveTable(): Watcher & { linesOf: (target: WaveEntry) => string[]; end:
     const rows = all
       .filter((row) => shown.has(row))
       .map((row) => ({ ...row, note: row.note || oneLine(lines.get(row)?.at(-1) ?? "").trim() }));
-    const table = tableOf(rows)
+    const table = tableOf(rows, { wide: true })
       .split("\n")
-      .map((line) => line.slice(0, (process.stdout.columns || 80) - 1));
+      .map(
+        (line) => wrapAnsi(line, (process.stdout.columns || 80) - 1, { hard: true, wordWrap: false }).split("\n", 1)[0],
+      );
     draw([...table, `${all.filter(({ ok }) => ok).length} of ${all.length} have the release.`].join("\n"));
   };
   return {

@@ -4,7 +4,8 @@ import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, type Release } from "../../model/config/release.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
 import { pinnedOf } from "../cluster/running.ts";
-import { withFileLock, type Session } from "../cluster/session.ts";
+import { type Session } from "../cluster/session.ts";
+import { withFileLock } from "../project/file-lock.ts";
 import { readSource } from "../cluster/source.ts";
 import { EXIT, Failure, refuse } from "../output/failure.ts";
 import { READERS } from "../cluster/health.ts";
@@ -18,6 +19,7 @@ import {
   type ValidStack,
 } from "../project/stacks.ts";
 import { readWaveProgress, type WaveProgress } from "./wave-progress.ts";
+import { summarizeWave } from "./wave-summary.ts";
 
 /**
  * `current` means that the stack had verified the release already, and `unverified` that it has the release but could
@@ -37,6 +39,8 @@ export interface WaveEntry extends Promotion {
 
 export interface WaveOptions extends PromoteOptions {
   parallel: number;
+  /** Whether to open a pull request or a merge request with the edited files. */
+  propose?: boolean;
 }
 
 export interface Watcher {
@@ -84,7 +88,8 @@ export async function runWaves(
     return state === "held" && is === "failed" ? ["failed", `${why} ${note}`] : [state, note];
   };
 
-  for (const wave of waves) {
+  const summaries: Promise<void>[] = [];
+  for (const [index, wave] of waves.entries()) {
     const turns = await inParallel(wave, READERS, async (progress) => ({
       progress,
       found: await readWaveProgress(session, (targets.get(progress.stack) as ValidStack).config, release),
@@ -96,7 +101,16 @@ export async function runWaves(
         set(progress, await promote(progress, found).catch((error: unknown): Ending => ["failed", messageOf(error)])),
       );
     }
+    const endings = wave.map(({ stack, state, note, ok }) => ({
+      stack: targets.get(stack) as ValidStack,
+      state,
+      note,
+      ok,
+    }));
+    if (options.apply && wave.some(({ state }) => state !== "current" && state !== "not begun"))
+      summaries.push(summarizeWave(session, index + 1, `promote from ${from}`, endings));
   }
+  await Promise.all(summaries);
   return all;
 }
 
@@ -112,14 +126,19 @@ function findStop(waves: readonly WaveEntry[][], wave: number): string | undefin
     : "No stack of an earlier wave has verified the release.";
 }
 
-function endingOf({ ok, outcome, cause, withheld, gates = [] }: Promotion): Ending {
+function endingOf({ ok, outcome, cause, withheld, gates }: Promotion): Ending {
   if (outcome === "deployed") return ["unverified", cause ?? ""];
   if (ok) return ["promoted", outcome ?? "Its file has the release."];
   if (withheld) return ["not begun", withheld];
-  const shut = gates.filter(({ result }) => result === "failed");
-  if (shut.length === 0) return ["failed", cause ?? outcome ?? ""];
-  const isHeld = shut.every(({ gate }) => gate === "frozen" || gate === "window");
-  return [isHeld ? "held" : "failed", shut.map(({ gate, reason }) => `${gate}: ${reason}`).join("; ")];
+  return describeClosedGates(gates) ?? ["failed", cause ?? outcome ?? ""];
+}
+
+/** Gives undefined if no gate has failed. */
+export function describeClosedGates(gates: Promotion["gates"] = []): Ending | undefined {
+  const closed = gates.filter(({ result }) => result === "failed");
+  if (closed.length === 0) return undefined;
+  const isHeld = closed.every(({ gate }) => gate === "frozen" || gate === "window");
+  return [isHeld ? "held" : "failed", closed.map(({ gate, reason }) => `${gate}: ${reason}`).join("; ")];
 }
 
 /** Reads the source's release. Call it once, so that every stack gets the same one even if the source changes. */

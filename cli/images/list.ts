@@ -6,11 +6,12 @@ import { parseImage } from "../../model/pod/image.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { newerTags } from "../../model/values/versions.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import { printResult } from "../output/result.ts";
 import { formatTable } from "../output/table.ts";
-import { askedFor, findImageUses, settingOf, type ImagesOptions } from "./uses.ts";
+import { askedFor, findImageUses, settingOf, showImage, type ImagesOptions } from "./uses.ts";
 
-export async function list(names: readonly string[], { cwd, json }: ImagesOptions): Promise<ExitCode> {
-  const images = (await findImageUses(cwd, names)).map((use) => {
+export async function list(names: readonly string[], options: ImagesOptions): Promise<ExitCode> {
+  const images = (await findImageUses(options.cwd, names)).map((use) => {
     const { stack, path, written, pulled } = use;
     const { file, line } = stack.layers.locate([path]);
     const place = valueAt(stack.layers.raw, path) === undefined ? {} : { file, line };
@@ -20,10 +21,9 @@ export async function list(names: readonly string[], { cwd, json }: ImagesOption
     stack,
     setting,
     file ? `${file}:${line}` : "(default)",
-    pulled === image ? image : `${image}, pulled as ${pulled}`,
+    showImage(pulled === image ? image : `${image}, pulled as ${pulled}`, options),
   ]);
-  const table = formatTable([["STACK", "SETTING", "FROM", "IMAGE"], ...rows]);
-  console.log(json ? JSON.stringify({ images }, undefined, 2) : table);
+  printResult(options, { images }, formatTable([["STACK", "SETTING", "FROM", "IMAGE"], ...rows], options));
   return EXIT.ok;
 }
 
@@ -53,12 +53,11 @@ export async function outdated(names: readonly string[], options: ImagesOptions)
   }));
 
   const rows = images.map(({ image, stacks, ...comparison }) => [
-    image.replace(/(@sha256:.{12}).*/, "$1"),
+    showImage(image, options),
     abridged(stacks),
     describe(comparison),
   ]);
-  const table = formatTable([["IMAGE", "STACKS", "STATE"], ...rows]);
-  console.log(options.json ? JSON.stringify({ images }, undefined, 2) : table);
+  printResult(options, { images }, formatTable([["IMAGE", "STACKS", "STATE"], ...rows], options));
   if (images.some(({ error }) => error)) return EXIT.couldNotRun;
   return images.some(({ newer = [], movedTo }) => newer.length > 0 || movedTo !== undefined) ? EXIT.finding : EXIT.ok;
 }

@@ -15,44 +15,54 @@ export interface MirrorOptions {
   cwd: string;
   toFile?: string;
   fromFile?: string;
+  json?: boolean;
 }
+
+type Say = (line: string) => void;
 
 /** Sends the manifest with this digest, and all that it names, to a reference in the mirror. */
 type Send = (digest: string, to: string) => Promise<void>;
 
-export async function mirror(names: readonly string[], { cwd, toFile, fromFile }: MirrorOptions): Promise<ExitCode> {
+export async function mirror(
+  names: readonly string[],
+  { cwd, toFile, fromFile, json }: MirrorOptions,
+): Promise<ExitCode> {
+  const say: Say = json ? console.error : console.log;
   const uses = await findImageUses(cwd, names);
   const all = [...new Map(uses.map((use) => [`${use.written} ${use.pulled}`, use])).values()];
   const images = all.filter(({ written, pulled }) => written !== pulled);
   if (images.length === 0) refuse("No image of these stacks is pulled from a mirror. Set face:pods.registryMirror.");
-  for (const { written } of all.filter((image) => !images.includes(image)))
-    console.log(`${written} is left out: face:pods.registryMirror has no entry for it.`);
+  const leftOut = all.filter((image) => !images.includes(image)).map(({ written }) => written);
+  for (const written of leftOut) say(`${written} is left out: face:pods.registryMirror has no entry for it.`);
 
-  if (toFile !== undefined) await copyToFile(images, resolve(toFile));
-  else if (fromFile !== undefined) await copyFromFile(images, resolve(fromFile));
+  if (toFile !== undefined) await copyToFile(say, images, resolve(toFile));
+  else if (fromFile !== undefined) await copyFromFile(say, images, resolve(fromFile));
   else
-    await withProgress(images, async ({ written, pulled }) => {
+    await withProgress(say, images, async ({ written, pulled }) => {
       const { repository } = parseImage(written);
       return upload(await inspect(written), parseImage(pulled), (digest, to) =>
         transfer("copy", `${repository}@${digest}`, to),
       );
     });
+  const copied = images.map(({ written, pulled }) => ({ image: written, to: toFile ?? pulled }));
+  if (json) console.log(JSON.stringify({ ok: true, copied, leftOut }, undefined, 2));
   return EXIT.ok;
 }
 
 /** Takes the images in turn, and prints what `copy` says of each. One that fails does not stop the rest. */
 async function withProgress(
+  say: Say,
   images: readonly StackImage[],
   copy: (image: StackImage) => Promise<string>,
 ): Promise<void> {
   let failures = 0;
   for (const [index, image] of images.entries()) {
-    console.log(`[${index + 1}/${images.length}] ${image.written}`);
+    say(`[${index + 1}/${images.length}] ${image.written}`);
     try {
-      console.log(`  ${await copy(image)}`);
+      say(`  ${await copy(image)}`);
     } catch (error) {
       failures++;
-      console.log(`  failed: ${messageOf(error)}`);
+      say(`  failed: ${messageOf(error)}`);
     }
   }
   if (failures > 0)
@@ -98,11 +108,11 @@ function countOf(attachments: number): string {
   return attachments === 1 ? "1 signature or attestation" : `${attachments} signatures or attestations`;
 }
 
-async function copyToFile(images: readonly StackImage[], file: string): Promise<void> {
+async function copyToFile(say: Say, images: readonly StackImage[], file: string): Promise<void> {
   // The folder stays after a failure, so that the next run downloads only the rest.
   const folder = `${file}.parts`;
   const contents: Content[] = [];
-  await withProgress([...new Map(images.map((image) => [image.written, image])).values()], async ({ written }) => {
+  await withProgress(say, [...new Map(images.map((image) => [image.written, image])).values()], async ({ written }) => {
     const content = await inspect(written);
     for (const { digest } of [content, ...content.attachments])
       await download(parseImage(written).repository, digest, folder);
@@ -111,10 +121,10 @@ async function copyToFile(images: readonly StackImage[], file: string): Promise<
   });
   await writeArchive(folder, contents, file);
   rmSync(folder, { recursive: true });
-  console.log(`Wrote ${file}.`);
+  say(`Wrote ${file}.`);
 }
 
-async function copyFromFile(images: readonly StackImage[], file: string): Promise<void> {
+async function copyFromFile(say: Say, images: readonly StackImage[], file: string): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "facectl-images-"));
   const clean = (): void => rmSync(folder, { recursive: true, force: true });
   const interrupt = (): void => {
@@ -128,7 +138,7 @@ async function copyFromFile(images: readonly StackImage[], file: string): Promis
       contents.find(({ image, digest }) => isSameImage(written, `${image.replace(/@.*/, "")}@${digest}`)) ??
       refuse(`Nothing was copied, since ${file} lacks ${written}. Make it again from these stack files.`);
     for (const { written } of images) contentOf(written);
-    await withProgress(images, ({ written, pulled }) =>
+    await withProgress(say, images, ({ written, pulled }) =>
       upload(contentOf(written), parseImage(pulled), (digest, to) => transfer("push", layoutOf(folder, digest), to)),
     );
   } finally {

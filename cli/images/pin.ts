@@ -8,9 +8,10 @@ import { isPinned, parseImage } from "../../model/pod/image.ts";
 import { keysOfSetting, valuesOf } from "../../model/stack/edit.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { printResult } from "../output/result.ts";
 import { formatTable } from "../output/table.ts";
 import { UserFile } from "../project/user-file.ts";
-import { askedFor, findImageUses, settingOf, type ImagesOptions, type ImageUse } from "./uses.ts";
+import { askedFor, findImageUses, settingOf, showImage, type ImagesOptions, type ImageUse } from "./uses.ts";
 
 /** A setting that is to be pinned. Its images have their new tag already. */
 interface Pin extends ImageUse {
@@ -20,7 +21,7 @@ interface Pin extends ImageUse {
 
 /** Each of `words` is a stack's name, or an assignment such as `backend=1.4.2`. */
 export async function pin(words: readonly string[], options: ImagesOptions): Promise<ExitCode> {
-  const { cwd, json } = options;
+  const { cwd } = options;
   const names = words.filter((word) => !word.includes("="));
   if (names.length === 0) throw new Failure(EXIT.couldNotRun, "Name a stack, as in: facectl images pin dev");
   const uses = await findImageUses(cwd, names);
@@ -55,10 +56,10 @@ export async function pin(words: readonly string[], options: ImagesOptions): Pro
   });
   saveAll([...files.values()]);
 
-  const rows = pinned.map(({ file, setting, image }) => [file, setting, image]);
+  const rows = pinned.map(({ file, setting, image }) => [file, setting, showImage(image, options)]);
   const text =
-    rows.length > 0 ? formatTable([["FILE", "SETTING", "IMAGE"], ...rows]) : "Every image is pinned already.";
-  console.log(json ? JSON.stringify({ pinned }, undefined, 2) : text);
+    rows.length > 0 ? formatTable([["FILE", "SETTING", "IMAGE"], ...rows], options) : "Every image is pinned already.";
+  printResult(options, { pinned }, text);
   return EXIT.ok;
 }
 

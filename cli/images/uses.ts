@@ -4,20 +4,12 @@ import { copyOf } from "../../model/face/rehearsal/settings.ts";
 import { findImageSettings, type ImageSetting } from "../../model/stack/image-settings.ts";
 import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { formatPath } from "../../model/values/problem.ts";
-import { EXIT, Failure } from "../output/failure.ts";
-import {
-  findStackFile,
-  listStackFiles,
-  openProject,
-  requireValid,
-  shortNameOf,
-  type Stack,
-  type ValidStack,
-} from "../project/stacks.ts";
+import { loadStacks, requireValid, type ValidStack } from "../project/stacks.ts";
 
 export interface ImagesOptions {
   cwd: string;
   json?: boolean;
+  wide?: boolean;
   /** Whether to ask the registry that an image names, even if the stack pulls it from a mirror. */
   upstream?: boolean;
 }
@@ -28,13 +20,7 @@ export interface ImageUse extends ImageSetting {
 
 /** With no names, it takes every stack that someone has begun to fill in. */
 export async function findImageUses(directory: string, names: readonly string[]): Promise<ImageUse[]> {
-  const load = await openProject(directory);
-  const files = listStackFiles(directory);
-  const stacks: Stack[] = [];
-  for (const name of names.length > 0 ? names : files.keys())
-    stacks.push(await load(name, files.get(shortNameOf(name)) ?? findStackFile(directory, name)));
-  const chosen = stacks.filter(({ isAsShipped }) => names.length > 0 || !isAsShipped).map(requireValid);
-  if (chosen.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
+  const chosen = (await loadStacks(directory, names)).map(requireValid);
   return chosen.flatMap((stack) =>
     findImageSettings(stack.config, rehearsalsOf(stack.config)).map((setting) => ({ ...setting, stack })),
   );
@@ -54,4 +40,9 @@ export function settingOf({ path }: ImageUse): string {
 
 export function askedFor({ written, pulled }: ImageUse, { upstream }: ImagesOptions): string {
   return upstream ? written : pulled;
+}
+
+/** Shortens each digest in `text`, unless the table is wide. */
+export function showImage(text: string, { wide }: ImagesOptions): string {
+  return wide ? text : text.replace(/(@sha256:\w{12})\w+/g, "$1…");
 }

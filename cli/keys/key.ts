@@ -10,6 +10,7 @@ import type { StackConfig } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../cluster/live-installation.ts";
 import { Engine } from "../project/engine.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { printResult } from "../output/result.ts";
 import { envelopeKeysIn } from "../project/state-keys.ts";
 import { requireConfig } from "../project/stacks.ts";
 
@@ -17,6 +18,7 @@ export interface KeyOptions {
   cwd: string;
   stack: string;
   from?: "cluster" | "state";
+  json?: boolean;
 }
 
 interface Keys {
@@ -31,7 +33,7 @@ export const RESTORED_KEYS = "restoredEnvelopeKeys";
 const { name, key, retired } = SECRETS.envelope;
 
 /** Writes the keys in the format of `kubectl create secret generic --from-env-file`, so facectl is not needed. */
-export async function exportKeys(file: string, { cwd, stack, from }: KeyOptions): Promise<ExitCode> {
+export async function exportKeys(file: string, { cwd, stack, from, json }: KeyOptions): Promise<ExitCode> {
   const config = await requireFace(cwd, stack);
   const {
     current,
@@ -58,14 +60,15 @@ export async function exportKeys(file: string, { cwd, stack, from }: KeyOptions)
   }
   // The generation is counted from the keys, since one that is only in the stack file is not in this copy.
   const generation = config.existingSecrets.includes(name) ? 1 : earlier.length - restored.length + 1;
-  console.log(`Wrote ${describeCount(earlier.length + 1)} to ${file}. Keep it offline, apart from the data, and record it in the stack:
+  const advice = `Wrote ${describeCount(earlier.length + 1)} to ${file}. Keep it offline, apart from the data, and record it in the stack:
 
   pulumi config set --stack ${stack} --path face:envelopeKey.escrowed.generation ${generation}
-  pulumi config set --stack ${stack} --path face:envelopeKey.escrowed.fingerprint ${fingerprint}`);
+  pulumi config set --stack ${stack} --path face:envelopeKey.escrowed.fingerprint ${fingerprint}`;
+  printResult({ json }, { ok: true, stack, file, keys: earlier.length + 1, generation, fingerprint }, advice);
   return EXIT.ok;
 }
 
-export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Promise<ExitCode> {
+export async function verifyKeys(file: string, { cwd, stack, json }: KeyOptions): Promise<ExitCode> {
   const inFile = retiredFingerprintsOf(readKeyFile(file).join());
   const config = await requireFace(cwd, stack);
   const { earlier, fingerprint } = await readKeys(config);
@@ -83,7 +86,8 @@ export async function verifyKeys(file: string, { cwd, stack }: KeyOptions): Prom
       `${file} is whole, but face:envelopeKey.escrowed records another key. Set its fingerprint to ${fingerprint}.`,
     );
   }
-  console.log(`${file} holds the cluster's ${describeCount(earlier.length + 1)}. The current one is ${fingerprint}.`);
+  const text = `${file} holds the cluster's ${describeCount(earlier.length + 1)}. The current one is ${fingerprint}.`;
+  printResult({ json }, { ok: true, stack, file, keys: earlier.length + 1, fingerprint }, text);
   return EXIT.ok;
 }
 

@@ -4,9 +4,10 @@ import { createCa } from "../../lib/pki/certificates.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { keysOfSetting } from "../../model/stack/edit.ts";
 import type { Named } from "../project/arguments.ts";
-import { withFileLock } from "../cluster/session.ts";
+import { withFileLock } from "../project/file-lock.ts";
 import { formatLine } from "../output/diagnostics.ts";
 import { EXIT, refuse, type ExitCode } from "../output/failure.ts";
+import { printResult } from "../output/result.ts";
 import { setSecrets } from "../project/secret-settings.ts";
 import { findStackFile, loadStack } from "../project/stacks.ts";
 import { UserFile } from "../project/user-file.ts";
@@ -14,12 +15,15 @@ import { UserFile } from "../project/user-file.ts";
 export interface MeshCaOptions {
   cwd: string;
   stack: string;
-  days: number;
+  days?: number;
   replace?: boolean;
+  json?: boolean;
 }
 
+const DEFAULT_DAYS = 3650;
+
 export async function meshCa(options: MeshCaOptions): Promise<ExitCode> {
-  const { cwd, stack, days, replace } = options;
+  const { cwd, stack, days = DEFAULT_DAYS, replace } = options;
   const name = findStackFile(cwd, stack);
   await withFileLock(cwd, name, async () => {
     const { layers, errors } = await loadStack(cwd, stack);
@@ -41,14 +45,13 @@ export async function meshCa(options: MeshCaOptions): Promise<ExitCode> {
     await addMeshCa(file, options, days);
     file.save();
   });
-  console.log(
-    `Stored a mesh CA, valid for ${days} days, in ${name}. The next update makes Secret ${SECRETS.meshCa.name}.`,
-  );
+  const text = `Stored a mesh CA, valid for ${days} days, in ${name}. The next update makes Secret ${SECRETS.meshCa.name}.`;
+  printResult(options, { ok: true, stack, file: name, days }, text);
   return EXIT.ok;
 }
 
 /** Makes a mesh CA and adds it to `file`, encrypted. It does not save the file. */
-export async function addMeshCa(file: UserFile, named: Named, days: number): Promise<void> {
+export async function addMeshCa(file: UserFile, named: Named, days = DEFAULT_DAYS): Promise<void> {
   const { cert, key } = await createCa({ commonName: `FACE mesh CA (${named.stack})`, days });
   await setSecrets(file, { meshCaKey: key, meshCaCert: cert }, named);
 }

@@ -1,14 +1,15 @@
 /** Finds the stacks that a change since some commit touches, and those whose file it removes. */
-import { execFileSync } from "node:child_process";
 import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { join, posix, relative, resolve, sep } from "node:path";
+import { messageOf } from "../../lib/process/log.ts";
 import { decode, findProject, pathIn, type Project } from "../../lib/project.ts";
 import { valuesOf } from "../../model/stack/edit.ts";
 import { ENCRYPTED } from "../../model/stack/parse.ts";
 import { ownName } from "../../model/stack/stack-file.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { EXIT, Failure } from "../output/failure.ts";
-import { listStackFiles, openProject, stackNameOf, type Stack } from "../project/stacks.ts";
+import { git } from "../project/git.ts";
+import { listStackFiles, loadAllStacks, loadStacks, openProject, stackNameOf, type Stack } from "../project/stacks.ts";
 
 /** Matches a path from the project's root that may be a part of the program or of its rules. */
 const CODE = /^(?!(\.\.|\.github|test|docs|bench)\/)(.*\.([cm]?[jt]s|json)|Pulumi\.ya?ml)$/;
@@ -20,7 +21,7 @@ const DEPENDENCIES =
 export interface Changes {
   touched: Stack[];
   /** The stacks that had a file at that commit, and have none now. */
-  removed: string[];
+  removed: Stack[];
 }
 
 /** A Plan follows from the code and the settings, so only a stack for which one of those differs can have another. */
@@ -29,11 +30,12 @@ export async function findChanges(stacks: readonly Stack[], directory: string, c
   const repository = new Repository(project.root, commit);
   const loadEarlier = await openProject(directory, repository.readEarlier);
   const present = listStackFiles(directory);
-  const removed: string[] = [];
+  const removed: Stack[] = [];
   for (const path of repository.changed) {
     const name = stackNameOf(posix.basename(path), project.extension);
     if (!name || present.has(name) || resolve(project.root, path, "..") !== resolve(project.stacks)) continue;
-    if (!(await loadEarlier(name, relative(directory, join(project.root, path)))).isAsShipped) removed.push(name);
+    const earlier = await loadEarlier(name, relative(directory, join(project.root, path)));
+    if (!earlier.isAsShipped) removed.push(earlier);
   }
 
   const settings = new Set(
@@ -54,6 +56,19 @@ export async function findChanges(stacks: readonly Stack[], directory: string, c
     if (now === undefined || now !== then) touched.push(stack);
   }
   return { touched, removed };
+}
+
+/** Chooses among the stacks that are named, or among all that are filled in, those that a change touches. */
+export async function chooseChanged(
+  directory: string,
+  names: readonly string[],
+  commit: string | undefined,
+): Promise<Changes> {
+  const stacks =
+    names.length > 0
+      ? await loadStacks(directory, names)
+      : (await loadAllStacks(directory)).filter(({ isAsShipped }) => !isAsShipped);
+  return commit === undefined ? { touched: stacks, removed: [] } : findChanges(stacks, directory, commit);
 }
 
 /** The git repository around a project. Every path is from the project's root. */
@@ -111,10 +126,9 @@ class Repository {
 
   #git(args: string[], input?: string): Buffer {
     try {
-      return execFileSync("git", args, { cwd: this.#root, input, stdio: "pipe", maxBuffer: Infinity });
+      return git(this.#root, args, { input });
     } catch (error) {
-      const why = String((error as { stderr?: Buffer }).stderr ?? "Install git.").split("\n", 1)[0] ?? "";
-      throw new Failure(EXIT.couldNotRun, `The project cannot be compared with ${this.#commit}. ${why}`);
+      throw new Failure(EXIT.couldNotRun, `The project cannot be compared with ${this.#commit}. ${messageOf(error)}`);
     }
   }
 }

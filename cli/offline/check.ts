@@ -10,6 +10,7 @@ import { describeWaveConflict, sourcesOf } from "../../model/stack/order.ts";
 import { MOST_PROBLEMS } from "../../model/stack/parse.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { formatProblem, type Path, type Problem } from "../../model/values/problem.ts";
+import { colourLines } from "../output/colour.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "../output/diagnostics.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { findStackFile, loadAllStacks, type Stack } from "../project/stacks.ts";
@@ -74,7 +75,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
   console.log(
     format === "json"
       ? JSON.stringify({ passed, stacks: results, trackedKeys }, undefined, 2)
-      : [...lines, ...trackedKeys.map(describe)].join("\n"),
+      : colourLines([...lines, ...trackedKeys.map(describe)].join("\n")),
   );
   return passed ? EXIT.ok : EXIT.finding;
 }

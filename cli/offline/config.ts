@@ -12,7 +12,12 @@ import { EXIT, type ExitCode } from "../output/failure.ts";
 import { loadStack } from "../project/stacks.ts";
 
 /** Prints the settings even if they have errors, since that is when a value's origin matters most. */
-export async function config({ cwd, stack, json }: Named & { json?: boolean }): Promise<ExitCode> {
+export async function config({
+  cwd,
+  stack,
+  json,
+  wide,
+}: Named & { json?: boolean; wide?: boolean }): Promise<ExitCode> {
   const { layers, errors } = await loadStack(cwd, stack);
   const secrets = secretSettingsOf(await loadSystems());
   const values = Object.entries(layers?.raw ?? {}).flatMap(([key, value]) => {
@@ -24,7 +29,7 @@ export async function config({ cwd, stack, json }: Named & { json?: boolean }): 
   });
   const rows = values.map(({ key, value, file = "", line = 1 }) => [key, `${file}:${line}`, JSON.stringify(value)]);
   if (json) console.log(JSON.stringify({ stack, values }, undefined, 2));
-  else if (layers) console.log(formatTable([["KEY", "FROM", "VALUE"], ...rows]));
+  else if (layers) console.log(formatTable([["KEY", "FROM", "VALUE"], ...rows], { wide }));
   for (const error of errors) console.error(formatLine(error));
   return errors.length > 0 ? EXIT.finding : EXIT.ok;
 }

@@ -6,23 +6,26 @@ import { secretKeysOf } from "../../model/kube/objects.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import type { Named } from "../project/arguments.ts";
 import { requireConfig } from "../project/stacks.ts";
 
 export async function render({
   cwd,
   stack,
   pods = false,
-}: {
-  cwd: string;
-  stack: string;
-  pods?: boolean;
-}): Promise<ExitCode> {
-  process.stdout.write(renderPlan(planStack(await requireConfig(cwd, stack), { bundle: bundleOwnProgram }), pods));
+  json,
+}: Named & { pods?: boolean; json?: boolean }): Promise<ExitCode> {
+  const plan = planStack(await requireConfig(cwd, stack), { bundle: bundleOwnProgram });
+  const entries = plan.entries.filter(
+    ({ object, origin }) => object.kind !== "Secret" && (pods || object === origin.object),
+  );
+  const list = { apiVersion: "v1", kind: "List", items: entries.map(({ object }) => object) };
+  process.stdout.write(json ? `${JSON.stringify(list, undefined, 2)}\n` : renderPlan(plan, entries));
   return EXIT.ok;
 }
 
 /** Renders a Plan. Secrets are only listed in a comment, since applying them without values would wipe them. */
-function renderPlan(plan: Plan, withBuilt: boolean): string {
+function renderPlan(plan: Plan, entries: Plan["entries"]): string {
   const secrets = [
     ...plan.declared
       .filter(({ object }) => object.kind === "Secret")
@@ -36,12 +39,10 @@ function renderPlan(plan: Plan, withBuilt: boolean): string {
         `#   ${plan.systems.length > 1 ? `${namespace ?? ""}/` : ""}${name}${keys.length > 0 ? `: ${keys.join(", ")}` : ""}`,
     ),
   ];
-  const documents = plan.entries
-    .filter(({ object, origin }) => object.kind !== "Secret" && (withBuilt || object === origin.object))
-    .map(
-      ({ object, origin }) =>
-        `---\n${object === origin.object ? "" : `# Built from ${idOf(origin.object)}\n`}${toYaml(object)}`,
-    );
+  const documents = entries.map(
+    ({ object, origin }) =>
+      `---\n${object === origin.object ? "" : `# Built from ${idOf(origin.object)}\n`}${toYaml(object)}`,
+  );
   return `${header.join("\n")}\n${documents.join("")}`;
 }
 

@@ -2,17 +2,34 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { packedOr } from "../../lib/packed.ts";
+import { buildStackFiles, type Answers } from "./starter-stacks.ts";
 
-const COPIED = [
+export type CiSystem = "github" | "gitlab" | "none";
+
+const STACKS = ["dev", "staging", "prod"].map((stack) => `Pulumi.${stack}.yaml`);
+
+const PROGRAM = [
   "index.ts",
   "Pulumi.yaml",
-  ...["dev", "staging", "prod"].map((stack) => `Pulumi.${stack}.yaml`),
   ...["PulumiPolicy.yaml", "package.json", "load.cjs", "pack.ts"].map((file) => `policies/${file}`),
-  ...["pull-request", "promote", "deploy", "deploy-stage", "rehearse", "drift"].map(
-    (workflow) => `.github/workflows/${workflow}.yml`,
-  ),
-  ...["setup", "stacks"].map((action) => `.github/actions/${action}/action.yml`),
 ];
+
+const PIPELINES: Record<CiSystem, string[]> = {
+  github: [
+    ...["pull-request", "promote", "deploy", "deploy-stage", "rehearse", "drift"].map(
+      (workflow) => `.github/workflows/${workflow}.yml`,
+    ),
+    ".github/actions/setup/action.yml",
+  ],
+  gitlab: [".gitlab-ci.yml"],
+  none: [],
+};
+
+/** The files that this project has no use for itself, and where it keeps them. */
+const TEMPLATES: Record<string, string> = {
+  "README.md": "packaging/starter/README.md",
+  ".gitlab-ci.yml": "packaging/starter/gitlab-ci.yml",
+};
 
 const REWRITES: [RegExp, string][] = [
   [/"\.\/components((?:\/[\w-]+)?)\/index\.ts"/g, '"face-infra$1"'],
@@ -44,14 +61,21 @@ const RENOVATE = {
 };
 
 /** Gives the text of each file of a new project, by its path. */
-export function buildStarterProject(): Record<string, string> {
-  return JSON.parse(packedOr("starter.json", () => JSON.stringify(copyFiles()))) as Record<string, string>;
+export function buildStarterProject(answers: Answers = {}, ci: CiSystem = "github"): Record<string, string> {
+  const copies = JSON.parse(packedOr("starter.json", () => JSON.stringify(copyFiles()))) as Record<string, string>;
+  const copied = [...PROGRAM, ...PIPELINES[ci], "README.md"].map((file) => [file, copies[file] ?? ""] as const);
+  const renovate = ci === "none" ? "renovate.json" : `.${ci}/renovate.json`;
+  return {
+    ...Object.fromEntries(copied),
+    ...buildStackFiles((stack) => copies[`Pulumi.${stack}.yaml`] ?? "", answers),
+    [renovate]: `${JSON.stringify(RENOVATE, undefined, 2)}\n`,
+  };
 }
 
 function copyFiles(): Record<string, string> {
-  const files = COPIED.map((file) => {
-    const text = readFileSync(join(import.meta.dirname, "..", "..", file), "utf8");
+  const files = [...PROGRAM, ...STACKS, ...Object.values(PIPELINES).flat(), "README.md"].map((file) => {
+    const text = readFileSync(join(import.meta.dirname, "..", "..", TEMPLATES[file] ?? file), "utf8");
     return [file, REWRITES.reduce((rewritten, [from, to]) => rewritten.replace(from, to), text)] as const;
   });
-  return { ...Object.fromEntries(files), ".github/renovate.json": `${JSON.stringify(RENOVATE, undefined, 2)}\n` };
+  return Object.fromEntries(files);
 }

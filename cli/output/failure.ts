@@ -1,3 +1,5 @@
+import { messageOf } from "../../lib/process/log.ts";
+
 export const EXIT = { ok: 0, finding: 1, couldNotRun: 2 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
@@ -20,3 +22,10 @@ export function refuse(message: string): never {
 }
 
 export const NO_PULUMI = "The Pulumi CLI is not on the PATH. Install it: https://www.pulumi.com/docs/install/";
+
+/** Prints why a command has failed, and gives its exit code. With `json`, standard output gets that as its result. */
+export function reportFailure(error: unknown, { json, stack }: { json?: boolean; stack?: string }): ExitCode {
+  console.error(messageOf(error));
+  if (json) console.log(JSON.stringify({ ok: false, stack, error: messageOf(error) }, undefined, 2));
+  return exitCodeOf(error);
+}

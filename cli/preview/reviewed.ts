@@ -3,7 +3,8 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { decode } from "../../lib/project.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { EXIT, Failure, refuse } from "../output/failure.ts";
+import { loadStack } from "../project/stacks.ts";
 import { describeChange } from "./format.ts";
 import type { Change, Report } from "./report.ts";
 import { STYLES } from "../output/style.ts";
@@ -32,12 +33,26 @@ export function cacheReport(report: Report): void {
 }
 
 export function readReport(file: string): Report | undefined {
+  return parseReport(() => decode(readFileSync(file)));
+}
+
+function parseReport(read: () => string): Report | undefined {
   try {
-    const report = JSON.parse(decode(readFileSync(file))) as Report;
+    const report = JSON.parse(read()) as Report;
     return [report.changes, report.removals, report.errors].every(Array.isArray) ? report : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** Finds the preview that was reviewed in the pipeline. Gives undefined if the change was pushed with no request. */
+export async function findReviewed(directory: string, stack: string): Promise<Reviewed | undefined> {
+  const { findLastReview } = await import("../ci/code-host.ts");
+  const review = await findLastReview(directory, await loadStack(directory, stack));
+  if (!review) return undefined;
+  const report = parseReport(() => review.report ?? "");
+  if (report?.digest) return { digest: report.digest, report };
+  refuse(`${review.request} has no preview of ${stack} that has passed, so nothing was changed. Deploy it by hand.`);
 }
 
 /** Reads the value of `--expect`, which is a digest or the path of a JSON report. */

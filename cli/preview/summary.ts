@@ -1,6 +1,9 @@
 /** The previews of many stacks as one comment. Stacks with the same changes share a section. */
-import { basename } from "node:path";
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { splitList } from "../../model/values/pattern.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import { printResult } from "../output/result.ts";
 import { bodyOf, verdictOn } from "./format.ts";
 import type { Report } from "./report.ts";
 import { readReport } from "./reviewed.ts";
@@ -12,10 +15,25 @@ const COMMENT_CHARACTERS = 60_000;
 const LEAST_BODY = 12_000;
 const NAMED = 3;
 
-/** Runs `facectl summarize`. A file that holds no report counts as a preview that could not run. */
-export function summarize(files: readonly string[]): ExitCode {
+export interface SummaryOptions {
+  /** The stacks that must have a report. */
+  stacks?: string;
+  comment?: boolean;
+  json?: boolean;
+}
+
+/** Runs `facectl summarize` on files and folders. A file that holds no report counts as a preview that could not run. */
+export async function summarize(paths: readonly string[], options: SummaryOptions): Promise<ExitCode> {
+  const files = paths.flatMap((path) => {
+    if (path.endsWith(".json") || statSync(path, { throwIfNoEntry: false })?.isFile()) return path;
+    const found = existsSync(path) ? readdirSync(path).filter((file) => file.endsWith(".json")) : [];
+    const expected = splitList(options.stacks ?? "").map((stack) => `${stack}.json`);
+    return [...new Set([...expected, ...found])].map((file) => join(path, file));
+  });
   const reports = files.map((file) => readReport(file) ?? couldNotRun(basename(file, ".json")));
-  console.log(formatSummary(reports, COMMENT_CHARACTERS));
+  const markdown = reports.length > 0 ? formatSummary(reports, COMMENT_CHARACTERS) : "This changes no stack.";
+  if (options.comment) await (await import("../ci/code-host.ts")).commentOnRequest(markdown);
+  printResult(options, { reports, markdown }, markdown);
   return EXIT.ok;
 }
 

@@ -1,28 +1,38 @@
 /** How commands take their stacks, as arguments or with `--stack`, and the values of their options. */
 import { InvalidArgumentError, Option, type Command } from "commander";
-import type { ExitCode } from "../output/failure.ts";
+import { EXIT, reportFailure, type ExitCode } from "../output/failure.ts";
 
 export interface Named {
   cwd: string;
   stack: string;
 }
 
-/** Gives a command one stack, and after it the argument `then`, if it has one. */
+/** The argument that follows a command's stack. */
+interface NextArgument {
+  name: string;
+  description: string;
+  isOptional?: boolean;
+}
+
+/** Gives a command one stack, and after it the argument `next`, if it has one. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- it is a cast: commander does not type options
 export function takingStack<Options extends Named>(
   command: Command,
   run: (options: Options, argument: string) => Promise<ExitCode>,
-  then?: [name: string, description: string],
+  next?: NextArgument,
 ): void {
   command.argument("[stack]", "the stack").addOption(stackOption("the stack, instead of the argument"));
-  if (then) command.argument(`[${then[0]}]`, then[1]).usage(`[options] <stack> <${then[0]}>`);
-  else command.usage("[options] <stack>");
-  command.action(async () => {
-    const options = command.optsWithGlobals<{ stack?: string[] }>();
+  const usage = next && (next.isOptional ? `[${next.name}]` : `<${next.name}>`);
+  if (next) command.argument(`[${next.name}]`, next.description);
+  command.usage(["[options] <stack>", usage].filter(Boolean).join(" ")).action(async () => {
+    const options = optionsOf<{ stack?: string[] }>(command);
     const words = [...(options.stack ?? []), ...command.args];
     const [stack = "", argument = ""] = words;
-    if (words.length !== (then ? 2 : 1) || (options.stack?.length ?? 0) > 1 || stack.includes("*"))
-      command.error(`error: name one stack, as an argument or with --stack${then ? `, and then the ${then[0]}` : ""}.`);
+    const isComplete = words.length === (next ? 2 : 1) || (next?.isOptional === true && words.length === 1);
+    if (!isComplete || (options.stack?.length ?? 0) > 1 || stack.includes("*"))
+      command.error(
+        `error: name one stack, as an argument or with --stack${next ? `, and then the ${next.name}` : ""}.`,
+      );
     process.exitCode = await run({ ...options, stack } as Options, argument);
   });
 }
@@ -39,26 +49,39 @@ export function takingStacks<Options extends { cwd: string }>(
     .argument("[stack...]", `the stacks, or patterns such as 'prod-*'${unlessNamed ? `; ${unlessNamed}` : ""}`)
     .addOption(stackOption("the same; may be repeated"))
     .action(async () => {
-      const options = command.optsWithGlobals<Options & { stack?: string[] }>();
-      const names = [...command.args.slice(earlier), ...(options.stack ?? [])];
-      if (names.length === 0 && !unlessNamed) command.error("error: name a stack, as an argument or with --stack.");
-      process.exitCode = await run((await import("./stacks.ts")).expandStacks(options.cwd, names), options);
+      const options = optionsOf<Options & { stack?: string[] }>(command);
+      const given = [...command.args.slice(earlier), ...(options.stack ?? [])];
+      const names = (await import("./stacks.ts")).expandStacks(options.cwd, given);
+      if (names.length === 0 && !unlessNamed) requireStack(command);
+      process.exitCode = await run(names, options);
     });
 }
 
+export function requireStack(command: Command): never {
+  return command.error("error: name a stack, as an argument or with --stack.");
+}
+
+/** Gives a command's options. `--json` and `--format json` mean the same, so each sets the other. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- commander does not type options
+export function optionsOf<Options>(command: Command): Options & { json?: boolean } {
+  const options = command.optsWithGlobals<{ json?: boolean; format?: string }>();
+  const formats = command.options.find((option) => option.name() === "format")?.argChoices ?? [];
+  const isJson = formats.includes("json") && (options.json === true || options.format === "json");
+  return { ...options, ...(isJson && { json: true, format: "json" }) } as Options & { json?: boolean };
+}
+
 /** Runs a command on each stack in turn. One that fails does not stop the rest, and the worst exit code counts. */
-export function inTurn<Options extends Named>(
-  run: (options: Options) => Promise<ExitCode>,
-  onError: (error: unknown) => ExitCode,
-): (stacks: string[], options: Options) => Promise<ExitCode> {
-  return async (stacks, options) => {
-    const codes: ExitCode[] = [];
-    for (const stack of stacks) {
-      if (codes.length > 0) console.log();
-      codes.push(await run({ ...options, stack }).catch(onError));
-    }
-    return Math.max(...codes) as ExitCode;
-  };
+export async function inTurn(
+  stacks: readonly string[],
+  { json }: { json?: boolean },
+  run: (stack: string) => Promise<ExitCode>,
+): Promise<ExitCode> {
+  const codes: ExitCode[] = [];
+  for (const stack of stacks) {
+    if (codes.length > 0) console.log();
+    codes.push(await run(stack).catch((error: unknown) => reportFailure(error, { json, stack })));
+  }
+  return Math.max(EXIT.ok, ...codes) as ExitCode;
 }
 
 function stackOption(description: string): Option {

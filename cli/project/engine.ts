@@ -48,6 +48,7 @@ export interface Update {
   kind: string;
   result: string;
   startTime: string;
+  message: string;
 }
 
 export class Engine {
@@ -76,8 +77,18 @@ export class Engine {
 
   /** Gives the latest update or destroy in Pulumi's history, which leaves out a run that was killed. */
   async lastUpdate(): Promise<Update | undefined> {
-    const history = JSON.parse(await this.#call(["stack", "history", "--json", "--page-size=50"])) as Update[];
-    return history.find(({ kind }) => kind === "update" || kind === "destroy");
+    return (await this.history(50)).find(({ kind }) => kind === "update" || kind === "destroy");
+  }
+
+  /** Gives the newest `count` entries of Pulumi's history, newest first. A count of 0 gives all. */
+  async history(count = 0): Promise<Update[]> {
+    return JSON.parse(await this.#call(["stack", "history", "--json", `--page-size=${count}`])) as Update[];
+  }
+
+  /** Adds a message to Pulumi's history, by refreshing only the resource that stands for the stack itself. */
+  async annotate(message: string): Promise<void> {
+    const flags = ["--yes", "--skip-preview", "--target=**::pulumi:pulumi:Stack::**", `--message=${message}`];
+    await this.#callOnCopy(undefined, ["refresh", ...flags]);
   }
 
   /** Exports the state. Its secrets stay encrypted unless `showSecrets` is set. */

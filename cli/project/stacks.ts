@@ -9,13 +9,17 @@ import { parseLayers, readLayer, readLayers, type Files, type Layers, type Origi
 import { describeWaveConflict, inWaves } from "../../model/stack/order.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { StackFileError } from "../../model/stack/stack-file.ts";
-import { matchesPattern } from "../../model/values/pattern.ts";
+import { matchesPattern, splitList } from "../../model/values/pattern.ts";
 import { formatProblem, valueAt, type Path } from "../../model/values/problem.ts";
 import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
 import { EXIT, Failure, refuse } from "../output/failure.ts";
 
 /** The settings that a shipped stack file leaves blank. No stack can be deployed without them. */
-const FIRST_BLANKS = [["cluster", "context"], ["tenant"], ["images", "backend"], ["images", "frontend"]];
+const FIRST_BLANKS = [
+  ["cluster", "context"],
+  ["images", "backend"],
+  ["images", "frontend"],
+];
 
 export interface Stack {
   name: string;
@@ -45,16 +49,28 @@ export function stackNameOf(file: string, extension: string): string | undefined
   return RegExp(`^Pulumi\\.([\\w.-]+)(?<!\\.deploy)\\${extension}$`).exec(file)?.[1];
 }
 
-/** The stacks that a command takes when none is named. */
-export async function listFilledStacks(directory: string): Promise<string[]> {
-  const names = (await loadAllStacks(directory)).filter(({ isAsShipped }) => !isAsShipped).map(({ name }) => name);
-  if (names.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
-  return names;
+/** Loads the stacks that are named or, with no names, all that someone has begun to fill in. */
+export async function loadStacks(directory: string, names: readonly string[]): Promise<Stack[]> {
+  const load = await openProject(directory);
+  const files = listStackFiles(directory);
+  const chosen = names.length > 0 ? names : [...files.keys()];
+  const stacks = await Promise.all(
+    chosen.map((name) => load(name, files.get(shortNameOf(name)) ?? findStackFile(directory, name))),
+  );
+  if (names.length > 0) return stacks;
+  const filled = stacks.filter(({ isAsShipped }) => !isAsShipped);
+  if (filled.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
+  return filled;
 }
 
-/** Replaces each name that has a `*` with the stacks that match it. */
+/** Gives the names of the stacks that `loadStacks` takes. */
+export async function chooseStacks(directory: string, names: readonly string[]): Promise<readonly string[]> {
+  return names.length > 0 ? names : (await loadStacks(directory, [])).map(({ name }) => name);
+}
+
+/** Replaces each name that has a `*` with the stacks that match it. One argument may be a list, as a CI variable is. */
 export function expandStacks(directory: string, names: readonly string[]): string[] {
-  const expanded = names.flatMap((name) => {
+  const expanded = names.flatMap(splitList).flatMap((name) => {
     if (!name.includes("*")) return name;
     const all = [...listStackFiles(directory).keys()];
     const matching = all.filter((candidate) => matchesPattern(candidate, name));

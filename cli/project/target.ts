@@ -23,7 +23,7 @@ export class Target extends UserFile {
   /** The texts of the stack's shared files, as they were when it was opened. */
   readonly #others: Map<string, string>;
 
-  private constructor(directory: string, stack: ValidStack) {
+  constructor(directory: string, stack: ValidStack) {
     super(join(directory, stack.file));
     this.name = stack.name;
     this.file = stack.file;

@@ -14,7 +14,8 @@ import { readInstallation, refuseIncompatible, tenantOf } from "../backup/choose
 import { requireBackups, type BackedUp } from "../backup/job.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { formatRehearsal, keepRehearsal } from "../cluster/rehearsals.ts";
-import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { addNotice } from "../cluster/notices.ts";
+import { actor, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { readSource } from "../cluster/source.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
@@ -49,6 +50,9 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
     Object.entries(inFile).map(([key, image]) => [key, deployed.release[key] ?? image]),
   );
   const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
+  // If the command fails before it has a result, the session puts the error into this notice.
+  const notice = { event: "rehearsal", action: "rehearsal", by: actor(), release: candidate } as const;
+  addNotice(session, { name: stack, config }, { ...notice, outcome: "begun", ok: true });
   await refuseUnfit(installation, config);
   if (config.signatures) await refuseUnsigned(session, copyOf({ ...config, systems: [face] }, candidate));
 
@@ -80,6 +84,7 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
     // Whoever keeps the copy wants to look at the candidate.
     if (isKept && !isDrill) await run.leaveCandidate(backup);
     if (!json) console.log(`\n${formatRehearsal(stack, rehearsal, format)}\n`);
+    addNotice(session, { name: stack, config }, { ...notice, ...verdictOn(rehearsal) });
     await keepRehearsal(installation, config.namespace, rehearsal);
     return { ok: rehearsal.candidate.passed, ...rehearsal };
   } catch (error) {
@@ -89,6 +94,20 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   } finally {
     await end(session, run.copyNamespace, isKept ? keep : undefined);
   }
+}
+
+function verdictOn({ backup, candidate, rollback }: Rehearsal): { outcome: string; ok: boolean; cause: string } {
+  const sentences = [
+    `It ran on backup ${backup.id}.`,
+    candidate.cause,
+    ...candidate.checks.map(({ name, passed }) => !passed && `The check ${name} failed.`),
+    rollback?.passed === false && "A plain rollback would not work.",
+  ];
+  return {
+    outcome: candidate.passed ? "passed" : "failed",
+    ok: candidate.passed,
+    cause: sentences.filter(Boolean).join(" "),
+  };
 }
 
 async function releaseIn(session: Session, from: string, fileRelease: Release): Promise<Release> {

@@ -1,15 +1,15 @@
 /** `facectl drift`: what someone has edited or deleted by hand, over many stacks. It only reads. */
-import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { RECORD_NAME } from "../../model/plan/record.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { CommonOptions } from "../cluster/session.ts";
-import { formatTable } from "../output/table.ts";
+import { printResult } from "../output/result.ts";
+import { formatTable, type TableOptions } from "../output/table.ts";
 import { EXIT, exitCodeOf, type ExitCode } from "../output/failure.ts";
-import { READERS, readHealth } from "../cluster/health.ts";
+import { readHealth } from "../cluster/health.ts";
 import { unreadKindsOf, type ObjectState } from "../cluster/objects.ts";
-import { connectionOf } from "./status.ts";
-import { listFilledStacks } from "../project/stacks.ts";
+import type { Stack } from "../project/stacks.ts";
+import { readFleet, type FleetOptions } from "./fleet-reader.ts";
 
 export interface StackDrift {
   stack: string;
@@ -19,21 +19,21 @@ export interface StackDrift {
   objects: Omit<ObjectState, "live">[];
 }
 
-export async function drift(names: readonly string[], { cwd, json }: CommonOptions): Promise<ExitCode> {
-  const chosen = names.length > 0 ? names : await listFilledStacks(cwd);
-  const stacks = await inParallel(chosen, READERS, (stack) => readDrift(cwd, stack, connectionOf(cwd, stack)));
-  console.log(json ? JSON.stringify({ stacks }, undefined, 2) : formatDrift(stacks));
+export async function drift(names: readonly string[], options: CommonOptions & FleetOptions): Promise<ExitCode> {
+  const stacks = await readFleet(names, options, (stack, connecting) => readDrift(options.cwd, stack, connecting));
+  printResult(options, { stacks }, formatDrift(stacks, options));
   return Math.max(...stacks.map(({ exitCode }) => exitCode)) as ExitCode;
 }
 
 export async function readDrift(
   directory: string,
-  stack: string,
+  loaded: Stack,
   connecting: Promise<LiveInstallation>,
 ): Promise<StackDrift> {
+  const stack = loaded.name;
   try {
     const installation = await connecting;
-    const health = await readHealth(directory, stack, installation).finally(() => installation.close());
+    const health = await readHealth(directory, loaded, installation).finally(() => installation.close());
     if (!health.deployed && health.workloads.every(({ phase }) => phase === "Absent")) {
       const message = "It has no record and no workload in its cluster, so it is not deployed.";
       return {
@@ -66,14 +66,14 @@ export async function readDrift(
   }
 }
 
-export function formatDrift(stacks: readonly StackDrift[]): string {
+export function formatDrift(stacks: readonly StackDrift[], options: TableOptions = {}): string {
   const rows = stacks.flatMap(({ stack, remark, objects }) => [
     ...objects.map(({ resource, state, message = "" }) => [stack, resource, state, message]),
     ...(remark ? [[stack, "", "Unchecked", remark]] : []),
   ]);
   const clean = stacks.filter(({ exitCode }) => exitCode === EXIT.ok).length;
   return [
-    rows.length > 0 && `${formatTable([["STACK", "OBJECT", "STATE", "NOTES"], ...rows])}\n`,
+    rows.length > 0 && `${formatTable([["STACK", "OBJECT", "STATE", "NOTES"], ...rows], options)}\n`,
     `No drift in ${clean} of ${stacks.length} ${stacks.length === 1 ? "stack" : "stacks"}.`,
     stacks.some(({ objects }) => objects.length > 0) &&
       "To put back what a stack declares: facectl up <stack> --refresh",

@@ -44,6 +44,8 @@ export interface FaceSettings {
   monitoring?: Input<MonitoringArgs>;
   /** Backs the installation up to a second store. */
   backup?: Input<BackupArgs>;
+  /** Tells Slack, Teams or a webhook what has happened. */
+  notify?: Input<NotifyArgs>;
   /** Your own containers, which must pass after each deploy by facectl. */
   checks?: Input<readonly Input<ChecksArgs>[]>;
   /** The copy that facectl rehearse makes. */
@@ -95,6 +97,14 @@ export interface FaceSecretSettings {
   license?: Input<string>;
   /** Its public key. */
   licensePublicKey?: Input<string>;
+  /** The URL of Slack's incoming webhook. */
+  notifySlackUrl?: Input<string>;
+  /** The URL of the Teams workflow. */
+  notifyTeamsUrl?: Input<string>;
+  /** The URL that takes CloudEvents. */
+  notifyWebhookUrl?: Input<string>;
+  /** The key that signs those, as base64. */
+  notifyWebhookKey?: Input<string>;
 }
 
 export interface ControlPlaneSpecArgs {
@@ -733,6 +743,20 @@ export interface BackupArgs {
   tolerations?: Input<readonly Input<object>[]>;
   /** The pod's PriorityClass. */
   priorityClassName?: Input<string>;
+}
+
+export interface SlackArgs {
+  /** What it is told of; everything if unset. */
+  events?: Input<readonly Input<"deploy" | "rollback" | "override" | "restore" | "rehearsal" | "backup">[]>;
+}
+
+export interface NotifyArgs {
+  /** Posts to an incoming webhook of Slack. */
+  slack?: Input<SlackArgs>;
+  /** Posts to the webhook of a Teams workflow. */
+  teams?: Input<SlackArgs>;
+  /** Posts signed CloudEvents. */
+  webhook?: Input<SlackArgs>;
 }
 
 export interface ChecksArgs {

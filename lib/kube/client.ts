@@ -58,6 +58,9 @@ export class KubeError extends Error {
   }
 }
 
+/** An impatient client has given up. */
+export class NoAnswer extends Error {}
+
 export function hasStatus(error: unknown, ...statuses: number[]): error is KubeError {
   return error instanceof KubeError && statuses.includes(error.status);
 }
@@ -87,6 +90,8 @@ export interface ClientOptions {
   timeoutMs?: number;
   /** How often a request that is safe to repeat is sent again. A controller leaves that to its queue. */
   retries?: number;
+  /** Whether a request that has timed out fails at once, whatever `retries` says. */
+  isImpatient?: boolean;
   /** Receives each request's outcome; `status` is undefined when no answer came. */
   observe?: (method: string, status: number | undefined) => void;
 }
@@ -220,14 +225,15 @@ export class KubeClient {
   }
 
   async #json<T>(path: string, call: Call = {}): Promise<T> {
-    const { timeoutMs = 20_000, retries = 0 } = this.#options;
+    const { timeoutMs = 20_000, retries = 0, isImpatient } = this.#options;
     // Only a POST is unsafe to repeat, as it may have succeeded. Every other write is an apply or has a precondition.
     const isSafe = call.method !== "POST" || path.includes("dryRun=All");
     for (let attempt = 0; ; attempt++) {
+      const signal = timeoutMs === Infinity ? undefined : AbortSignal.timeout(timeoutMs);
       try {
-        const signal = timeoutMs === Infinity ? undefined : AbortSignal.timeout(timeoutMs);
         return parseJson(await text(await this.#send(path, { ...call, signal }))) as T;
       } catch (error) {
+        if (isImpatient && signal?.aborted) throw new NoAnswer(`it has not answered in ${timeoutMs / 1000} s`);
         // The request without a timeout waits for a login, and there a reset means that the user pressed Ctrl-C.
         const isCut = timeoutMs !== Infinity && (error as NodeJS.ErrnoException).code === "ECONNRESET";
         if (attempt === retries || !(hasStatus(error, 429) || (isSafe && (isCut || isTransient(error))))) throw error;

@@ -15,15 +15,23 @@ const CLIENT_OPTIONS = { timeoutMs: 65_000, retries: 4 };
 /** The proxy of each login. It is reused, so that a person is prompted only once. */
 const proxies = new Map<string, Connection>();
 
-/** Gives a client once the cluster has answered. It throws `WrongCluster` if the cluster has another `id`. */
-export async function connectTo({ id, ...login }: ClusterAddress, userAgent: string): Promise<KubeClient> {
+/**
+ * Gives a client once the cluster has answered. It throws `WrongCluster` if the cluster has another `id`. With
+ * `timeoutMs`, no request waits longer than that, not even for a login.
+ */
+export async function connectTo(
+  { id, ...login }: ClusterAddress,
+  userAgent: string,
+  timeoutMs?: number,
+): Promise<KubeClient> {
   const key = JSON.stringify([login.context, login.kubeconfig]);
   const connection = proxies.get(key) ?? proxyTo(login);
   proxies.set(key, connection);
+  const options = { ...CLIENT_OPTIONS, userAgent, ...(timeoutMs && { timeoutMs, retries: 2, isImpatient: true }) };
   // The first request waits for the login, which takes as long as a person does.
-  const first = new KubeClient(connection, { ...CLIENT_OPTIONS, userAgent, timeoutMs: Infinity });
+  const first = new KubeClient(connection, { ...options, timeoutMs: timeoutMs ?? Infinity });
   const found = (await first.get(NAMESPACES, "kube-system").finally(() => first.close()))?.metadata.uid;
-  if (id === undefined || id === found) return new KubeClient(connection, { ...CLIENT_OPTIONS, userAgent });
+  if (id === undefined || id === found) return new KubeClient(connection, options);
   throw new WrongCluster(
     `${login.context ? `context ${login.context}` : "the kubeconfig"} leads to cluster ${found ?? "without an id"}, not to ${id}, so ` +
       "nothing was changed there. Correct the context or, if the stack is meant to move to that cluster, the id.",

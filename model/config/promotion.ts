@@ -22,6 +22,11 @@ export const promotionSection = z.object({
   backupAgeHours: z.number().positive().default(48).describe("How old the backup of that rehearsal may be."),
   wave: z.int().min(0).optional().describe("Lower waves get a release first, and stacks without one last."),
   window: window.optional().describe("The times at which it takes a new release."),
+  ciEnvironment: z
+    .string()
+    .regex(/^[\w.-]{1,200}$/, "Use letters, digits, dashes, dots and underscores.")
+    .optional()
+    .describe("The GitHub environment of its deploys, which stacks may share; the stack's name if unset."),
   frozen: z
     .string()
     .max(500)

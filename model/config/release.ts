@@ -25,6 +25,14 @@ export function withDigestsOf(release: Release, from: Release): Release {
   return Object.fromEntries(moved) as Release;
 }
 
+/** Formats a release as briefly as a table needs: its distinct tags, or the digest of an image that has none. */
+export function abridgeRelease(release: Release): string {
+  const versions = Object.values(release)
+    .map(parseImage)
+    .map(({ tag, digest }) => tag ?? digest?.slice(7, 15) ?? "latest");
+  return [...new Set(versions)].join(", ");
+}
+
 /** Formats a release, as in `backend 1.4.2@3f2a9c01d4e5, frontend 1.4.2`. */
 export function describeRelease(release: Release): string {
   const short = ({ tag, digest }: ImageParts): string =>

@@ -18,6 +18,7 @@ import {
 } from "./contract.ts";
 import { edgeSection } from "./edge.ts";
 import { MAX_INSTANCE_NAME } from "./kinds.ts";
+import { notifySection } from "./notify/settings.ts";
 import { clientInstanceSpec, controlPlaneSpec, faceInstanceSpec, tenant } from "./specs.ts";
 import { ssoSection } from "./sso.ts";
 import * as field from "../values/fields.ts";
@@ -154,6 +155,7 @@ export const faceSettings = {
   networkPolicies: networkPolicies.optional().describe("Denies all traffic but FACE's own flows."),
   monitoring: monitoring.optional().describe("Deploys a PodMonitor and a PrometheusRule."),
   backup: backupSection.optional().describe("Backs the installation up to a second store."),
+  notify: notifySection.optional().describe("Tells Slack, Teams or a webhook what has happened."),
   checks: checksSection.optional().describe("Your own containers, which must pass after each deploy by facectl."),
   rehearsal: z
     .object({

@@ -202,7 +202,15 @@ function allFlows(namespace: string, config: NetworkPoliciesConfig, parts: Parts
     ...(parts.objectStore && { [NAMES.objectStore]: allow(STORE, [[ofStore, [PORTS.store]]], []) }),
     ...(nearPorts.length > 0 && { "face-neighbours": admit(neighbours, [ofStore, nearPorts]) }),
     ...(parts.backup && {
-      [NAMES.backup]: allow(BACKUP, [], [...fromBackends([]), ...toVault(parts.backup, "roleArn", namespace)]),
+      [NAMES.backup]: allow(
+        BACKUP,
+        [],
+        [
+          ...fromBackends([]),
+          ...toVault(parts.backup, "roleArn", namespace),
+          ...(parts.backup.notify?.length ? [to([OUTSIDE, [443]])] : []),
+        ],
+      ),
     }),
     ...Object.fromEntries(Object.entries(config.extra ?? {}).map(([name, policy]) => [`extra-${name}`, policy])),
     [DEFAULT_DENY]: { podSelector: {}, policyTypes: BOTH_WAYS },

@@ -8,6 +8,7 @@ import type { BackupOptions } from "./backup/objects.ts";
 import type { FaceConfig, RunnerConfig } from "./config.ts";
 import { DEFAULT_OBJECT_STORE, INFERENCE_URL_VARIABLE, NAMES, PORTS, runnerName, SECRETS } from "./contract.ts";
 import type { EdgeOptions } from "./edge.ts";
+import { servicesFor } from "./notify/settings.ts";
 import type { ObjectStoreOptions } from "./object-store.ts";
 import type { OperatorOptions } from "./operator.ts";
 import type { SecretChoices } from "./secrets/sources.ts";
@@ -95,6 +96,7 @@ export function partsOf(config: FaceConfig): Parts {
       namespace,
       nodeImage: config.nodeImage,
       store: controlPlane.spec.objectStoreEndpoint,
+      notify: servicesFor(config.notify, ["backup"]),
       isRestoring: config.restoring ?? false,
       workloads: [
         controlPlane.name,

@@ -21,7 +21,7 @@ const VARIABLES = ["OBJECTSTORE_ENDPOINT", "OBJECTSTORE_BUCKET", "MINIO_ENDPOINT
 
 export const ROLLBACK_KEEPS: System["rollbackKeeps"] = {
   settings: [
-    /^(tenant|suspended|restoring|backup|envelopeKey|clientInstance\.tenant|objectStore\.(endpoint|tls|bundled|size|storageClassName))$/,
+    /^(tenant|suspended|restoring|backup|notify|envelopeKey|clientInstance\.tenant|objectStore\.(endpoint|tls|bundled|size|storageClassName))$/,
     RegExp(`${BACKEND}\\.(${FIELDS.join("|")}|env\\.(${VARIABLES.join("|")}))$`),
   ],
   workloads: /^(staticRunner|runners\.[^.]+)$/,

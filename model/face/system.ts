@@ -10,6 +10,7 @@ import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
 import { backendEnvOf, dataLocationOf } from "./database/data-location.ts";
 import { declareFace } from "./declare.ts";
+import { findMissingAddresses } from "./notify/settings.ts";
 import { unsharedOf } from "./unshared.ts";
 import { expandFace } from "./expand.ts";
 import { FACE_KINDS } from "./kinds.ts";
@@ -60,6 +61,7 @@ export const face: System<FaceConfig> = {
   crossCheck: (config) => [
     ...crossCheckFace(config),
     ...crossCheckSecrets(config.givenSecrets ?? [], config.existingSecrets ?? [], config.controlPlane?.name),
+    ...findMissingAddresses(config.notify, config.givenSecrets ?? [], config.existingSecrets ?? []),
   ],
   declare: declareFace,
   expand: expandFace,

@@ -184,6 +184,8 @@ export interface Remark extends Cause {
   isUnfinished?: true;
   /** When the event happened, so that a table can show its age. */
   at?: string;
+  /** It is set if the remark is about the stack's backups. */
+  backup?: { lastGoodAt?: string; isLate: boolean };
 }
 
 /** Reads what a system's workloads report in other objects than their own. */

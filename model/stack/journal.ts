@@ -9,7 +9,7 @@ const MAX_ENTRIES = 50;
 
 const release = z.record(z.string(), z.string());
 
-const entry = z.object({
+export const journalEntry = z.object({
   /** When the deploy started. It also identifies the entry. */
   at: z.string(),
   /** The number by which users name the entry. An entry of format 1 gets one as it is read. */
@@ -32,8 +32,14 @@ const entry = z.object({
   /** The number of the entry that a rollback went back to. */
   to: z.int().optional(),
   overrides: z.array(z.object({ gate: z.string(), reason: z.string() })).optional(),
+  /** Why it was made, unless `overrides` says that. */
+  reason: z.string().optional(),
+  /** What a restore brings back, such as `backup 20270131-021700-4be1`. */
+  restored: z.string().optional(),
+  /** The commit that it was deployed from, if the files were as that commit has them. */
+  commit: z.string().optional(),
 });
-export type JournalEntry = z.output<typeof entry>;
+export type JournalEntry = z.output<typeof journalEntry>;
 
 /** The entries, oldest first. */
 export type Journal = readonly JournalEntry[];
@@ -46,7 +52,7 @@ export function hasSucceeded({ outcome }: Pick<JournalEntry, "outcome">): boolea
 export function readJournal(annotation = "[]"): Journal {
   try {
     const entries = JSON.parse(annotation) as object[];
-    return entries.flatMap((stored, index) => entry.safeParse({ number: index + 1, ...stored }).data ?? []);
+    return entries.flatMap((stored, index) => journalEntry.safeParse({ number: index + 1, ...stored }).data ?? []);
   } catch {
     return [];
   }

@@ -11,3 +11,8 @@ export function matchesPattern(text: string, pattern: string): boolean {
   }
   return text.startsWith(first) && text.endsWith(last) && position <= text.length - last.length;
 }
+
+/** Splits a list of names as a CI variable may hold it: with spaces or commas between them, or as JSON. */
+export function splitList(text: string): string[] {
+  return text.match(/[^\s,"[\]]+/g) ?? [];
+}

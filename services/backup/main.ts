@@ -15,9 +15,10 @@ import { runTask } from "./helper.ts";
 import { Keyring } from "./keyring.ts";
 import { openReplica } from "./litestream-replica.ts";
 import { Lock } from "./lock.ts";
+import { notifyOfFailure } from "./notify.ts";
 import { Rclone } from "./rclone.ts";
 import { say } from "./report.ts";
-import { list, probe, serve } from "./requests.ts";
+import { list, probe, serve, type LockedRequest } from "./requests.ts";
 import { Vault } from "./vault.ts";
 
 const { env } = process;
@@ -41,7 +42,14 @@ async function main(): Promise<unknown> {
   if (task) return runHelper(vault, plan, envelopeKeys, task);
   if (request.do === "probe") return probe(vault);
   if (request.do === "list") return list(vault, request);
+  return runJob(vault, plan, request, stop).catch(async (error: unknown) => {
+    const action = { create: "backup", checkpoint: "checkpoint" }[request.do as string];
+    for (const warning of action ? await notifyOfFailure(env, action, messageOf(error)) : []) vault.progress(warning);
+    throw error;
+  });
+}
 
+async function runJob(vault: Vault, plan: BackupPlan, request: LockedRequest, stop: AbortController): Promise<unknown> {
   const namespace = requireEnv("POD_NAMESPACE");
   const client = new KubeClient(inClusterConnection(), { userAgent: NAMES.backup, timeoutMs: 10_000, retries: 4 });
   const self = await client.get<LivePod>({ ...PODS, namespace }, requireEnv("POD_NAME"));

@@ -16,7 +16,7 @@ import type { Vault } from "./vault.ts";
 import { isRunning, listLeases, readWriters, stopWriters } from "./writers.ts";
 
 type Result = Results[keyof Results];
-type LockedRequest = Exclude<Request, { do: "list" | "probe" }>;
+export type LockedRequest = Exclude<Request, { do: "list" | "probe" }>;
 
 /** Lists and checks the backups. It needs no API server. */
 export async function list(vault: Vault, { readOnly }: Request & { do: "list" }): Promise<Results["list"]> {

@@ -40,7 +40,7 @@ describe("a project in a workspace, with links out of its folder", () => {
     const stacks = await loadAllStacks(project);
     const { touched, removed } = await findChanges(stacks, project, "HEAD");
     git("reset", "--hard");
-    return { stacks, touched: touched.map(({ name }) => name), removed };
+    return { stacks, touched: touched.map(({ name }) => name), removed: removed.map(({ name }) => name) };
   }
 
   beforeEach(() => {

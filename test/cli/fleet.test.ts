@@ -8,6 +8,7 @@ import { parseDocument } from "yaml";
 import { runDestroy } from "../../cli/deploy/destroy.ts";
 import { promoteOne } from "../../cli/deploy/promote.ts";
 import { runRollback } from "../../cli/deploy/rollback.ts";
+import { loadStack } from "../../cli/project/stacks.ts";
 import { Target } from "../../cli/project/target.ts";
 import { runUp } from "../../cli/deploy/up.ts";
 import { formatDrift, readDrift } from "../../cli/status/drift.ts";
@@ -260,9 +261,13 @@ describe("a fleet, over a cluster in memory", function () {
       "sleeve.podAnnotations": { tier: "web" },
     });
     const edited = async () =>
-      (await readDrift(world.directory, "a", world.session.connect(world.configOf("a")))).objects.map(
-        ({ resource }) => resource,
-      );
+      (
+        await readDrift(
+          world.directory,
+          await loadStack(world.directory, "a"),
+          world.session.connect(world.configOf("a")),
+        )
+      ).objects.map(({ resource }) => resource);
     const annotate = (object, metadata, name: string, within = (fields: object) => fields) => {
       metadata.annotations[name] = "changed";
       const fieldsV1 = within({ "f:metadata": { "f:annotations": { [`f:${name}`]: {} } } });
@@ -418,7 +423,11 @@ describe("a fleet, over a cluster in memory", function () {
     set("c", { "sleeve.podAnnotations": { a: "b" } });
     const connect = (stack: string) =>
       stack === "d" ? Promise.reject(new Error("down")) : world.session.connect(world.configOf(stack));
-    const all = await Promise.all(Object.keys(WAVES).map((stack) => readDrift(world.directory, stack, connect(stack))));
+    const all = await Promise.all(
+      Object.keys(WAVES).map(async (stack) =>
+        readDrift(world.directory, await loadStack(world.directory, stack), connect(stack)),
+      ),
+    );
     assert.deepEqual(
       all.map(({ exitCode }) => exitCode),
       [1, 1, 0, 2],

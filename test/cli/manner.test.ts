@@ -33,15 +33,31 @@ describe("the manner of facectl's commands", function () {
 
   it("refuses no stack, two, or a pattern where it takes one, and a pattern that matches none", async () => {
     const refusals = [
-      ["up"],
+      ["rollback"],
       ["destroy", "eu-*"],
-      ["up", "eu-a", "--stack", "eu-b"],
+      ["resume", "eu-a", "--stack", "eu-b"],
       ["restart", "eu-a"],
       ["key", "export", "-s", "eu-a"],
     ];
     for (const { code } of await Promise.all(refusals.map((args) => fails(facectl(...args), /name one stack/))))
       assert.equal(code, 2);
     await fails(facectl("status", "asia-*"), /No stack matches asia-\*\. The stacks here are: eu-a, eu-b, us-a/);
+  });
+
+  it("prints JSON alone with --json, for a result and for a failure, and knows up as deploy", async () => {
+    const commands = [
+      ["check"],
+      ["render", "eu-a"],
+      ["stacks"],
+      ["preview", "asia"],
+      ["deploy", "asia"],
+      ["key", "verify", "eu-a", "x"],
+    ];
+    const results = await Promise.all(commands.map((args) => facectl(...args, "--json")));
+    assert.deepEqual(
+      results.map(({ stdout }) => Object.keys(JSON.parse(stdout))[0]),
+      ["passed", "apiVersion", "stacks", "ok", "ok", "ok"],
+    );
   });
 
   it("prints its version", async () =>

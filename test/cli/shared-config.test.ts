@@ -213,6 +213,14 @@ describe("stacks that share files", function () {
       /stack one also has the namespace/,
     );
     await fails(facectl("add", "one", "--extends", "shared/base.yaml"), /exists already/);
+    const add = ["add", "two", "--extends", "shared/base.yaml", "namespace=two"];
+    const refusals = await Promise.all([
+      fails(facectl(...add, "adminPassword=hunter2"), /adminPassword is a secret/),
+      fails(facectl(...add, "--secret", "adminPassword=hunter2"), /takes only the name/),
+      fails(facectl(...add, "--secret-env", "adminPassword=hunter2"), /is empty, or is not set/),
+      fails(facectl(...add, "objectStore.endpoint=store:9000"), /face:objectStoreAccessKey[^]*Give a secret with/),
+    ]);
+    assert.doesNotMatch(refusals.map(({ output }) => output).join(), /hunter2/);
     assert.deepEqual(readdirSync(directory).sort(), ["Pulumi.one.yaml", "shared"]);
   });
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { runRollback } from "../../cli/deploy/rollback.ts";
 import { runSuspend } from "../../cli/deploy/suspend.ts";
 import { runUp } from "../../cli/deploy/up.ts";
+import { loadStack } from "../../cli/project/stacks.ts";
 import { readStatus } from "../../cli/status/status.ts";
 import { formatStatus } from "../../cli/status/status-table.ts";
 import { planStack } from "../../model/stack/stack.ts";
@@ -29,8 +30,12 @@ const replicas = () =>
   );
 
 async function status() {
-  const stackStatus = await readStatus("dev", world.directory, world.session.connect(world.configOf("dev")));
-  return { ...stackStatus, text: formatStatus([stackStatus]) };
+  const stackStatus = await readStatus(
+    await loadStack(world.directory, "dev"),
+    world.directory,
+    world.session.connect(world.configOf("dev")),
+  );
+  return { ...stackStatus, text: formatStatus([stackStatus], { wide: true }) };
 }
 
 /** As the API server notes who has set a field. */
@@ -145,7 +150,7 @@ describe("a deployed stack, over a cluster in memory", function () {
       await up({ images: { backend: imageOf("backend", 2), frontend: imageOf("frontend", BROKEN) } });
       const { exitCode, text } = await status();
       assert.equal(exitCode, 1);
-      assert.match(text, /^dev +backend 2@2{12}, frontend 1@1{12} /m);
+      assert.match(text, /^dev +Unhealthy +backend 2@2{12}, frontend 1@1{12} /m);
       assert.match(
         text,
         /^dev: Deploy 2, of backend 2@2{12}, frontend 9@9{12} by .* failed\.\ndev: Its Ready pods run backend 2@2{12}, no frontend\.\ndev: To go back: facectl rollback dev\./m,

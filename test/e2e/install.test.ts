@@ -5,8 +5,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createCa } from "../../lib/pki/certificates.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
+import { findProgram } from "../../sandbox/tools/programs.mjs";
+import { folderWith } from "../sandbox/fixtures.ts";
 import { command, fails, succeeds } from "../support/command.ts";
-import { initAndDeploy, install, npm } from "./harness/package.ts";
+import { sandbox } from "./harness/sandbox.ts";
+import { ACTIONLINT_FLAGS, initAndDeploy, install, npm } from "./harness/package.ts";
 import { Namespace, SMALL } from "./harness/namespace.ts";
 import { Stack } from "./harness/stack.ts";
 
@@ -32,7 +35,44 @@ describe("the package", () => {
     );
     await initAndDeploy(stack);
     await succeeds(stack.run("git", "init"));
-    await succeeds(stack.run("actionlint"));
+    await succeeds(stack.run("actionlint", ...ACTIONLINT_FLAGS));
+  });
+
+  it("adds a customer with its secrets in one command, and leaves nothing if that fails", async () => {
+    const name = `${stack.name}-b`;
+    writeFileSync(join(root, "key"), "the secret key\r\n");
+    const settings = [
+      "environment=dev",
+      "tenant=b",
+      "cluster.context=face-sandbox",
+      `promotion.from=${stack.name}`,
+      "objectStore.endpoint=store:9000",
+    ];
+    const secrets = ["--secret-env=objectStoreAccessKey=ID", `--secret-file=objectStoreSecretKey=${join(root, "key")}`];
+    const add = (...more: string[]) =>
+      stack.run(
+        "env",
+        "ID=the id",
+        ...more,
+        stack.facectlPath,
+        "add",
+        name,
+        "--extends=shared/base.yaml",
+        ...settings,
+        ...secrets,
+      );
+    const pulumi = findProgram("pulumi", sandbox().env.PATH);
+    const failing = folderWith({
+      pulumi: `#!/bin/sh\n[ "$1" != config ] || { echo out of order >&2; exit 1; }\nexec '${pulumi}' "$@"\n`,
+    });
+    await fails(add(`PATH=${failing}:${sandbox().env.PATH}`), /out of order/);
+    assert.ok(!readdirSync(stack.directory).join().includes(name));
+    await succeeds(add());
+    await succeeds(stack.run(stack.facectlPath, "check", name));
+    assert.equal(
+      (await stack.run("pulumi", "config", "get", "face:objectStoreSecretKey", "--stack", name)).stdout,
+      "the secret key\n",
+    );
   });
 
   it("builds the same objects as the checkout, for every system, and previews with facectl", async () => {

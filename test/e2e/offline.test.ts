@@ -12,6 +12,7 @@ import { CHECKOUT } from "../../sandbox/project.ts";
 import { command, succeeds } from "../support/command.ts";
 import { shipped } from "../support/stacks.ts";
 import { CP, putMeshCa } from "./harness/by-hand.ts";
+import { ACTIONLINT_FLAGS } from "./harness/package.ts";
 import { sandbox } from "./harness/sandbox.ts";
 import { Stack } from "./harness/stack.ts";
 
@@ -157,6 +158,6 @@ describe("the workflows", () => {
     const folder = join(CHECKOUT, ".github/workflows");
     const files = readdirSync(folder).map((name) => join(folder, name));
     assert.ok(files.length > 0);
-    await succeeds(command("actionlint", files, { cwd: CHECKOUT, env: sandbox().env }));
+    await succeeds(command("actionlint", [...ACTIONLINT_FLAGS, ...files], { cwd: CHECKOUT, env: sandbox().env }));
   });
 });

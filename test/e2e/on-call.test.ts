@@ -6,6 +6,7 @@ import { strFromU8, unzipSync } from "fflate";
 import { until } from "../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { fails, succeeds } from "../support/command.ts";
+import { startReceivers } from "../support/receivers.ts";
 import { grantLeastAccess } from "./harness/access.ts";
 import { CP, QUICK } from "./harness/by-hand.ts";
 import { leaksIn, secretsOf } from "./harness/leaks.ts";
@@ -19,6 +20,7 @@ const GRACE = QUICK.terminationGracePeriodSeconds;
 describe("the commands of the person on call, as the manual's deployer", () => {
   const stack = new Stack("on-call");
   let logins: Awaited<ReturnType<typeof grantLeastAccess>>;
+  let slack: Awaited<ReturnType<typeof startReceivers>>;
   const shows = (pattern: RegExp, code: number, ms = 30_000) =>
     until(
       `the status to show ${pattern}`,
@@ -33,7 +35,9 @@ describe("the commands of the person on call, as the manual's deployer", () => {
   before(async () => {
     const env = [{ name: "STAND_IN_PRINTS_ENV", value: "1" }];
     const controlPlane = { terminationGracePeriodSeconds: GRACE, resources: SMALL, objectStoreEndpoint: "", env };
-    await stack.init({ controlPlane, runners: undefined, inferenceUrl: `http://${SLEEVE}:80` });
+    await stack.init({ controlPlane, runners: undefined, inferenceUrl: `http://${SLEEVE}:80`, notify: { slack: {} } });
+    slack = await startReceivers();
+    await stack.setSecret("notifySlackUrl", `${slack.url}/slack/on-call`);
     logins = await grantLeastAccess(stack);
     stack.env = logins.deployer;
     await succeeds(stack.facectl("up"));
@@ -53,6 +57,13 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     assert.equal(statSync(file).mode & 0o777, 0o600);
     assert.deepEqual(await stack.list("pods", "--selector=runink.org/errand"), []);
     await fails(stack.facectl("doctor", "--bundle", file), /exists\. Name another file/);
+  });
+
+  it("prints the logs without those secrets", async () => {
+    const { stdout } = await succeeds(stack.facectl("logs", CONTROL_PLANE, "--tail=500"));
+    assert.match(stdout, /^\[face-control-plane-\S+\/face-backend\] +CORE_ENVELOPE_KEK: '\[secret\]'/m);
+    assert.deepEqual(leaksIn({ stdout }, await secretsOf(stack)), []);
+    assert.doesNotMatch(stdout, /^\[face-operator/m);
   });
 
   it("shows a hand edit with both values while it watches, and forgets it once it is undone", async () => {
@@ -86,14 +97,21 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     await stack.ready(CP);
     assert.deepEqual(await stack.podIds(), before);
 
-    for (const workload of [CONTROL_PLANE, SLEEVE]) await succeeds(stack.facectl("restart", workload));
+    const logs = stack.facectl("logs", CONTROL_PLANE, "--follow", "--json", "--container=face-backend");
+    await stack.with({ "promotion.frozen": "the audit" }, async () => {
+      await succeeds(stack.facectl("restart", CONTROL_PLANE, "--override=frozen", "--reason=it hangs"));
+      await succeeds(stack.facectl("restart", SLEEVE));
+    });
+    logs.child.kill();
+    const lines = (await logs).stdout.trim().split("\n");
+    assert.deepEqual([new Set(lines.map((line) => JSON.parse(line).pod)).size, new Set(lines).size], [2, lines.length]);
     assert.deepEqual(restartedBetween(before, await stack.podIds()), [CONTROL_PLANE, SLEEVE]);
     await shows(/^(?![^]*Edited)/, 0);
   });
 
   it("suspends and resumes, with the rows and the file as they were", async () => {
     const file = stack.text;
-    await succeeds(stack.facectl("suspend"));
+    await succeeds(stack.facectl("suspend", "--reason=a new disk"));
     assert.deepEqual(await stack.list("pods", `--selector=app.kubernetes.io/instance=${CONTROL_PLANE}`), []);
     await shows(/face-control-plane +Suspended/, 0);
     assert.match((await succeeds(stack.facectl("resume"))).output, /: verified\./);
@@ -134,5 +152,24 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     await stack.patch(`deployment/${SLEEVE}`, [{ op: "replace", path: probe, value: 81 }]);
     await until("the event", async () => /:81.*connection refused/.test(await stack.kubectl("get", "events")), 60_000);
     await shows(/face-frontend +Provisioning .*ProbeFailing: The kubelet says: Readiness probe failed: .*:81/, 1);
+  });
+
+  it("has told Slack of all that, and still knows it once the record is lost", async () => {
+    assert.deepEqual(
+      slack.received.map(({ message }) => message[0].replace(`${stack.name}: `, "")),
+      ["up: verified", `restart of ${CONTROL_PLANE}: done`, "suspend: deployed", "resume: verified", "up: failed"],
+    );
+    await stack.kubectl("delete", "configmap", "face-installation");
+    const { releases } = JSON.parse((await succeeds(stack.facectl("history", "--json"))).stdout);
+    assert.deepEqual(
+      releases.map(({ action, outcome, reason, overrides }) => [action, outcome, reason ?? overrides?.[0].reason]),
+      [
+        ["up", "failed", undefined],
+        ["resume", "applied", undefined],
+        ["suspend", "applied", "a new disk"],
+        [`restart of ${CONTROL_PLANE}`, "applied", "it hangs"],
+        ["up", "applied", undefined],
+      ],
+    );
   });
 });

@@ -1,12 +1,16 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { cpSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { until } from "../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { FACECTL } from "../../sandbox/project.ts";
+import { addressOf } from "../sandbox/fixtures.ts";
 import { fails, succeeds } from "../support/command.ts";
 import { CP, QUICK } from "./harness/by-hand.ts";
 import { SMALL } from "./harness/namespace.ts";
@@ -153,24 +157,47 @@ describe("promotion from dev to staging to prod", () => {
     await isLeftClean(prod);
   });
 
-  it("shows every stack in one table, although one cannot be reached", () =>
-    dev.with({ "cluster.context": "nowhere" }, async () => {
-      await prod.patch("fi/etl", { spec: { inference: { batch: 1 } } });
-      await prod.ready("fi/etl");
-      const { code, stdout, output } = await facectl("status");
+  it("shows each stack on a line, and waits no more than it is told for a cluster that never answers", async () => {
+    await prod.patch("fi/etl", { spec: { inference: { batch: 1 } } });
+    await prod.ready("fi/etl");
+    const kubeconfig = JSON.parse(readFileSync(sandbox().kubeconfig, "utf8"));
+    kubeconfig.clusters.push({
+      name: "silent",
+      cluster: { server: `http://${await addressOf(createServer().unref())}` },
+    });
+    kubeconfig.contexts.push({ name: "silent", context: { ...kubeconfig.contexts[0].context, cluster: "silent" } });
+    dev.env = { KUBECONFIG: join(dev.directory, "kubeconfig") };
+    writeFileSync(dev.env.KUBECONFIG!, JSON.stringify(kubeconfig));
+    await dev.with({ "cluster.context": "silent" }, async () => {
+      const { code, stdout } = await facectl("status").finally(() => (dev.env = {}));
       assert.equal(code, 2);
-      assert.match(stdout, new RegExp(`${dev.name} +unknown .* The cluster of context nowhere cannot be reached`));
-      assert.match(output, /context "nowhere" does not exist/);
+      const [table = "", reasons = ""] = stdout.split("\n\n");
       assert.match(
-        stdout,
-        new RegExp(
-          `${prod.name} +backend 2@[0-9a-f]{12}, frontend 2@[0-9a-f]{12} +\\d+[sm] +20\\d\\d-\\d\\d-\\d\\d +face-objectd +Ready`,
-        ),
+        table,
+        /^STACK.*\nprod-\w+ +Unhealthy +2 .* 0\.\d\.\d\ndev-\w+ +Unreachable .*\nstaging-\w+ +Healthy +2 .*$/,
       );
       assert.match(
-        stdout,
-        /face-runner-etl +Ready +Edited by hand: spec.inference.batch is 1, and the stack has unset/,
+        reasons.replace(/\n +/g, " "),
+        /Edited by hand: spec.inference.batch is 1.*\ndev-\w+: .* silent .* not answered in 5 s/,
       );
+    });
+  });
+
+  it("asks on a terminal, in colour, and shows that it is at work meanwhile", () =>
+    prod.with({ "sleeve.replicas": 2 }, async () => {
+      const line = `'${process.execPath}' '${FACECTL}' deploy ${prod.name}`;
+      const env = { ...sandbox().env, TERM: "xterm-256color", NO_COLOR: undefined };
+      const child = spawn("script", ["--quiet", "--return", "--command", line, "/dev/null"], {
+        cwd: prod.directory,
+        env: { ...process.env, ...env },
+      });
+      let shown = "";
+      child.stdout.setEncoding("utf8").on("data", (text) => (shown += text));
+      await until("the question", () => shown.includes(`Update ${prod.name}? Type yes:`));
+      child.stdin.write("no\n");
+      assert.deepEqual(await once(child, "exit"), [1, null]);
+      assert.match(shown, /⠋ \ds[^]*Preview of prod-\w+: .\[32mpassed[^]*Nothing was changed/);
+      assert.equal((await prod.get("deployment/face-frontend")).spec.replicas, 1);
     }));
 
   describe("with a release that crashes", () => {
@@ -223,7 +250,7 @@ describe("promotion from dev to staging to prod", () => {
       const { stdout } = await succeeds(staging.facectl("history"));
       assert.match(
         stdout,
-        /rollback to \d+ .* verified\n.* promote from dev-\w+ .* failed, rolled back +last-update: dev is scaled to zero; soak/,
+        /rollback to \d+ .* verified\n.* promote from dev-\w+ .* failed, rolled back +overrode last-update: dev is scaled to zero; overrode soak/,
       );
       assert.match((await staging.pulumi("stack", "history")).stdout, /overrode last-update: dev is scaled to zero/);
     });

@@ -54,6 +54,21 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     createProject(stack.directory);
     stack.facectlPath = FACECTL;
     await stack.apply(...sidecarInjector(stack.name));
+    const listen =
+      "http.createServer((call, reply) => call.on('end', () => reply.end()).pipe(process.stdout)).listen(8080)";
+    await vault.kubectl(
+      "run",
+      "chat",
+      `--image=${IMAGE_TAGS.node}`,
+      "--port=8080",
+      "--expose",
+      "--",
+      "node",
+      "-e",
+      listen,
+    );
+    stack.set({ "notify.slack.events": ["backup"] });
+    await stack.setSecret("notifySlackUrl", `http://chat.${vault.name}.svc:8080`);
     await succeeds(stack.facectl("up"));
   });
   after(() => Promise.all([stack.remove(), vault.remove()]));
@@ -100,6 +115,7 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     await inPod("cd /connections; rm 'a b'; echo changed > run; echo later > later");
     const { outcome } = await json("restore", "--yes", "--backup", released.id);
     assert.deepEqual([outcome, await dataNow()], ["verified", released.data]);
+    assert.equal((await json("history")).releases[0].restored, `backup ${released.id}`);
   });
 
   it("have run no image that facectl images list lacks", () => stack.assertImagesListed());
@@ -144,6 +160,7 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     const login = (await stack.secret("face-backup"))!;
     await stack.putSecret("face-backup", { ...login, "secret-key": "mistyped" });
     await fails(stack.facectl("destroy", "--yes"), /Nothing was deleted, since the last backup failed/);
+    assert.match(await vault.kubectl("logs", "pod/chat"), /^\{"text":"\S+: checkpoint: failed".*SignatureDoesNotMatch/);
     await stack.putSecret("face-backup", login);
     const { output } = await succeeds(stack.facectl("destroy", "--yes"));
     const [, id] = /facectl restore \S+ --backup (\S+) --identity/.exec(output)!;

@@ -38,7 +38,7 @@ export class MemoryStacks {
   typed?: string;
   readonly absentSecrets = new Set<string>();
   readonly #objects = new Map<string, ReturnType<typeof JSON.parse>>();
-  readonly #states = new Map<string, { objects: Map<string, object>; last?: object }>();
+  readonly #states = new Map<string, { objects: Map<string, object>; last?: object; history: object[] }>();
 
   /** An error that the stand-in for the program gives in each preview. */
   refusal: string | undefined;
@@ -47,6 +47,7 @@ export class MemoryStacks {
     directory: this.directory,
     say: (text) => void this.said.push(text),
     print: (text) => void this.said.push(text),
+    notices: [],
     interrupted: new AbortController().signal,
     ask: async () => this.typed,
     pause: async () => {},
@@ -54,13 +55,21 @@ export class MemoryStacks {
       Object.assign(new LiveInstallation(config, this.#client as never), { ask: async () => this.answer }),
     engine: (stack) => ({
       preview: async ({ stackFile }) => this.#preview(stack, String(stackFile)),
-      up: async ({ onEvent }) => (onEvent({}), this.update(stack)),
+      up: async ({ onEvent, message }) => {
+        onEvent({});
+        const run = this.update(stack);
+        this.#log(stack, "update", run.ok, message);
+        return run;
+      },
+      annotate: async (message) => this.#log(stack, "refresh", true, message),
+      history: async () => this.#stateOf(stack).history,
       lastUpdate: async () => this.#stateOf(stack).last,
       state: async () => ({}),
     }),
   } as unknown as Session;
 
   readonly #client = {
+    connection: {},
     get: async ({ plural, namespace }, name: string) => this.get(plural, namespace, name),
     listIfServed: async ({ plural, namespace }) => this.all(plural, namespace),
     list: async ({ plural, namespace }, { labelSelector }) => ({
@@ -205,8 +214,17 @@ export class MemoryStacks {
     return this.put({ ...object, metadata: { ...object.metadata, annotations: old?.metadata.annotations }, data });
   }
 
+  #log(stack: string, kind: string, ok: boolean, message: string) {
+    this.#stateOf(stack).history.unshift({
+      kind,
+      result: ok ? "succeeded" : "failed",
+      startTime: new Date().toISOString(),
+      message,
+    });
+  }
+
   #stateOf(stack: string) {
-    return this.#states.get(stack) ?? this.#states.set(stack, { objects: new Map() }).get(stack)!;
+    return this.#states.get(stack) ?? this.#states.set(stack, { objects: new Map(), history: [] }).get(stack)!;
   }
 
   #planOf(stack: string, text: string) {

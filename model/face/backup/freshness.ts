@@ -17,9 +17,16 @@ export function isBackupLate(lease: Manifest, now: Date): boolean {
 
 export function describeBackups(lease: Manifest, now: Date): Remark {
   const { restore, lastGood, failure } = stateOn(lease);
-  if (restore)
-    return { reason: "RestoreUnfinished", message: describeRestore(restore), isFault: true, isUnfinished: true };
   const isLate = isBackupLate(lease, now);
+  const backup = { lastGoodAt: lastGood?.at, isLate };
+  if (restore)
+    return {
+      reason: "RestoreUnfinished",
+      message: describeRestore(restore),
+      isFault: true,
+      isUnfinished: true,
+      backup,
+    };
   const sentences = [
     lastGood ? `The last good backup is ${lastGood.id}.` : "There is no good backup yet.",
     failure && `The last try failed: ${failure.message}`,
@@ -32,5 +39,6 @@ export function describeBackups(lease: Manifest, now: Date): Remark {
     isFault: isLate,
     isUnrelatedToPod: true,
     at: lastGood?.at,
+    backup,
   };
 }

@@ -1,5 +1,5 @@
 /** What Pulumi applies for backups: a CronJob and its RBAC. Every other backup Job is made from its template. */
-import type { V1JobTemplateSpec, V1PolicyRule } from "@kubernetes/client-node";
+import type { V1EnvVar, V1JobTemplateSpec, V1PolicyRule } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
 import { buildAccess, buildDeployment, metadataOf } from "../../kube/objects.ts";
 import { fromField, fromSecret, literals, mergeEnv } from "../../pod/env.ts";
@@ -10,6 +10,7 @@ import { overrideResources } from "../../pod/resources.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
 import { buildLease } from "../database/keeper.ts";
+import { SERVICES, variableOf, type Service } from "../notify/settings.ts";
 import { withRole } from "./identity.ts";
 import type { Request } from "./manifest.ts";
 import { lateAfterHoursOf } from "./schedule.ts";
@@ -38,6 +39,8 @@ export interface BackupOptions extends BackupSettings, Pulling {
   isRestoring: boolean;
   /** The names of the backends' Deployments. A backup fails if one that has data is gone. */
   workloads?: string[];
+  /** The services that hear of a backup that fails. */
+  notify?: Service[];
 }
 
 /** The settings that the CronJob passes to each run, in `BACKUP_PLAN`. */
@@ -103,6 +106,7 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
       ? literals({ BACKUP_WORKLOAD_IDENTITY: "true" })
       : [fromSecret("BACKUP_ACCESS_KEY", secret, accessKey), fromSecret("BACKUP_SECRET_KEY", secret, secretKey)],
     [fromField("POD_NAMESPACE", "metadata.namespace"), fromField("POD_NAME", "metadata.name")],
+    notifyEnvOf(options.notify ?? []),
     options.env ?? [],
   );
   const pod = {
@@ -158,6 +162,17 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
     { apiVersion: CRON_JOBS.apiVersion, kind: "CronJob", metadata: metadataOf(identity), spec },
     { ...lease, metadata: { ...lease.metadata, annotations } },
   ];
+}
+
+/** The Secrets are optional, since a backup must not wait for an address. */
+function notifyEnvOf(services: readonly Service[]): V1EnvVar[] {
+  const addresses = services.flatMap((service) => {
+    const { secret, settings } = SERVICES[service];
+    return Object.keys(settings).map((key) => fromSecret(variableOf(service, key), secret, key, true));
+  });
+  return services.length > 0
+    ? [...literals({ BACKUP_NOTIFY: services.join(), NODE_USE_ENV_PROXY: 1 }), ...addresses]
+    : [];
 }
 
 /** Builds a Job for one request, from the template of the live CronJob. */

@@ -41,6 +41,7 @@ export function copyOf<Config extends FaceConfig>(config: Config, release: Relea
     givenSecrets: [],
     edge: undefined,
     sso: undefined,
+    notify: undefined,
     images: { backend: release.backend, frontend: release.frontend },
     controlPlane: {
       ...backend(controlPlane, "controlPlane"),

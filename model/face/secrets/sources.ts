@@ -2,6 +2,7 @@
 import type { SecretSetting } from "../../plan/types.ts";
 import { formatPath, type Problem } from "../../values/problem.ts";
 import { adminSecretName, NAMES, SECRETS } from "../contract.ts";
+import { SERVICES } from "../notify/settings.ts";
 
 interface Slot extends SecretSetting {
   /** The Secret's name. It is undefined for the admin Secret, which is named after the control plane. */
@@ -12,6 +13,7 @@ interface Slot extends SecretSetting {
 }
 
 const { session, envelope, meshCa, admin, oauth, license, sharedStore } = SECRETS;
+const { slack, teams, webhook } = SERVICES;
 
 function keyPair<Prefix extends string>(
   prefix: Prefix,
@@ -60,6 +62,20 @@ export const FACE_SECRET_SETTINGS = {
   },
   license: { secret: license.name, key: license.license, description: "The signed licence." },
   licensePublicKey: { secret: license.name, key: license.publicKey, mayBePlain: true, description: "Its public key." },
+  notifySlackUrl: { secret: slack.secret, key: "url", description: "The URL of Slack's incoming webhook." },
+  notifyTeamsUrl: { secret: teams.secret, key: "url", description: "The URL of the Teams workflow." },
+  notifyWebhookUrl: {
+    secret: webhook.secret,
+    key: "url",
+    required: true,
+    description: "The URL that takes CloudEvents.",
+  },
+  notifyWebhookKey: {
+    secret: webhook.secret,
+    key: "key",
+    required: true,
+    description: "The key that signs those, as base64.",
+  },
 } satisfies Record<string, Slot>;
 
 export type FaceSecretSetting = keyof typeof FACE_SECRET_SETTINGS;

@@ -31,3 +31,6 @@ export async function initAndDeploy(stack: Stack) {
   await succeeds(stack.up(...PACK));
   assert.equal((await stack.fetch()).tenant, "acme");
 }
+
+/** actionlint 1.7 is older than the key `queue` of a concurrency group. */
+export const ACTIONLINT_FLAGS = ["-ignore", 'unexpected key "queue" for "concurrency"'];

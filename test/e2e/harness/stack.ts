@@ -91,8 +91,11 @@ export class Stack extends Namespace {
     return this.run("pulumi", ...args, "--stack", this.name, "--non-interactive");
   }
 
+  /** Tables are wide, so that each row is one line. */
   facectl(...args: string[]) {
-    return this.run(process.execPath, this.facectlPath, ...args, "--stack", this.name);
+    const hasTable =
+      /^(status|drift|history|backup list|images|config)\b/.test(args.join(" ")) && !args.includes("--json");
+    return this.run(process.execPath, this.facectlPath, ...args, ...(hasTable ? ["--wide"] : []), "--stack", this.name);
   }
 
   up(...flags: string[]) {

@@ -1,0 +1,43 @@
+/** Lets one command at a time change a stack file. Pulumi's own lock covers only the state. */
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { EXIT, Failure } from "../output/failure.ts";
+
+/** A lock is empty while it is being written. One that stays empty for longer was left by a command that was killed. */
+const WRITING_MS = 5000;
+
+export async function withFileLock<T>(directory: string, file: string, run: () => Promise<T>): Promise<T> {
+  const lock = join(directory, dirname(file), `.${basename(file)}.lock`);
+  if (!tryLock(lock)) {
+    const holder = Number(readFileSync(lock, "utf8"));
+    const isStale = holder === 0 ? Date.now() - statSync(lock).mtimeMs > WRITING_MS : !isAlive(holder);
+    if (isStale) rmSync(lock, { force: true });
+    if (!tryLock(lock)) {
+      const message = `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`;
+      throw new Failure(EXIT.finding, message);
+    }
+  }
+  try {
+    return await run();
+  } finally {
+    rmSync(lock, { force: true });
+  }
+}
+
+function tryLock(lock: string): boolean {
+  try {
+    writeFileSync(lock, String(process.pid), { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "EPERM";
+  }
+}
