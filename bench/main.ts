@@ -67,6 +67,7 @@ function describe({ work, unit, goal, memoryGoal }: Row, ours: Sample, baseline?
   if (goal && "atMost" in goal) goals.push([`≤ ${goal.atMost}${times}`, ratio <= goal.atMost]);
   else if (goal && "addsAtMost" in goal)
     goals.push([`≤ ${goal.addsAtMost} ${unit} more`, ours.value - (baseline?.value ?? 0) <= goal.addsAtMost]);
+  else if (goal && "underMs" in goal) goals.push([`≤ ${goal.underMs} ms`, ours.value <= goal.underMs]);
   else if (goal) goals.push([`≥ ${goal.atLeast}${times}`, ratio >= goal.atLeast]);
   if (memoryGoal && "underBytes" in memoryGoal) {
     goals.push([`< ${memoryGoal.underBytes / MIB} MiB`, peakBytes < memoryGoal.underBytes]);

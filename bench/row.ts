@@ -19,8 +19,8 @@ export interface Row {
   id: string;
   work: string;
   unit: "ms" | "calls/s" | "writes" | "errors";
-  /** The bound on the ratio of the medians, ours to the baseline's, or on their difference. */
-  goal?: { atMost: number } | { atLeast: number } | { addsAtMost: number };
+  /** The bound on the ratio of the medians, ours to the baseline's, on their difference, or on ours alone. */
+  goal?: { atMost: number } | { atLeast: number } | { addsAtMost: number } | { underMs: number };
   /** A bound on our peak memory: in bytes, or as a multiple of the baseline's. */
   memoryGoal?: { underBytes: number } | { atMost: number };
   /** How often each side runs. The two alternate. */

@@ -4,6 +4,7 @@ import { Argument, Command, CommanderError, InvalidArgumentError, Option } from 
 import { VERSION } from "../model/plan/version.ts";
 import { splitList } from "../model/values/pattern.ts";
 import { showActivity } from "./output/activity.ts";
+import { isTerminal } from "./output/terminal.ts";
 import {
   collect,
   inTurn,
@@ -51,7 +52,7 @@ const program = new Command("facectl")
 let isJson = false;
 program.hook("preAction", (_program, running) => {
   isJson = optionsOf(running).json ?? false;
-  if (process.stderr.isTTY && process.env.TERM !== "dumb") showActivity();
+  if (isTerminal(process.stderr) && process.env.TERM !== "dumb") showActivity();
 });
 
 /** Declares a command. Each has a result, and so has `--json`. */

@@ -135,7 +135,7 @@ function judgeSecret(live: KubeObject, wanted: readonly string[]): Verdict {
   return { state: "NotReady", message: `${describeGap({ name: live.metadata.name, exists: true, keys })}.` };
 }
 
-function findUnready(live: KubeObject): Verdict | undefined {
+export function findUnready(live: KubeObject): Verdict | undefined {
   const conditions = (valueAt(live, ["status", "conditions"]) ?? []) as Condition[];
   const failed = conditions.find(({ type, status }) => READINESS.includes(type) && status === "False");
   if (failed) return { state: "NotReady", message: `${idOf(live)} is not ${failed.type}: ${failed.message}` };

@@ -2,9 +2,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { statusesOf } from "../../lib/kube/rollout.ts";
+import { EXTERNAL_SECRETS } from "../../model/config/external-secrets.ts";
+import { idOf } from "../../model/kube/manifest.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { stepsOf } from "../project/steps.ts";
 import type { LiveInstallation } from "./live-installation.ts";
+import { findUnready } from "./objects.ts";
 import type { Say } from "./session.ts";
 import { readWorkloads, type WorkloadState } from "./workloads.ts";
 
@@ -14,7 +17,7 @@ const POLL_MS = 1000;
 export const PATIENCE_SECONDS = 15;
 
 /** An autoscaler or a returning node may clear these with no change to the stack. */
-const MAY_CLEAR = ["Unschedulable", "PreviousPodStuck"];
+const MAY_CLEAR = ["Unschedulable", "PreviousPodStuck", "NodeLost"];
 
 export function isFailing({ phase, reason = "" }: WorkloadState): boolean {
   return (phase === "Degraded" || phase === "Paused") && !MAY_CLEAR.includes(reason);
@@ -25,6 +28,8 @@ export class RolloutWatch {
   readonly #awaited = new Map<string, string>();
   readonly #shown = new Map<string, string>();
   readonly #stuckSince = new Map<string, number>();
+  /** Why an ExternalSecret that the update has waited for is not ready. That may clear, so it stops nothing. */
+  readonly unsynced = new Map<string, string>();
   readonly #installation: LiveInstallation;
   readonly #plan: Plan;
   readonly #say: Say;
@@ -49,6 +54,7 @@ export class RolloutWatch {
       // The update goes on whether or not it can be watched.
       const workloads = await readWorkloads(this.#installation, this.#plan).catch(() => []);
       for (const workload of workloads) this.#show(workload);
+      await this.#showExternalSecrets().catch(() => undefined);
       const stuck = workloads.filter((workload) => this.#isStuck(workload))[0];
       if (isLast) return undefined;
       if (stuck) return stuck;
@@ -68,6 +74,21 @@ export class RolloutWatch {
       const isReportable = this.#shown.get(key) !== remark.message && (before !== undefined || remark.isFault);
       if (isReportable) this.#say(`  ${name}: ${remark.message}`);
       this.#shown.set(key, remark.message);
+    }
+  }
+
+  async #showExternalSecrets(): Promise<void> {
+    const awaited = new Set([...this.#awaited.values(), ...this.unsynced.keys()]);
+    for (const { object } of this.#plan.declared) {
+      const id = idOf(object);
+      if (object.kind !== "ExternalSecret" || !awaited.has(id)) continue;
+      const { name, namespace = "" } = object.metadata;
+      const live = await this.#installation.get({ ...EXTERNAL_SECRETS, namespace }, name);
+      const fault = live && findUnready(live)?.message;
+      const message = fault && `${fault}. Its events say more: kubectl -n ${namespace} describe externalsecret ${name}`;
+      if (message && message !== this.unsynced.get(id)) this.#say(`  ${message}`);
+      if (message) this.unsynced.set(id, message);
+      else this.unsynced.delete(id);
     }
   }
 

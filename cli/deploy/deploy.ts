@@ -201,7 +201,7 @@ async function update(
     };
   return session.interrupted.aborted
     ? { outcome: "interrupted" }
-    : { outcome: "failed", cause: errorsOf(run.events).join(" ") };
+    : { outcome: "failed", cause: [...watch.unsynced.values()].join(" ") || errorsOf(run.events).join(" ") };
 }
 
 /** Replaces the resources whose ids expose keys. That takes a second update, after the keys are in their Stashes. */

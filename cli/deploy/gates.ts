@@ -44,6 +44,8 @@ export interface GateRequest extends Overrides {
   target: Target;
   /** The release that the source must run: the one in the target's file, or the one that an earlier target got. */
   expected?: Release;
+  /** Whether the whole file is being deployed, so that a target which has never been deployed may pass. */
+  allowsFirstDeploy?: boolean;
   format?: keyof typeof STYLES;
 }
 
@@ -137,7 +139,11 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   decide("secrets", checkSecrets(report));
   if (target.config.signatures) decide("signed", checkSigned(report));
   decide("policies", checkPolicies(report));
-  decide("only-release", checkOnlyRelease(run, releaseOf(target.config)));
+  const isFirst = request.allowsFirstDeploy && !here;
+  decide(
+    "only-release",
+    isFirst ? [true, "this is its first deploy"] : checkOnlyRelease(run, releaseOf(target.config)),
+  );
   return { gates, rehearsal, preview: { engine, installation, report } };
 }
 

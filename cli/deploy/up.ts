@@ -48,7 +48,7 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
   const from = target.config.promotion?.from;
   const gated =
     options.gates && isNewRelease && !revert
-      ? await runGates(session, { ...options, from, target, expected: release })
+      ? await runGates(session, { ...options, from, target, expected: release, allowsFirstDeploy: true })
       : undefined;
   const gates = gated?.gates ?? [];
   if (!allGatesPass({ gates }) && !gated?.preview) return { ok: false, stack, gates };

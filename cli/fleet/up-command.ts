@@ -6,6 +6,7 @@ import type { DeployResult } from "../deploy/deploy.ts";
 import { runUp, type UpOptions } from "../deploy/up.ts";
 import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
 import { formatTable } from "../output/table.ts";
+import { isTerminal } from "../output/terminal.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { findStackFile, type Stack } from "../project/stacks.ts";
 import { chooseStages, type Choice } from "./stages.ts";
@@ -39,7 +40,7 @@ export async function upInStages(
   options: UpCommandOptions,
 ): Promise<StackOutcome[]> {
   if (options.expect !== undefined) throw new Failure(EXIT.couldNotRun, "--expect is for one stack. Name only that.");
-  if (options.parallel > 1 && !options.yes && process.stdin.isTTY)
+  if (options.parallel > 1 && !options.yes && isTerminal(process.stdin))
     throw new Failure(
       EXIT.couldNotRun,
       "Stacks that go at once cannot each ask you. Add --yes, or leave out --parallel.",

@@ -7,6 +7,7 @@ import { inSession } from "../cluster/session.ts";
 import { formatTable, type TableOptions } from "../output/table.ts";
 import { oneLine } from "../output/diagnostics.ts";
 import type { ExitCode } from "../output/failure.ts";
+import { isTerminal } from "../output/terminal.ts";
 import { formatReport } from "../preview/format.ts";
 import { STYLES } from "../output/style.ts";
 import { formatSummary } from "../preview/summary.ts";
@@ -21,7 +22,7 @@ export function promoteInWaves(from: string, to: readonly string[], options: Wav
   const isMarkdown = format === "markdown" && !json;
   const host = options.propose ? findCodeHost() : undefined;
   return inSession({ ...options, isQuiet: isMarkdown }, async (session) => {
-    const live = process.stdout.isTTY && !json && !isMarkdown ? liveTable() : undefined;
+    const live = isTerminal(process.stdout) && !json && !isMarkdown ? liveTable() : undefined;
     const watcher: Watcher = live ?? {
       onLine: ({ stack }, line) => session.say(`${stack} | ${line}`),
       onChange: (_all, changed) =>

@@ -1,6 +1,7 @@
 /** Asks the user a question on the terminal. */
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
+import { isTerminal } from "./terminal.ts";
 
 interface Question {
   /** Whether what is typed stays off the screen. */
@@ -10,7 +11,7 @@ interface Question {
 
 /** Gives undefined if there is no terminal, and an empty text if the user presses Ctrl-C or Ctrl-D. */
 export async function askUser(question: string, { isSecret, signal }: Question = {}): Promise<string | undefined> {
-  if (!process.stdin.isTTY) return undefined;
+  if (!isTerminal(process.stdin)) return undefined;
   const output = isSecret ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
   const terminal = createInterface({ input: process.stdin, output, terminal: true });
   // While it reads, Ctrl-C is only a key.

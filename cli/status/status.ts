@@ -7,6 +7,7 @@ import { isHealthy, readHealth, type Health } from "../cluster/health.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { CommonOptions } from "../cluster/session.ts";
 import { EXIT, exitCodeOf, type ExitCode } from "../output/failure.ts";
+import { isTerminal } from "../output/terminal.ts";
 import type { Stack } from "../project/stacks.ts";
 import { readFleet, type FleetOptions } from "./fleet-reader.ts";
 import { formatStatus, type StackStatus } from "./status-table.ts";
@@ -17,7 +18,7 @@ const WATCH_MS = 2000;
 
 export async function status(names: readonly string[], options: StatusOptions): Promise<ExitCode> {
   const { cwd, json, watch } = options;
-  const isLive = watch && !json && process.stdout.isTTY;
+  const isLive = watch && !json && isTerminal(process.stdout);
   const stop = new AbortController();
   if (watch) for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
 

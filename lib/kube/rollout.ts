@@ -86,7 +86,7 @@ export function readRollout(
   // Under Recreate, a successor may be waiting for the place that its predecessor still holds.
   const isQueued = previous.length > 0 && spec.strategy?.type === "Recreate";
   const failure =
-    previous.map((pod) => findStuck(pod, now)).find(Boolean) ??
+    previous.map((pod) => findLostNode(pod) ?? findStuck(pod, now)).find(Boolean) ??
     current.map((pod) => findPodFailure(pod) ?? (isQueued ? undefined : findUnschedulable(pod))).find(Boolean) ??
     (isObserved ? findDeploymentFailure(deployment) : undefined);
   if (failure) return { state: "failing", ...failure };
@@ -116,6 +116,20 @@ function findStuck({ metadata }: LivePod, now: Date): Cause | undefined {
   };
 }
 
+/** The node controller takes back a pod's readiness when its node falls silent. A kubelet changes both conditions. */
+function findLostNode({ spec, status }: LivePod): Cause | undefined {
+  const statusOf = (type: string): string | undefined =>
+    status?.conditions?.find((condition) => condition.type === type)?.status;
+  if (statusOf("Ready") !== "False" || statusOf("ContainersReady") !== "True" || spec?.readinessGates) return undefined;
+  const node = spec?.nodeName ?? "";
+  return {
+    reason: "NodeLost",
+    message:
+      `Its node, ${node}, does not answer. Bring the node back. Or, once you are sure that it is off, let its pods ` +
+      `and volumes move: kubectl taint node ${node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute`,
+  };
+}
+
 export function statusesOf({ status }: LivePod): V1ContainerStatus[] {
   return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
@@ -140,6 +154,7 @@ export function findPullFailure(pod: LivePod): Cause | undefined {
 
 export function findPodFailure(pod: LivePod): Cause | undefined {
   return (
+    findLostNode(pod) ??
     findPullFailure(pod) ??
     statusesOf(pod)
       .map((status) => describeContainer(pod, status))
@@ -171,9 +186,12 @@ export function findUnschedulable(pod: LivePod): Cause | undefined {
   // The scheduler's message stays for a moment after the pod that was in the way has gone.
   if (message === undefined || message.includes("anti-affinity")) return undefined;
   const why = message.replace(/\.? (no new claims|preemption:).*/s, "");
+  const fix = /unschedulable|unreachable|not-ready|out-of-service/.test(why)
+    ? "If its volume is on a node that is cordoned or down, bring that back, as with kubectl uncordon. Otherwise add"
+    : "Add";
   return {
     reason: "Unschedulable",
-    message: `No node can take the pod: ${why}. Add capacity, or change its size, nodeSelector, tolerations or storage.`,
+    message: `No node can take the pod: ${why}. ${fix} capacity, or change its size, nodeSelector, tolerations or storage.`,
   };
 }
 

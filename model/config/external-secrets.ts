@@ -4,6 +4,8 @@ import * as z from "zod";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import * as field from "../values/fields.ts";
 
+export const EXTERNAL_SECRETS = { apiVersion: "external-secrets.io/v1", plural: "externalsecrets" };
+
 const remoteRef = z.object({
   key: z.string().min(1).describe("The secret's name in the store."),
   property: z.string().optional().describe("A part of it."),
@@ -32,7 +34,7 @@ export const externalSecrets = z
 /** Each Secret outlives its ExternalSecret, and keeps its values if the store loses them. */
 export function buildExternalSecrets(namespace: string, all: Record<string, ExternalSecret> = {}): Manifest[] {
   return Object.entries(all).map(([name, settings]) => ({
-    apiVersion: "external-secrets.io/v1",
+    apiVersion: EXTERNAL_SECRETS.apiVersion,
     kind: "ExternalSecret",
     metadata: { name, namespace },
     spec: compact({

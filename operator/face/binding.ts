@@ -10,7 +10,7 @@ import { placeIdOf } from "../../model/face/database/data-location.ts";
 import { keysIn } from "../../model/face/secrets/envelope-key.ts";
 import { LEDGERS_OWNER } from "../../model/face/database/keeper.ts";
 import type { WorkloadStatus } from "../../model/face/kinds.ts";
-import { LEASES, SERVED_ANNOTATION } from "../../model/face/database/ledger.ts";
+import { LEASES, SERVED_ANNOTATION, WRONG_KEY_ANNOTATION } from "../../model/face/database/ledger.ts";
 import { asAnnotations, bindingOn, type DataBinding } from "../../model/face/database/binding.ts";
 import type { Workload } from "../../model/face/backend/workload.ts";
 import { covers } from "../../model/kube/covers.ts";
@@ -33,22 +33,28 @@ export function readBinding(
   };
 }
 
-/** Writes the Lease's copy, once there is data. */
+/** Writes the Lease's copy, once there is data, and tells the keeper there whether the key is wrong. */
 export async function saveBinding(
   { name, role }: Workload,
   value: DataBinding,
   { manager, leases }: View,
+  hasWrongKey = false,
 ): Promise<void> {
   if (!value.location) return;
   const lease = leases.get(name);
   // This is written only once, since a place that the workload later moves to has had no data yet.
   const served = lease?.metadata.annotations?.[SERVED_ANNOTATION] ?? placeIdOf(value.location);
+  const hadWrongKey = lease?.metadata.annotations?.[WRONG_KEY_ANNOTATION] !== undefined;
   const { apiVersion } = LEASES;
   const uid = leases.get(LEDGERS_OWNER)?.metadata.uid;
   const metadata = {
     name,
     ...(uid && { ownerReferences: [{ apiVersion, kind: "Lease", name: LEDGERS_OWNER, uid }] }),
-    annotations: { ...asAnnotations(value), ...(role === "server" && { [SERVED_ANNOTATION]: served }) },
+    annotations: {
+      ...asAnnotations(value),
+      ...(role === "server" && { [SERVED_ANNOTATION]: served }),
+      ...((hasWrongKey || hadWrongKey) && { [WRONG_KEY_ANNOTATION]: String(hasWrongKey) }),
+    },
   };
   if (covers(lease, { metadata })) return;
   leases.note(await manager.client.apply(leases.collection, name, { apiVersion, kind: "Lease", metadata }));

@@ -7,6 +7,7 @@ import { judgeClaim } from "../../model/face/database/claim.ts";
 import { findLossOnStop, findRolloutBlocker } from "../../model/face/database/rollout-blocker.ts";
 import { MESH_CA_HASH_ANNOTATION, SECRETS } from "../../model/face/contract.ts";
 import { dataLocationOf } from "../../model/face/database/data-location.ts";
+import { describeWaitForNode, findFilesNode, tieToNode, type FilesNode } from "../../model/face/database/files-node.ts";
 import { keysIn } from "../../model/face/secrets/envelope-key.ts";
 import { buildOperated } from "../../model/face/expand.ts";
 import { KEYS_ANNOTATION } from "../../model/face/database/keeper.ts";
@@ -60,7 +61,8 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
   if (obstacle) return degraded(obstacle);
 
   const binding = readBinding(resource.status, live, lease, pods);
-  const verdict = inspect(workload, objects.deployment.spec.template.spec, binding, view);
+  const pod = objects.deployment.spec.template.spec;
+  const verdict = inspect(workload, pod, binding, view);
   const database = databaseStatusOf(lease, pods, view.now());
   const claimName = claimNameOf(workload);
   const claim = objects.claim
@@ -78,8 +80,11 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     },
   });
 
-  const newest = stamp(objects.deployment, verdict.next, view);
-  const kept = stamp(withSidecarsOf(objects.deployment, live?.spec.template.spec), verdict.next, view);
+  const livePod = live?.spec.template.spec;
+  const filesNode = findFilesNode(workload, pod, { lease, livePod, hold: database.hold });
+  const built = tieToNode(objects.deployment, filesNode);
+  const newest = stamp(built, verdict.next, view);
+  const kept = stamp(withSidecarsOf(built, livePod), verdict.next, view);
   const isInUse = replicas > 0 && pods.some((pod) => hasStarted(pod) && !pod.metadata.deletionTimestamp);
   const deployment = isInUse && templateIdOf(kept) === templateIdOf(live) ? kept : newest;
   const waiting = templateIdOf(deployment) === templateIdOf(newest) ? undefined : SIDECARS_WAITING;
@@ -92,7 +97,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     (live && verdict.lack);
 
   try {
-    await saveBinding(workload, binding, view);
+    await saveBinding(workload, binding, view, verdict.hasWrongKey);
     await blockEvictions(findLossOnStop(storage) !== undefined, objects.deployment, resource, view);
     if (hold) await endPendingRollout(name, view);
     const successor = (): Promise<Report | undefined> => awaitSuccessor(workload, deployment, resource, view);
@@ -114,7 +119,8 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     await saveBinding(workload, next, view);
 
     const cause = verdict.lack ?? (stopsPod ? undefined : database.hold);
-    const outcome = cause ? degraded(cause) : describeRollout(readRollout(applied, pods, view.now()), workload);
+    const rollout = readRollout(applied, pods, view.now());
+    const outcome = cause ? degraded(cause) : describeRollout(rollout, workload, filesNode);
     return report({ ...outcome, warnings: { [CLAIM_UNCHANGED]: unchanged, [SIDECARS_WAITING.reason]: waiting } }, next);
   } catch (error) {
     if (!isRejection(error)) throw error;
@@ -125,6 +131,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 interface Verdict {
   /** Why a rollout would cut FACE off from its data, if it would. */
   danger?: Cause;
+  hasWrongKey?: boolean;
   /** Why a new pod could not start, if it could not. */
   lack?: Cause;
   /** What the data depends on once the pod is rolled. */
@@ -144,6 +151,7 @@ function inspect(workload: Workload, pod: V1PodSpec, binding: DataBinding, view:
   const values = checkSecretValues(pod, secrets, view.now());
   return {
     danger: envelope.problem ?? checkDataLocation(workload, pod, binding) ?? checkPod(pod),
+    hasWrongKey: envelope.problem !== undefined,
     lack: checkSecrets(pod, secrets) ?? values.problem,
     next: { keys: envelope.keys, location: dataLocationOf(pod) },
     facts: { ...facts, meshCaExpiresAt: values.meshCaExpiresAt?.toISOString() },
@@ -176,9 +184,10 @@ async function blockEvictions(isNeeded: boolean, deployment: Deployment, owner: 
   else for (const budget of ownedBy(budgets, owner)) await manager.client.delete(budgets.collection, budget);
 }
 
-function describeRollout(rollout: Rollout, { replicas }: Workload): Report {
+function describeRollout(rollout: Rollout, { replicas }: Workload, filesNode: FilesNode | undefined): Report {
   if (rollout.state !== "complete") {
-    const { reason, message } = rollout;
+    const { reason } = rollout;
+    const message = filesNode && reason === "Unschedulable" ? describeWaitForNode(filesNode) : rollout.message;
     return { phase: rollout.state === "failing" ? "Degraded" : "Provisioning", reason, message };
   }
   return replicas === 0

@@ -5,14 +5,14 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { CONTEXT } from "./addresses.ts";
 
-/** The administrator's access to the API server, on a loopback port of the host or of the node. */
+/** The administrator's access to the API server, by default on a loopback port of the host or of the first node. */
 export class Admin {
   readonly #server: string;
   readonly #ca: Buffer;
   readonly #token: string;
 
-  constructor(nodeDir: string, port: number) {
-    this.#server = `https://127.0.0.1:${port}`;
+  constructor(nodeDir: string, port: number, host = "127.0.0.1") {
+    this.#server = `https://${host}:${port}`;
     this.#ca = readFileSync(join(nodeDir, "pki", "ca.crt"));
     this.#token = readFileSync(join(nodeDir, "pki", "token"), "utf8");
   }

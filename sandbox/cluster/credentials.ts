@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createCa, issueLeaf } from "../../lib/pki/certificates.ts";
-import { API_SERVICE_IP, CLUSTER_DOMAIN, NODE_IP } from "./addresses.ts";
+import { API_SERVICE_IP, CLUSTER_DOMAIN, NODE_IP, SECOND_NODE } from "./addresses.ts";
 
 const DAYS = 3650;
 const API_NAMES = ["kubernetes.default", "kubernetes.default.svc", `kubernetes.default.svc.${CLUSTER_DOMAIN}`];
@@ -18,7 +18,7 @@ export async function ensureCredentials(folder: string): Promise<void> {
     hosts: ["127.0.0.1", NODE_IP, API_SERVICE_IP, ...API_NAMES],
     days: DAYS,
   });
-  const kubelet = await issueLeaf(ca, { commonName: "kubelet", hosts: [NODE_IP], days: DAYS });
+  const kubelet = await issueLeaf(ca, { commonName: "kubelet", hosts: [NODE_IP, SECOND_NODE.ip], days: DAYS });
   const token = randomBytes(24).toString("hex");
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const files = {

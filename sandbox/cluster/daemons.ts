@@ -1,5 +1,6 @@
 import { IMAGE_TAGS } from "../images/tags.ts";
 import { API_PORT, CLUSTER_DOMAIN, CONTEXT, NODE_DIR, NODE_IP, POD_CIDR, SERVICE_CIDR } from "./addresses.ts";
+import type { Launch } from "./protocol.ts";
 
 /** The node's loopback address, which pods cannot reach. */
 const ETCD = "http://127.0.0.1:2379";
@@ -12,7 +13,7 @@ const kubeconfig = `${CONFIG_DIR}/kubeconfig`;
 const CONTROLLER = { kubeconfig, "leader-elect": false, "secure-port": 0, "kube-api-qps": 200, "kube-api-burst": 400 };
 
 /** Each program of the node, and its flags. */
-export const DAEMONS = {
+const DAEMONS = {
   etcd: {
     "data-dir": "/var/lib/etcd",
     "listen-client-urls": ETCD,
@@ -49,11 +50,9 @@ export const DAEMONS = {
     "service-account-private-key-file": `${PKI}/service-account.key`,
     "root-ca-file": `${PKI}/ca.crt`,
     "flex-volume-plugin-dir": "/run/flex-volumes",
-    // The only node is never to be given up, however busy the host is or however long it slept.
-    "node-monitor-grace-period": "24h",
   },
   "kube-scheduler": CONTROLLER,
-  kubelet: { kubeconfig, config: `${CONFIG_DIR}/kubelet.json`, "node-ip": NODE_IP, "housekeeping-interval": "30s" },
+  kubelet: { kubeconfig, config: `${CONFIG_DIR}/kubelet.json`, "housekeeping-interval": "30s" },
   "kube-proxy": {
     kubeconfig,
     "proxy-mode": "nftables",
@@ -70,6 +69,16 @@ export const DAEMONS = {
 };
 
 export type Daemon = keyof typeof DAEMONS;
+
+/** The flags of one program on one node. */
+export function flagsOf(name: Daemon, { node, hasSecondNode }: Launch): string[] {
+  const ofLaunch: Partial<Record<Daemon, object>> = {
+    kubelet: { "node-ip": node.ip },
+    // An only node is never to be given up, however busy the host is or however long it slept.
+    "kube-controller-manager": { "node-monitor-grace-period": hasSecondNode ? "30s" : "24h" },
+  };
+  return Object.entries({ ...DAEMONS[name], ...ofLaunch[name] }).map(([flag, value]) => `--${flag}=${String(value)}`);
+}
 
 const KUBELET = {
   apiVersion: "kubelet.config.k8s.io/v1beta1",
@@ -103,23 +112,17 @@ const KUBELET = {
 };
 
 /** Pods are routed, not bridged, so that Services work without the host's br_netfilter module. */
-const POD_NETWORK = {
-  cniVersion: "1.0.0",
-  name: "pods",
-  plugins: [
-    {
-      type: "ptp",
-      ipam: { type: "host-local", dataDir: "/run/ipam", subnet: POD_CIDR, routes: [{ dst: "0.0.0.0/0" }] },
-    },
-  ],
-};
+function buildPodNetwork(subnet: string): object {
+  const ipam = { type: "host-local", dataDir: "/run/ipam", subnet, routes: [{ dst: "0.0.0.0/0" }] };
+  return { cniVersion: "1.0.0", name: "pods", plugins: [{ type: "ptp", ipam }] };
+}
 
 /** The files of CONFIG_DIR, by name. */
-export function buildConfigFiles(adminKubeconfig: string, cniFolder: string): Record<string, string> {
+export function buildConfigFiles(adminKubeconfig: string, { cni: cniFolder, node }: Launch): Record<string, string> {
   return {
     kubeconfig: adminKubeconfig,
     "kubelet.json": JSON.stringify(KUBELET),
-    "cni/pods.conflist": JSON.stringify(POD_NETWORK),
+    "cni/pods.conflist": JSON.stringify(buildPodNetwork(node.podCidr)),
     Corefile: `.:53 {
       bind ${NODE_IP}
       kubernetes ${CLUSTER_DOMAIN} {

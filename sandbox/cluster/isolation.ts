@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Cgroup } from "../host.mjs";
-import { NODE_DIR, NODE_IP, NODE_NAME, TOOLS_DIR } from "./addresses.ts";
+import { NETWORK_VOLUMES, NODE_DIR, TOOLS_DIR, type NodeAddress } from "./addresses.ts";
 import { delegateControllers } from "./cgroups.ts";
+import type { Launch } from "./protocol.ts";
 
 /** The kubelet sets these for the whole machine unless they hold these values already, so it is shown files that do. */
 const KUBELET_SYSCTLS = {
@@ -21,7 +22,7 @@ const CGROUP_ROOT = "/sys/fs/cgroup";
  * Turns fresh namespaces into a machine of its own, whose disk is the current folder.
  * On the host this would hide /run, /tmp and /var/lib, so it refuses to run anywhere but under a namespace's first process.
  */
-export function isolate(tools: string, cgroups: readonly Cgroup[]): void {
+export function isolate({ tools, cgroups, node }: Launch): void {
   if (process.ppid !== 1 || !process.connected) throw new Error("Only the sandbox's supervisor may start a node.");
   mountFolders(tools);
   mountCgroups(cgroups);
@@ -31,17 +32,20 @@ export function isolate(tools: string, cgroups: readonly Cgroup[]): void {
     mount("--bind", mask, join("/proc/sys", name));
   }
   mount("--make-rshared", "/");
-  writeFileSync("/proc/sys/kernel/hostname", NODE_NAME);
-  createNetwork();
+  writeFileSync("/proc/sys/kernel/hostname", node.name);
+  createNetwork(node);
 }
 
 function mountFolders(tools: string): void {
   mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", "/run");
-  for (const folder of [NODE_DIR, TOOLS_DIR, "var/lib", "var/log"]) mkdirSync(folder, { recursive: true });
+  const networkVolumes = resolve("..", "network-volumes");
+  for (const folder of [NODE_DIR, TOOLS_DIR, `.${NETWORK_VOLUMES}`, "var/log", networkVolumes])
+    mkdirSync(folder, { recursive: true });
   mount("--bind", ".", NODE_DIR);
   mount("--bind", tools, TOOLS_DIR);
   process.chdir(NODE_DIR);
   mount("--bind", "var/lib", "/var/lib");
+  mount("--bind", networkVolumes, NETWORK_VOLUMES);
   mount("--bind", "var/log", "/var/log");
   mount("-t", "tmpfs", "tmpfs", "/tmp");
   mount("-o", "remount,bind,ro", "/"); // a hostPath outside /var/lib fails, and so cannot litter the host
@@ -65,12 +69,12 @@ function mountCgroups(cgroups: readonly Cgroup[]): void {
   }
 }
 
-/** The default route leads to a bridge with no ports: Service addresses need a route, and nothing gets out. */
-function createNetwork(): void {
+/** The default route leads to a bridge whose only port is the other node: Service addresses need a route, and nothing gets out. */
+function createNetwork({ ip }: NodeAddress): void {
   const commands = [
     "link set lo up",
     "link add node0 type bridge",
-    `address add ${NODE_IP}/24 dev node0`,
+    `address add ${ip}/24 dev node0`,
     "link set node0 up",
     "route add default dev node0",
   ];

@@ -40,10 +40,14 @@ export function isRunning(nodeDir: string): boolean {
 }
 
 /** Starts the supervisor in a session of its own, with none of the caller's proxies or credentials. */
-export function launchSupervisor(nodeDir: string, tools: ClusterTools): void {
+export function launchSupervisor(
+  nodeDir: string,
+  tools: ClusterTools,
+  role: Pick<Launch, "node" | "hasSecondNode">,
+): void {
   const name = `face-sandbox-${randomBytes(4).toString("hex")}`;
   const cgroups = findCgroupParents().map((parent) => ({ ...parent, path: join(parent.path, name) }));
-  const launch: Launch = { tools: tools.bin, cni: tools.cni, cgroups };
+  const launch: Launch = { tools: tools.bin, cni: tools.cni, cgroups, ...role };
 
   rmSync(join(nodeDir, "log"), { recursive: true, force: true });
   mkdirSync(join(nodeDir, "log"));

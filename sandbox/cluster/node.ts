@@ -10,26 +10,26 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { API_PORT, NODE_DIR, NODE_IP, TOOLS_DIR } from "./addresses.ts";
 import { Admin } from "./admin.ts";
-import { buildConfigFiles, CONFIG_DIR, type Daemon, DAEMONS } from "./daemons.ts";
+import { buildConfigFiles, CONFIG_DIR, type Daemon, flagsOf } from "./daemons.ts";
 import { isolate } from "./isolation.ts";
 import type { Launch, NodeMessage, Reply, Request, Target } from "./protocol.ts";
 import { awaitNode, awaitPods, createStorage, forgetReadiness } from "./readiness.ts";
 import { until } from "./until.ts";
 
 const launch = JSON.parse(process.argv[2] ?? "") as Launch;
-isolate(launch.tools, launch.cgroups);
+isolate(launch);
+const isFirst = launch.node.ip === NODE_IP;
 
-const admin = new Admin(NODE_DIR, API_PORT);
+const admin = new Admin(NODE_DIR, API_PORT, isFirst ? undefined : NODE_IP);
 const dns = new Resolver({ timeout: 1000, tries: 2 });
 dns.setServers([NODE_IP]);
 let apiServer: ChildProcess;
 
 /** No daemon ends by itself, so one that does takes the node with it, and the supervisor's log says why. */
 function startDaemon(name: Daemon): ChildProcess {
-  const flags = Object.entries(DAEMONS[name]).map(([flag, value]) => `--${flag}=${String(value)}`);
   const log = openSync(`log/${name}.log`, "a");
   const env = { PATH: `${TOOLS_DIR}:${process.env.PATH ?? ""}` };
-  const child = spawn(name, flags, { env, stdio: ["ignore", log, log] });
+  const child = spawn(name, flagsOf(name, launch), { env, stdio: ["ignore", log, log] });
   closeSync(log);
   return child.on("exit", (code, signal) => {
     const tail = readFileSync(`log/${name}.log`, "utf8").trimEnd().split("\n").slice(-5).join("\n");
@@ -43,18 +43,21 @@ async function startApiServer(): Promise<void> {
 }
 
 async function boot(): Promise<void> {
-  for (const [name, text] of Object.entries(buildConfigFiles(admin.kubeconfig(), launch.cni))) {
+  for (const [name, text] of Object.entries(buildConfigFiles(admin.kubeconfig(), launch))) {
     mkdirSync(dirname(join(CONFIG_DIR, name)), { recursive: true, mode: 0o700 });
     writeFileSync(join(CONFIG_DIR, name), text);
   }
-  startDaemon("etcd");
   startDaemon("containerd");
-  await startApiServer();
+  if (isFirst) {
+    startDaemon("etcd");
+    await startApiServer();
+  } else await until("the first node", () => admin.send("GET", "/readyz"));
 
-  const wereReady = await forgetReadiness(admin);
-  for (const name of ["kubelet", "kube-controller-manager", "kube-scheduler", "coredns"] as const) startDaemon(name);
-  await createStorage(admin);
-  await awaitNode(admin);
+  const wereReady = await forgetReadiness(admin, launch.node.name);
+  startDaemon("kubelet");
+  if (isFirst) for (const name of ["kube-controller-manager", "kube-scheduler", "coredns"] as const) startDaemon(name);
+  await createStorage(admin, launch);
+  await awaitNode(admin, launch.node.name);
   startDaemon("kube-proxy"); // it takes its address from the Node, and looks again only after a long pause
   await until("kube-proxy", async () => (await fetch("http://127.0.0.1:10256/healthz")).ok);
   await until("cluster DNS", () => dns.resolve4("kubernetes.default.svc.cluster.local"));

@@ -2,12 +2,16 @@ import { closeSync, openSync } from "node:fs";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import type { Cgroup } from "../host.mjs";
+import type { NodeAddress } from "./addresses.ts";
 
 /** What the supervisor and the node are started with, as one JSON argument. */
 export interface Launch {
   readonly tools: string;
   readonly cni: string;
   readonly cgroups: readonly Cgroup[];
+  readonly node: NodeAddress;
+  /** Whether the cluster has a second node, and so must notice when one is lost. */
+  readonly hasSecondNode: boolean;
 }
 
 /** An address inside the node. `host` is an IP address or a Service's DNS name. */

@@ -35,3 +35,17 @@ export async function unpackDebianProgram(name: string, program = name): Promise
   });
   return join(root, "usr/bin", program);
 }
+
+/** Gives the folder that has `act`, which runs GitHub's workflows. */
+export function ensureAct(): Promise<string> {
+  return ensureCondaPackages("act", ["act=0.2.87"]);
+}
+
+/** Gives the folders that have `gitlab-ci-local` and the `rsync` that it needs. */
+export async function ensureGitLabRunner(): Promise<string[]> {
+  const version = "gitlab-ci-local@4.75.1";
+  const root = await cached("gitlab-ci-local", version, async (folder) => {
+    await run("npm", ["install", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", version]);
+  });
+  return [join(root, "node_modules/.bin"), await ensureCondaPackages("rsync", ["rsync"])];
+}

@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient, KubeObject } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
-import { isAlive, type LivePod } from "../../lib/kube/rollout.ts";
-import { readResult, runPod } from "../../lib/kube/run-pod.ts";
+import { findUnschedulable, isAlive, type LivePod } from "../../lib/kube/rollout.ts";
+import { pollPod, readResult, runPod, type FollowedPod } from "../../lib/kube/run-pod.ts";
 import { PODS } from "../../lib/kube/types.ts";
 import { inParallel } from "../../lib/parallel.ts";
 import {
@@ -12,6 +12,7 @@ import {
   HELPER_LABEL,
   TASK_ANNOTATION,
   TASK_FILE,
+  type Placement,
   type SaveTask,
   type StandbyTask,
   type Task,
@@ -19,8 +20,9 @@ import {
 import { CRON_JOBS } from "../../model/face/backup/objects.ts";
 import { NAMES } from "../../model/face/contract.ts";
 import { templateOf } from "../../model/pod/inspect.ts";
+import { chooseFallback, choosePlacement } from "./placement.ts";
 import { progress } from "./report.ts";
-import { awaitEnd, type Writer } from "./writers.ts";
+import { awaitEnd, isRunning, type Writer } from "./writers.ts";
 
 export interface Helpers {
   /** Runs a helper for each task, and gives their results in order. */
@@ -36,6 +38,8 @@ const HELPERS_AT_ONCE = 4;
 
 /** A helper on standby keeps its workload from being scheduled, so it ends after this long if its Job is killed. */
 const STANDBY_MS = 60_000;
+/** This lets a pod that is stopping make room. */
+const SCHEDULING_MS = 10_000;
 const READY = "Ready for the writers to stop.";
 
 /** `self` is this run's own pod. */
@@ -46,21 +50,22 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
   const waiting = new Map<string, { pod: LivePod; result: Promise<unknown> }>();
 
   async function start(
-    { pod, pods, place }: Writer,
+    writer: Writer,
     task: Task,
     onProgress: (message: string, helper: LivePod) => void,
+    placement = choosePlacement(writer),
   ): Promise<unknown> {
     const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
     const template = cronJob && templateOf(cronJob);
     if (!template) throw new Error(`CronJob ${NAMES.backup} is gone. Put it back with facectl up --refresh.`);
-    // The helper runs on the node of the workload's pod or, for host paths, where the last pod ran.
-    const nodeName =
-      pods.find(({ spec }) => spec?.nodeName)?.spec?.nodeName ??
-      (pod.volumes?.some(({ hostPath }) => hostPath) ? place?.node : undefined);
     signal.throwIfAborted();
     const owner = { apiVersion: "v1", kind: "Pod", name, uid };
-    const helper = buildHelper(template, pod, task, owner, { nodeName, hasPod: pods.length > 0 });
-    return runPod({ client, namespace, signal }, helper, (followed) => readResult(followed, NAMES.backup, onProgress));
+    const helper = buildHelper(template, writer.pod, task, owner, placement);
+    const ending = await runPod({ client, namespace, signal }, helper, async (followed) => {
+      const fallback = await awaitNode(followed, (refusal) => chooseFallback(writer, task, placement, refusal));
+      return fallback ? { fallback } : { result: await readResult(followed, NAMES.backup, onProgress) };
+    });
+    return ending.fallback ? start(writer, task, onProgress, ending.fallback) : ending.result;
   }
 
   function assign({ metadata }: LivePod, task: Task): Promise<void> {
@@ -83,13 +88,16 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
     },
 
     async standBy(tasks): Promise<void> {
-      const started = tasks.slice(0, HELPERS_AT_ONCE).map(async ([writer, task]) => {
-        const ready = Promise.withResolvers<LivePod>();
+      const serving = tasks.filter(([writer]) => isRunning(writer));
+      const started = serving.slice(0, HELPERS_AT_ONCE).map(async ([writer, task]) => {
+        const ready = Promise.withResolvers<LivePod | undefined>();
         const result = start(writer, task, (message, helper) =>
           message === READY ? ready.resolve(helper) : progress(message),
         );
-        result.catch(ready.reject);
-        waiting.set(writer.name, { pod: await ready.promise, result });
+        // Standing by only saves time. If the node has no room for it, the helper starts once the writers have stopped.
+        result.catch(() => ready.resolve(undefined));
+        const pod = await ready.promise;
+        if (pod) waiting.set(writer.name, { pod, result });
       });
       await Promise.all(started);
     },
@@ -100,6 +108,21 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
       await awaitEnd(client, items.filter(isAlive), 120);
     },
   };
+}
+
+/** Waits for the scheduler. If that keeps refusing the pod, it gives what `fallbackFor` makes of the refusal, if anything. */
+async function awaitNode(
+  followed: FollowedPod,
+  fallbackFor: (refusal: string) => Placement | undefined,
+): Promise<Placement | undefined> {
+  const began = Date.now();
+  const { fallback } = await pollPod<{ fallback?: Placement }>(followed, (pod) => {
+    const refusal = pod && findUnschedulable(pod)?.message;
+    if (Date.now() - began > SCHEDULING_MS)
+      return Promise.resolve({ fallback: refusal ? fallbackFor(refusal) : undefined });
+    return Promise.resolve(pod?.spec?.nodeName ? {} : undefined);
+  });
+  return fallback;
 }
 
 /** A helper on standby calls this to report ready and wait for its task. It gives undefined on a timeout. */

@@ -25,6 +25,7 @@ export interface HelperContext {
   volumeRoot: string;
   /** The database's path as the backend sees it. */
   databasePath: string;
+  node?: string;
   openReplica: () => DatabaseReplica;
   /** The keys of the envelope's Secret, which the vault's keyring has too. */
   envelopeKeys: readonly string[];
@@ -64,6 +65,7 @@ async function save(context: HelperContext, task: SaveTask, preloaded?: History)
   const { vault } = context;
   const { workload, id, buckets, plainBuckets, isStrict } = task;
   const keys = await describeKeys(context, task);
+  if (isStrict) refuseOtherVolume(context, task);
   const folder = vault.temporary();
   // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
   const [history, hasDatabase] = await Promise.all([
@@ -81,6 +83,16 @@ async function save(context: HelperContext, task: SaveTask, preloaded?: History)
     ...volumes.map((volume) => () => saveVolume(vault, volume, id, base)),
   ];
   return { parts: await inParallel(savers, PARTS_AT_ONCE, (saver) => saver()), ...keys };
+}
+
+/** A host path is made anew if it is absent, as on a node that was replaced. Saving that would pass for a good backup. */
+function refuseOtherVolume({ volumeRoot, databasePath }: HelperContext, { workload, place }: SaveTask): void {
+  // No pod has run since a restore, which leaves no database on the volume.
+  if (place?.volume !== "hostPath" || !place.hasData || place.run === "") return;
+  if (new LocalDatabase(join(volumeRoot, databasePath)).read()?.id !== place.file)
+    throw new Error(
+      `Node ${place.node} no longer has the files that ${workload} last ran on. Restore a backup, or start it anew.`,
+    );
 }
 
 /** Only the control plane's helper puts the keys in escrow. */
@@ -119,7 +131,7 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
     .map((part): [Part, Destination] => [part, destinationOf(part)]);
   const leftOut = joinLeftOut([ofDatabase, await replaceParts(vault, id, others, options)]);
   if (options.onlyRead || ofDatabase.count > 0) return { leftOut };
-  return { leftOut, database: await replaceDatabase(databaseOf(context), workload, database.path) };
+  return { leftOut, node: context.node, database: await replaceDatabase(databaseOf(context), workload, database.path) };
 }
 
 function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): Database {

@@ -68,6 +68,7 @@ function runHelper(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[
     vault,
     volumeRoot: VOLUME_ROOT,
     databasePath: requireEnv("SQLITE_PATH"),
+    node: env.NODE_NAME,
     openReplica: () => openReplica(vault),
     envelopeKeys,
     escrowTo,

@@ -12,6 +12,7 @@ import {
   type RestoreRecord,
 } from "../../model/face/backup/restore-record.ts";
 import type { BackupState } from "../../model/face/backup/state.ts";
+import { isOnHostPaths } from "../../model/face/database/data-location.ts";
 import { restoreFromOf } from "../../model/face/database/keeper-env.ts";
 import { restoreIdOf, type Place } from "../../model/face/database/ledger.ts";
 import { ledgerLease } from "../keeper/ledger-lease.ts";
@@ -57,8 +58,8 @@ export async function restore(run: Run, id: string): Promise<RestoreRecord> {
   run.vault.progress(`Restoring backup ${manifest.id}.`);
   const results = await run.helpers.run<Restored>(tasks);
   for (const [index, [writer]] of tasks.entries()) {
-    const database = results[index]?.database;
-    if (database) await noteNewDatabase(run, writer, database.txid);
+    const { database, node } = results[index] ?? {};
+    if (database) await noteNewDatabase(run, writer, database.txid, node);
   }
   const leftOut = joinLeftOut(results.map((result) => result.leftOut));
   const restored = tasks.flatMap(([, { parts }]) => parts);
@@ -127,12 +128,14 @@ async function noteNewDatabase(
   { client, namespace }: Run,
   { name, pod, placeId, place }: Writer,
   txid: number | undefined,
+  node = place?.node ?? "",
 ): Promise<void> {
   const restoreFrom = restoreFromOf(pod);
   const restored: Place = {
-    volume: "claim",
-    node: "",
     ...place,
+    // The files are now where the helper has put them.
+    volume: place?.volume ?? (isOnHostPaths(pod) ? "hostPath" : "claim"),
+    node,
     // A new id makes every file that any node still has a stale one.
     file: randomUUID(),
     run: "",

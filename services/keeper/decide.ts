@@ -1,7 +1,9 @@
 /** Chooses the database that FACE starts on, or refuses. It is pure: all that it knows is in `Facts`. */
 import {
   describeGivingUp,
+  describeLeavingFiles,
   describeSkippedRestore,
+  FILES_ON_OTHER_NODE,
   lossTokenOf,
   restoreIdOf,
   type Ledger,
@@ -12,7 +14,8 @@ import type { Mark } from "./local.ts";
 import type { Settings } from "./settings.ts";
 
 export interface Facts {
-  settings: Pick<Settings, "placeId" | "store" | "restoreFrom" | "lostRows" | "keys">;
+  settings: Pick<Settings, "placeId" | "store" | "restoreFrom" | "lostRows" | "keys" | "hasFilesOnNode"> &
+    Partial<Pick<Settings, "node">>;
   ledger: Ledger;
   /** Whether the operator has seen a control plane run in this place. */
   hasServed: boolean;
@@ -49,16 +52,25 @@ export function decide(facts: Facts): Decision {
       return { hold: { reason: "RestoreSkipped", message: describeSkippedRestore(wanted, settings.store.bucket) } };
   }
 
+  const token = lossTokenOf(settings.placeId, place);
+  const leftBehind = usable ? undefined : describeFilesLeft(facts);
+  if (leftBehind && settings.lostRows !== token)
+    return { hold: { reason: FILES_ON_OTHER_NODE, message: `${leftBehind} ${describeLeavingFiles(token)}` } };
+
   if (!hadData) return { start: "begin", notice: isUnreadable ? SET_ASIDE : undefined };
   if (usable && usable.txid >= Math.max(replica.newest, place?.txid ?? 0)) return { start: "keep" };
 
   const loss = findLoss(facts, usable);
-  if (!loss) return { start: "restore", notice: place && !place.closed && place.hasData ? ABRUPT_STOP : undefined };
-  const token = lossTokenOf(settings.placeId, place);
+  const acknowledged = (what: string): Cause => ({
+    reason: "LossAcknowledged",
+    message: `${what} It started all the same, as the spec allows.`,
+  });
+  const abruptStop = place && !place.closed && place.hasData ? ABRUPT_STOP : undefined;
+  if (!loss) return { start: "restore", notice: leftBehind ? acknowledged(leftBehind) : abruptStop };
   if (settings.lostRows !== token)
     return { hold: { reason: loss.reason, message: `${loss.what} ${loss.fix} ${describeGivingUp(token)}` } };
 
-  const notice = { reason: "LossAcknowledged", message: `${loss.what} It started all the same, as the spec allows.` };
+  const notice = acknowledged([leftBehind, loss.what].filter(Boolean).join(" "));
   const isReplicaBest = local ? isWhole(replica) && replica.newest > (usable?.txid ?? 0) : replica.reach > 0;
   return { start: isReplicaBest ? "restore" : local ? "adopt" : "begin", notice };
 }
@@ -74,6 +86,14 @@ const ABRUPT_STOP: Cause = {
     "The pod before this one was not seen to finish its last sync, and its database went with it. Rows of its last " +
     "seconds may be lost. Remove ephemeralDatabase to keep them in future.",
 };
+
+/** Says what the last pod has left on another node, if it has. */
+function describeFilesLeft({ settings, ledger }: Facts): string | undefined {
+  const last = ledger.places[ledger.current ?? ""];
+  if (!settings.hasFilesOnNode || !last?.node || last.volume === "claim" || last.node === settings.node)
+    return undefined;
+  return `Its connections and its other files are on node ${last.node}, and its new pod is on ${settings.node ?? ""}.`;
+}
 
 /** Says why starting on the replica might lose committed rows, if it might. */
 function findLoss(

@@ -9,7 +9,7 @@ import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
 import { serveHealth } from "../../lib/process/health-server.ts";
 import { runProgram } from "../../lib/process/run.ts";
 import { KEEPER_FILES, KEEPER_PORT, type Place } from "../../model/face/database/ledger.ts";
-import { isHeldForBackup, isPreceded } from "./fence.ts";
+import { isHeldForBackup, isPreceded, refuseWrongKey } from "./fence.ts";
 import { ledgerLease } from "./ledger-lease.ts";
 import { Litestream } from "./litestream.ts";
 import { LocalDatabase } from "./local.ts";
@@ -43,14 +43,13 @@ runProgram("the keeper", async () => {
   }
 
   const stop = new AbortController();
+  const mustWait = async (): Promise<boolean> => {
+    await refuseWrongKey(client, settings);
+    return (await isHeldForBackup(client, settings)) || isPreceded(client, settings);
+  };
   const live = async (): Promise<void> => {
     if (!existsSync(ADMITTED)) {
-      const place = await admit(
-        parts,
-        open,
-        stop.signal,
-        async () => (await isHeldForBackup(client, settings)) || isPreceded(client, settings),
-      );
+      const place = await admit(parts, open, stop.signal, mustWait);
       if (!place) return;
       open().copy?.litestream.writeDaemonConfig();
       writeFileSync(`${ADMITTED}.new`, JSON.stringify(place));

@@ -19,6 +19,8 @@ export interface Settings {
   keys: string[];
   /** The spec's `acknowledge.lostRows`. */
   lostRows?: string;
+  /** Whether the workload keeps files on host paths, which no replica brings to another node. */
+  hasFilesOnNode?: boolean;
   /** With `fence: keeper`, the label selector of the workload's pods. */
   fence?: string;
 }
@@ -40,6 +42,7 @@ export function readSettings(): Settings {
     restoreFrom: RESTORE_BUCKET ? { bucket: RESTORE_BUCKET, timestamp: RESTORE_TIMESTAMP } : undefined,
     keys: KEY_FINGERPRINTS ? KEY_FINGERPRINTS.split(",") : [],
     lostRows: LOST_ROWS,
+    hasFilesOnNode: process.env.FILES_ON_NODE === "true",
     fence: process.env.FENCE,
   };
 }

@@ -84,7 +84,10 @@ export async function trial(keeper: Keeper): Promise<void> {
   const replica = chainOf((await copy?.replica.list()) ?? []);
   const place = ledger.places[placeId];
   // The trial cannot see the file, so it assumes that the file is where the ledger says.
-  const isKept = place?.hasData && place.volume === volume && volume !== "emptyDir";
+  const isKept =
+    place?.hasData &&
+    place.volume === volume &&
+    (volume === "claim" || (volume === "hostPath" && place.node === settings.node));
   const local = isKept ? { id: place.file, txid: Infinity } : undefined;
   // The serving pod will replicate the rest as it stops, unless its replica is behind already.
   if (place && ledger.current === placeId) place.closed ||= !place.lag;

@@ -4,6 +4,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkStacks } from "../../cli/offline/check.ts";
+import { isTerminal } from "../../cli/output/terminal.ts";
 import { CHECKOUT, FACECTL } from "../../sandbox/project.ts";
 import { command, fails, succeeds } from "../support/command.ts";
 import { findingsOf, NOW, planOf } from "../support/plans.ts";
@@ -42,6 +43,13 @@ describe("the manner of facectl's commands", function () {
     for (const { code } of await Promise.all(refusals.map((args) => fails(facectl(...args), /name one stack/))))
       assert.equal(code, 2);
     await fails(facectl("status", "asia-*"), /No stack matches asia-\*\. The stacks here are: eu-a, eu-b, us-a/);
+  });
+
+  it("takes the terminal of a CI job for none, so that nothing waits for an answer", () => {
+    const { CI } = process.env;
+    const answers = ["", "true"].map((value) => ((process.env.CI = value), isTerminal({ isTTY: true })));
+    process.env.CI = CI ?? "";
+    assert.deepEqual(answers, [true, false]);
   });
 
   it("prints JSON alone with --json, for a result and for a failure, and knows up as deploy", async () => {

@@ -75,6 +75,15 @@ describe("a pipeline", function () {
     assert.deepEqual([await deploy(), await deploy()], [["b verified"], []]);
   });
 
+  it("makes the first deploy of a stack that has a source, once that runs its release", async () => {
+    put("c", { promotion: { from: "b" }, images: release(2) });
+    commit();
+    assert.deepEqual(await deploy(), ["c failed"]);
+    put("c", { promotion: { from: "b" } });
+    commit();
+    assert.deepEqual(await deploy(), ["c verified"]);
+  });
+
   it("keeps a release for the window of its stack, and the later waves with it", async () => {
     put("a", { images: release(2), promotion: { window: NEVER_NOW } });
     put("b", { images: release(2) });

@@ -190,6 +190,13 @@ describe("data and keys under the operator", () => {
 
     await space.putSecret("core-envelope-kek", next);
     await space.reaches(CP, "EnvelopeKeyChanged", 10_000);
+    // Nor does a pod that comes by itself start FACE.
+    await space.kubectl("delete", "pod", `--selector=app.kubernetes.io/instance=${WORKLOAD}`);
+    await until(
+      "the keeper's hold",
+      async () => JSON.stringify(await space.get(`lease/${WORKLOAD}`)).includes("WaitingForKey") || sleep(500, false),
+      60_000,
+    );
     await space.putSecret("core-envelope-kek", { ...next, CORE_ENVELOPE_KEK_RETIRED: old });
     await space.ready(CP);
   });

@@ -277,7 +277,7 @@ describe("Frontier's controller, with kubectl alone", () => {
     await until("the old records to go", async () => (assert.deepEqual(await recorded(), expected), true), 30_000);
   });
 
-  it("restarts Frontlas for a gateway whose alive key has lapsed, which no heartbeat sets again", async () => {
+  it("restarts Frontlas for a gateway whose alive key has lapsed, which no heartbeat sets again @long", async () => {
     const [gateway] = await podsOf("frontier");
     await rollsAfter("frontlas", () => redis(`DEL frontlas:alive:frontiers:frontier-${gateway}`));
     await until("the key", async () =>

@@ -74,9 +74,21 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
     await sleep(2000);
     assert.deepEqual(await stack.list("deployments"), []);
     // A stand-in for the External Secrets Operator.
+    const report = (status: string, message: string) => {
+      const patch = JSON.stringify({ status: { conditions: [{ type: "Ready", status, message }] } });
+      return stack.tryKubectl([
+        "patch",
+        "externalsecret/warehouse",
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        patch,
+      ]);
+    };
+    await report("False", "no such key");
+    await until("the cause", () => running.soFar.output.includes("warehouse is not Ready: no such key"), 20_000);
     await stack.putSecret("warehouse", { password: "from-the-store" });
-    const status = JSON.stringify({ status: { conditions: [{ type: "Ready", status: "True" }] } });
-    await stack.tryKubectl(["patch", "externalsecret/warehouse", "--subresource=status", "--type=merge", "-p", status]);
+    await report("True", "synced");
     assert.match((await succeeds(running)).output, /verified/);
     assert.equal(await inBackend("sh", "-c", "echo $WAREHOUSE $(id -u)"), `from-the-store ${ASSIGNED_ID}\n`);
     assert.deepEqual(await stack.list("pods", "--selector=team!=data"), []);
@@ -143,7 +155,7 @@ describe("a stack under house rules, on an imitation of OpenShift and GKE Autopi
       ),
   };
   for (const [what, restart] of Object.entries(restarts)) {
-    it(`restarts once for ${what}, which is no hand edit`, async () => {
+    it(`restarts once for ${what}, which is no hand edit @long`, async () => {
       const revision = async () =>
         Number((await stack.get(DEPLOYMENT)).metadata.annotations["deployment.kubernetes.io/revision"]);
       const before = await revision();

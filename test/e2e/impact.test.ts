@@ -67,7 +67,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
   const set = (settings: Record<string, unknown>) => () => stack.set(settings);
   const changes: [what: string, change: () => unknown, restarts: Record<string, string[]>][] = [
     [
-      "a change to each of three workloads",
+      "a change to each of three workloads @long",
       set({
         "images.frontend": IMAGE_TAGS.frontendNext,
         "controlPlane.env": [{ name: "FACE_ADMIT_MAX", value: 2 }],
@@ -81,7 +81,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
       inBackends("Secret license", "Secret face-control-plane-admin"),
     ],
     [
-      "the backend's image, the inference URL and a ClientInstance",
+      "the backend's image, the inference URL and a ClientInstance @long",
       set({
         "images.backend": IMAGE_TAGS.backendNext,
         inferenceUrl: "http://other:8080",
@@ -179,7 +179,7 @@ describe("facectl preview, with the least access that the manual gives", () => {
     const [, lostRows] = await until(
       "the refusal",
       async () => {
-        const { stdout } = await fails(stack.run(process.execPath, stack.facectlPath, "status", stack.name));
+        const { stdout } = await fails(stack.run(process.execPath, stack.facectlPath, "status", "--wide", stack.name));
         return /face-runner +Degraded +DatabaseMissing: .*lostRows to (\S+)/.exec(stdout) ?? assert.fail(stdout);
       },
       60_000,

@@ -126,7 +126,7 @@ describe("facectl render", () => {
   const stack = new Stack("render");
   after(() => stack.remove());
 
-  it("gives objects that kubectl brings to Ready, and the pods that the operator then builds", async () => {
+  it("gives objects that kubectl brings to Ready, and the pods that the operator then builds @long", async () => {
     await stack.init({ "controlPlane.env": [{ name: "NORWAY", value: "no" }] }, { meshCa: false });
     const random = () => randomBytes(32).toString("base64");
     await stack.create();

@@ -147,7 +147,7 @@ describe("the commands of the person on call, as the manual's deployer", () => {
     assert.deepEqual(await stack.list("pods", "--selector=runink.org/errand"), []);
   });
 
-  it("shows the kubelet's words within 30 s of a probe's first failure", async () => {
+  it("shows the kubelet's words within 30 s of a probe's first failure @long", async () => {
     const probe = "/spec/template/spec/containers/0/readinessProbe/httpGet/port";
     await stack.patch(`deployment/${SLEEVE}`, [{ op: "replace", path: probe, value: 81 }]);
     await until("the event", async () => /:81.*connection refused/.test(await stack.kubectl("get", "events")), 60_000);

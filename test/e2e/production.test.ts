@@ -78,7 +78,7 @@ describe("a stack with the ambassador, an edge, alerts and network policies that
     assert.match((await succeeds(stack.up("--refresh"))).output, /Resources:\n\s+\d+ unchanged\n/);
   });
 
-  it("takes a new ambassador at each pod's next restart, and keeps the old one while a pod mounts it", async () => {
+  it("takes a new ambassador at each pod's next restart, and keeps the old one while a pod mounts it @long", async () => {
     const copies = async () =>
       (
         await stack.list(

@@ -67,7 +67,7 @@ describe("a program of the user's own, with two installations", () => {
   it("checks its arguments like the stack config", () =>
     fails(as("misspelt").up(), /face:runners\.etl\.computeUnit: there is no such key/));
 
-  it("previews under the pack with the listed fields unknown, and refuses any other by its key", async () => {
+  it("previews under the pack with the listed fields unknown, and refuses any other by its key @long", async () => {
     const { output } = await succeeds(as("unknown text").preview("--diff"));
     assert.match(output, /image *: "face.test\/face-backend-stand-in:1" => \[unknown\]/);
     assert.doesNotMatch(output, /not-yet-known|\[mandatory\]/);
@@ -78,7 +78,7 @@ describe("a program of the user's own, with two installations", () => {
     );
   });
 
-  it("updates only what --target names, and goes on with the rest under --continue-on-error", async () => {
+  it("updates only what --target names, and goes on with the rest under --continue-on-error @long", async () => {
     const emails = () =>
       Promise.all([stack, second].map(async (space) => (await space.secret("face-control-plane-admin"))!.email));
     await succeeds(as("changed").up("--target", "**Secret::second/face-control-plane-admin"));
@@ -114,7 +114,7 @@ describe("a program of the user's own, with two installations", () => {
   });
 });
 
-describe("the manual's programs", () => {
+describe("the manual's programs @long", () => {
   const stack = new Stack("manual");
   after(() => stack.remove());
 

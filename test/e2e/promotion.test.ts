@@ -186,7 +186,7 @@ describe("promotion from dev to staging to prod", () => {
   it("asks on a terminal, in colour, and shows that it is at work meanwhile", () =>
     prod.with({ "sleeve.replicas": 2 }, async () => {
       const line = `'${process.execPath}' '${FACECTL}' deploy ${prod.name}`;
-      const env = { ...sandbox().env, TERM: "xterm-256color", NO_COLOR: undefined };
+      const env = { ...sandbox().env, TERM: "xterm-256color", NO_COLOR: undefined, CI: undefined };
       const child = spawn("script", ["--quiet", "--return", "--command", line, "/dev/null"], {
         cwd: prod.directory,
         env: { ...process.env, ...env },

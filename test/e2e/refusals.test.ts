@@ -116,7 +116,7 @@ describe("the checks before an update", () => {
   });
 
   for (const from of ["staging", "prod"]) {
-    it(`previews the shipped ${from} stack clean once its blanks are filled`, async () => {
+    it(`previews the shipped ${from} stack clean once its blanks are filled @long`, async () => {
       stack = await new Stack(from).init({}, { from, meshCa: false });
       stack.text = fillBlanks(stack.text, {
         context: "face-sandbox",

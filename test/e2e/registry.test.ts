@@ -9,7 +9,7 @@ import { Stack } from "./harness/stack.ts";
 
 const STABLE = `${REGISTRY.host}/backend:stable`;
 
-describe("a backend from a registry that needs a login", function () {
+describe("a backend from a registry that needs a login @long", function () {
   this.bail(true);
   const stack = new Stack("registry");
   let registry: Awaited<ReturnType<typeof startRegistry>>;

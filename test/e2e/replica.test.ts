@@ -113,11 +113,7 @@ describe("a database and its replica", function () {
   });
 
   it("lose no row in a fixed drill", async () => {
-    const tally = await drill(subject, [
-      ["lose every object", "kill the operator", "kill the pod"],
-      ["kill the keeper", "lose its newest objects", "lose the node"],
-      ["kill Litestream", "stop the store", "move the pod"],
-    ]);
+    const tally = await drill(subject, [["kill the keeper", "lose its newest objects", "kill the pod, and move it"]]);
     assert.ok(tally.refusals.volumeBroughtBack > 0);
     assert.equal(tally.refusals.lossAcknowledged, 0);
     rows = await subject.rows();

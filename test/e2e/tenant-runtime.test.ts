@@ -180,7 +180,7 @@ describe("a stack with only the tenant runtime", () => {
     );
   });
 
-  it("takes a promoted image to the existing tenants, and restarts what the preview said", async () => {
+  it("takes a promoted image to the existing tenants, and restarts what the preview said @long", async () => {
     const off = { enabled: false };
     await init(source, IMAGE_TAGS.runtimeServerNext, { server: { resources: SMALL }, controller: off, router: off });
     await succeeds(source.up());

@@ -126,7 +126,7 @@ describe("pulumi up on the dev stack", () => {
       assert.ok(await stack.secret("core-envelope-kek"));
     }));
 
-  it("keeps a hand edit of a resource until a refresh, which undoes it without a conflict", async () => {
+  it("keeps a hand edit of a resource until a refresh, which undoes it without a conflict @long", async () => {
     const { spec } = await stack.get("fi/etl");
     // One field that the program does not set, and then one that it does.
     for (const edit of [{ inference: { batch: 8 } }, { computeUnits: 3 }]) {
@@ -181,7 +181,7 @@ describe("pulumi up on the dev stack", () => {
     await stack.kubectl("annotate", "cp,fi", "--all", "runink.org/paused-");
   });
 
-  it("fails on a broken image, twice, instead of trusting the old Ready", () =>
+  it("fails on a broken image, twice, instead of trusting the old Ready @long", () =>
     stack.with({ "images.backend": IMAGE_TAGS.backendCrashing, readyTimeoutSeconds: 8 }, async () => {
       const record = await stack.get("configmap/face-installation");
       await fails(stack.up(), /face-control-plane/, /timed out|timeout/i);
@@ -190,7 +190,7 @@ describe("pulumi up on the dev stack", () => {
       assert.deepEqual((await stack.get("configmap/face-installation")).data, record.data);
     }));
 
-  it("does not judge what an update with a refresh is deleting", async () => {
+  it("does not judge what an update with a refresh is deleting @long", async () => {
     const runner = { tenant: "other", suspend: true };
     await stack.with({ "runners.gone": { suspend: true } }, () => succeeds(stack.up()));
     await stack.patch("fi/gone", { spec: runner });

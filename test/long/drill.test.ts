@@ -2,6 +2,7 @@ import { after, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { drawRounds, drill } from "../e2e/harness/drill.ts";
 import { Subject } from "../e2e/harness/subject.ts";
+import { MOVABLE, useTwoNodes } from "../e2e/harness/two-nodes.ts";
 
 const SEED = Number(process.env.FACE_DRILL_SEED ?? 1);
 const FAULTS = Number(process.env.FACE_DRILL_FAULTS ?? 200);
@@ -26,7 +27,11 @@ describe(`${FAULTS} random faults from seed ${SEED}`, () => {
       const say = (line: string) =>
         console.log(`      ${new Date().toISOString().slice(11, 19)} ${subject.name} (${volume}): ${line}`);
       await subject.deploy(spec);
-      const rounds = await drawRounds(SEED * LANES.length + lane, FAULTS / LANES.length, volume === "host path");
+      const rounds = await drawRounds(
+        SEED * LANES.length + lane,
+        FAULTS / LANES.length,
+        volume === "host path" ? "Moves to another node" : undefined,
+      );
       const tally = await drill(subject, rounds, say).catch((error) => {
         say(`FAILED: ${error.message}`);
         throw error;
@@ -38,5 +43,23 @@ describe(`${FAULTS} random faults from seed ${SEED}`, () => {
       results.flatMap((result) => (result.status === "rejected" ? [result.reason.message] : [])),
       [],
     );
+  });
+});
+
+describe(`random faults from seed ${SEED}, among them the loss of a real node`, () => {
+  const nodes = useTwoNodes();
+
+  it("lose no acknowledged row", async () => {
+    const subject = Object.assign(new Subject("drill"), { nodes, cluster: nodes.cluster });
+    await subject.deploy(MOVABLE);
+    await nodes.openFirst();
+    const rounds = [
+      ["stop the store", "lose the node until its pods have been moved"],
+      ...(await drawRounds(SEED, FAULTS / 20, "Losses of a real node")),
+      ["cut the node's power for a moment"],
+    ];
+    const tally = await drill(subject, rounds, (line) => console.log(`      ${line}`));
+    console.log(`      ${JSON.stringify(tally)}`);
+    assert.equal(tally.givenUp, 0);
   });
 });

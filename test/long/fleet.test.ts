@@ -100,7 +100,9 @@ describe("a fleet of four small stacks", () => {
       b.name,
       d.name,
     ].join(" ");
-    const { stdout } = await succeeds(staging.run("script", "--quiet", "--return", "--command", line, "/dev/null"));
+    const { stdout } = await succeeds(
+      staging.run("env", "--unset=CI", "script", "--quiet", "--return", "--command", line, "/dev/null"),
+    );
     assert.ok(stdout.includes("\x1b[2K") && stdout.includes("running"), stdout);
     assert.deepEqual(statesIn(stdout), ["current", "current", "promoted"]);
     assert.deepEqual([await versionOf(d), await a.podIds()], ["3", pods]);

@@ -7,6 +7,7 @@ import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
+import { enforcePolicies } from "../../sandbox/extras/node-network.ts";
 import { CHECKOUT } from "../../sandbox/project.ts";
 import { Namespace } from "../e2e/harness/namespace.ts";
 import { npm } from "../e2e/harness/package.ts";
@@ -46,6 +47,7 @@ describe("the tutorial", function () {
   const shell = join(root, "shell");
   const dev = new Namespace("tutorial-dev");
   const staging = new Namespace("tutorial-staging");
+  const vault = new Namespace("tutorial-vault");
   const stackFile = (name: string) =>
     parse(readFileSync(join(root, `face-tutorial/Pulumi.${name}.yaml`), "utf8")).config;
   const versionIn = async (space: Namespace) =>
@@ -83,11 +85,11 @@ describe("the tutorial", function () {
   before(async () => {
     await npm(CHECKOUT, "pack", "--pack-destination", root);
     const PACKAGE = join(root, readdirSync(root)[0]!);
-    variables = { PACKAGE, DEV: dev.name, STAGING: staging.name, PORT: await findFreePort() };
+    variables = { PACKAGE, DEV: dev.name, STAGING: staging.name, VAULT: vault.name, PORT: await findFreePort() };
     writeFileSync(shell, "");
   });
   after(async () => {
-    await Promise.all([dev.remove(), staging.remove()]);
+    await Promise.all([dev.remove(), staging.remove(), vault.remove()]);
     rmSync(root, { recursive: true });
   });
 
@@ -120,8 +122,18 @@ describe("the tutorial", function () {
     assert.deepEqual(await staging.rows(), ["before the promotion"]);
   });
 
+  it("backs dev up, and restores it", async () => {
+    for (const step of [8, 9]) await follow(step);
+    assert.deepEqual(await dev.rows(), ["kept"]);
+  });
+
+  it("rehearses on a copy", async () => {
+    const enforcer = await enforcePolicies(sandbox());
+    await follow(10).finally(() => enforcer.stop());
+  });
+
   it("cleans up", async () => {
-    await follow(8);
+    await follow(11);
     for (const space of [dev, staging]) assert.equal(await space.get(`namespace/${space.name}`), undefined);
   });
 

@@ -24,6 +24,8 @@ const whole = (txid: number) => ({ reach: txid, newest: txid });
 const file = (txid: number, more = {}): Facts["local"] => ({ id: "own", txid, state: "open", keys: ["a"], ...more });
 const RESTORE = { restoreFrom: { bucket: "old", timestamp: "2027-01-01T00:00:00Z" } };
 
+const onNode = (node: string) => ({ node, hasFilesOnNode: true });
+
 function factsOf(
   place: Partial<Place> | undefined,
   local: Facts["local"],
@@ -86,6 +88,10 @@ describe("the keeper's choice of a database", () => {
     ["a stale file and an empty replica", factsOf({}, file(5, { id: "earlier" }), EMPTY), "DatabaseMissing", "adopt"],
     ["a new node after a kill", factsOf({ closed: false }, undefined, whole(10)), "RowsNotReplicated", "restore"],
     ["an emptyDir that went in an outage", factsOf({ volume: "emptyDir", closed: false, lag: LAG }, undefined, whole(10)), "RowsNotReplicated", "restore"],
+    ["host paths that stayed on another node", factsOf({ volume: "hostPath" }, undefined, whole(10), onNode("n2")), "FilesOnOtherNode", "restore"],
+    ["the same beside a stale file", factsOf({ volume: "hostPath" }, file(5, { id: "earlier" }), whole(10), onNode("n2")), "FilesOnOtherNode", "restore"],
+    ["host paths that were copied to another node", factsOf({ volume: "hostPath" }, file(10), whole(10), onNode("n2")), "keep"],
+    ["host paths that a restore has filled", factsOf({ volume: "hostPath", run: "" }, undefined, whole(10), onNode("n1")), "restore"],
     ["an open file and another writer", factsOf({ closed: false }, file(12), whole(20)), "DatabaseDiverged", "restore"],
     ["a restore into a new bucket", factsOf(undefined, undefined, EMPTY, { ...RESTORE, current: "before" }), "seed"],
     ["a restore that is done", factsOf({ restore: "old at 2027-01-01T00:00:00Z" }, file(10), whole(10), RESTORE), "keep"],

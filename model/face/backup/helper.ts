@@ -1,10 +1,11 @@
 /** A helper is the pod that copies one workload's data. It has that workload's volume and store keys. */
-import type { V1EnvVar, V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
+import type { V1Container, V1EnvVar, V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
-import { literalOf, literals, mergeEnv } from "../../pod/env.ts";
+import { fromField, literalOf, literals, mergeEnv } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES, PATHS, SECRETS } from "../contract.ts";
 import { backendEnvOf } from "../database/data-location.ts";
+import { requireNode } from "../database/files-node.ts";
 import { COPY_STEP } from "../database/keeper.ts";
 import { KEEPER_FILES, type Place } from "../database/ledger.ts";
 import type { Installation } from "./installation.ts";
@@ -75,6 +76,8 @@ export interface Saved {
 }
 
 export interface Restored {
+  /** The node that the helper ran on. */
+  node?: string;
   leftOut: LeftOut;
   /** It is absent if the database was left as it is. If it has no `txid`, the workload now has no database. */
   database?: { txid?: number };
@@ -109,16 +112,26 @@ function bucketIn(pod: V1PodSpec, variable: string): string | undefined {
   return literalOf(env, variable);
 }
 
-/**
- * Builds a helper from the CronJob's `template` and the workload's `pod`. Without `nodeName`, the claim or the node
- * selector picks the node. `hasPod` says that the workload has a pod, which has prepared the volume.
- */
+/** Where a helper is to run. */
+export interface Placement {
+  /** Without one, the claim or the node selector picks the node. */
+  node?: string;
+  /** Whether a pod of the workload has prepared the volume there. */
+  hasPod?: boolean;
+  /** Whether it asks for no CPU and no memory, so that it fits on a node that is full. */
+  hasNoRequests?: boolean;
+}
+
+/** The data of a node that is cordoned must still be saved. */
+const CORDONED = { key: "node.kubernetes.io/unschedulable", operator: "Exists", effect: "NoSchedule" };
+
+/** Builds a helper from the CronJob's `template` and the workload's `pod`. */
 export function buildHelper(
   template: V1PodTemplateSpec,
   pod: V1PodSpec,
   task: Task,
   owner: object,
-  { nodeName, hasPod = false }: { nodeName?: string; hasPod?: boolean } = {},
+  { node, hasPod = false, hasNoRequests = false }: Placement = {},
 ): Manifest {
   const { containers, initContainers = [], volumes = [], ...templateSpec } = template.spec ?? pod;
   const backend = pod.containers.find(({ name }) => name === NAMES.backend);
@@ -137,7 +150,9 @@ export function buildHelper(
     .filter(({ name }) => name === NAMES.backup)
     .map((container) => ({
       ...container,
-      env: mergeEnv(container.env ?? [], env, literals({ BACKUP_TASK: JSON.stringify(task) })),
+      env: mergeEnv(container.env ?? [], env, literals({ BACKUP_TASK: JSON.stringify(task) }), [
+        fromField("NODE_NAME", "spec.nodeName"),
+      ]),
       volumeMounts: [
         ...(container.volumeMounts ?? []),
         ...state,
@@ -145,7 +160,11 @@ export function buildHelper(
         { name: NAMES.keeper, mountPath: KEEPER_FILES.directory },
       ],
     }));
-  const spec = { initContainers: [...initContainers, ...steps], containers: main };
+  const sized = (container: V1Container): V1Container =>
+    hasNoRequests
+      ? { ...container, resources: { ...container.resources, requests: { cpu: "0", memory: "0" } } }
+      : container;
+  const spec = { initContainers: [...initContainers, ...steps].map(sized), containers: main.map(sized) };
   const mounted = new Set(containersOf(spec).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
   const all = new Map([...(pod.volumes ?? []), ...volumes, TASK_VOLUME].map((volume) => [volume.name, volume]));
   return {
@@ -165,11 +184,9 @@ export function buildHelper(
       automountServiceAccountToken: false,
       terminationGracePeriodSeconds: 1,
       securityContext: pod.securityContext,
-      nodeName,
-      // This keeps another pod of the old release from starting during the checkpoint, only to be stopped again.
-      affinity: task.do === "standby" && nodeName ? { podAntiAffinity: pod.affinity?.podAntiAffinity } : undefined,
+      ...placeHelper(pod, task, node),
       nodeSelector: pod.nodeSelector,
-      tolerations: pod.tolerations,
+      tolerations: [...(pod.tolerations ?? []), CORDONED],
       imagePullSecrets: [
         ...new Map(
           [...(templateSpec.imagePullSecrets ?? []), ...(pod.imagePullSecrets ?? [])].map((one) => [one.name, one]),
@@ -177,4 +194,12 @@ export function buildHelper(
       ],
     }),
   };
+}
+
+function placeHelper(pod: V1PodSpec, task: Task, node: string | undefined): Partial<V1PodSpec> {
+  if (node === undefined) return {};
+  // One on standby keeps another pod of the old release from starting during the checkpoint, only to be stopped again.
+  // The scheduler would not put it beside the pod that serves.
+  if (task.do === "standby") return { nodeName: node, affinity: { podAntiAffinity: pod.affinity?.podAntiAffinity } };
+  return { affinity: requireNode(node) };
 }

@@ -88,6 +88,7 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
         RESTORE_BUCKET: spec.restoreFrom?.bucket,
         RESTORE_TIMESTAMP: spec.restoreFrom?.timestamp,
         LOST_ROWS: spec.acknowledge?.lostRows,
+        FILES_ON_NODE: workload.role === "server" && !spec.storage ? "true" : "",
         FENCE:
           spec.fence === "keeper" && replicas <= 1 ? `${APP_LABEL}=${NAMES.backend},${INSTANCE_LABEL}=${name}` : "",
         NODE_NO_WARNINGS: 1,

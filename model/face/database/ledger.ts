@@ -15,7 +15,12 @@ export const LEDGER_ANNOTATION = "runink.org/database";
 /** The operator notes here the place in which it has seen a control plane run, with or without a keeper. */
 export const SERVED_ANNOTATION = "runink.org/served-from";
 
+/** While the operator has this at "true", the envelope key's Secret lacks a key of the data, and no pod may start FACE. */
+export const WRONG_KEY_ANNOTATION = "runink.org/wrong-key";
+
 export const KEEPER_PORT = 8445;
+
+export const FILES_ON_OTHER_NODE = "FilesOnOtherNode";
 
 /** This many spans fit well inside the 256 KiB that an object's annotations may hold. */
 const MOST_SPANS = 100;
@@ -106,6 +111,10 @@ export function lossTokenOf(placeId: string, place: Place | undefined): string {
 
 export function describeGivingUp(token: string): string {
   return `To give those rows up, set acknowledge.lostRows to ${token}`;
+}
+
+export function describeLeavingFiles(token: string): string {
+  return `If that node is gone, restore a backup. To go on without what is there, set acknowledge.lostRows to ${token}`;
 }
 
 export function restoreIdOf({ bucket, timestamp }: { bucket: string; timestamp?: string }): string {

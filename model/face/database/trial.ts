@@ -6,6 +6,7 @@ import { containersOf } from "../../pod/inspect.ts";
 import { usageOf } from "../../pod/successor.ts";
 import { parseQuantity } from "../../values/quantity.ts";
 import { NAMES, PATHS } from "../contract.ts";
+import { requireNode } from "./files-node.ts";
 import { COPY_STEP } from "./keeper.ts";
 
 /** This label names a trial's workload. A trial has neither of the labels that a Service selects by. */
@@ -49,7 +50,7 @@ export function buildTrial(
       command: ["sh", "-c", "exit"],
       resources: serving ? named(NAMES.keeper)[0]?.resources : resources,
     }));
-  const onNode = { matchFields: [{ key: "metadata.name", operator: "In", values: [serving?.nodeName] }] };
+
   const mounted = new Set(tried.flatMap(({ volumeMounts = [] }) => volumeMounts.map((mount) => mount.name)));
   return {
     apiVersion: "v1",
@@ -62,9 +63,7 @@ export function buildTrial(
     }),
     spec: {
       ...pod,
-      affinity: serving && {
-        nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [onNode] } },
-      },
+      affinity: serving && requireNode(serving.nodeName),
       initContainers: steps,
       containers: [...keepers, ...pulls],
       volumes: volumes.filter((volume) => mounted.has(volume.name) || (!serving && volume.persistentVolumeClaim)),

@@ -8,7 +8,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../../sandbox/cluster/until.ts";
 import { IMAGE_TAGS } from "../../../sandbox/images/tags.ts";
 import { CP } from "./by-hand.ts";
-import { sandbox } from "./sandbox.ts";
 import { DAMAGE, WORKLOAD, type Subject } from "./subject.ts";
 import { startWriter } from "./writer.ts";
 
@@ -56,7 +55,19 @@ const FAULTS = {
   },
   "Moves to another node": {
     "move the pod": (subject: Subject) => subject.move(() => subject.restart()),
-    "lose the node": (subject: Subject) => subject.move(() => subject.killPod()),
+    "kill the pod, and move it": (subject: Subject) => subject.move(() => subject.killPod()),
+  },
+  "Losses of a real node": {
+    "cut the node's power for a moment": async ({ nodes }: Subject) => {
+      await nodes!.cluster().powerSecondNode(false);
+      await nodes!.bringBack();
+    },
+    "lose the node until its pods have been moved": async ({ nodes }: Subject) => {
+      await nodes!.lose();
+      await nodes!.declareOff();
+      await sleep(40_000);
+      await nodes!.bringBack();
+    },
   },
 };
 
@@ -67,8 +78,11 @@ const kindOf = (fault: string) => KINDS.find((kind) => fault in FAULTS[kind]) ??
 /** Faults that follow each other at once. The control plane may recover only after the last. */
 export type Round = string[];
 
-export async function drawRounds(seed: number, faults: number, hasNodes: boolean): Promise<Round[]> {
-  const kinds = KINDS.filter((kind) => hasNodes || kind !== "Moves to another node");
+const OF_NODES: Kind[] = ["Moves to another node", "Losses of a real node"];
+
+/** Of the kinds that need host paths or a second node, it draws only `ofNodes`. */
+export async function drawRounds(seed: number, faults: number, ofNodes?: Kind): Promise<Round[]> {
+  const kinds = KINDS.filter((kind) => kind === ofNodes || !OF_NODES.includes(kind));
   const fault = fc.constantFrom(...kinds).chain((kind) => fc.constantFrom(...Object.keys(FAULTS[kind])));
   const drawn = await fc.sample(fc.uniqueArray(fault, { minLength: 1, maxLength: 4 }), {
     seed,
@@ -97,7 +111,7 @@ export interface Tally {
 
 /** Throws, with the round at fault, if the property does not hold. */
 export async function drill(subject: Subject, rounds: Round[], say: (line: string) => void = () => {}): Promise<Tally> {
-  const url = await sandbox().expose(subject.name, WORKLOAD, 7100);
+  const url = await subject.cluster().expose(subject.name, WORKLOAD, 7100);
   const writer = startWriter(url, "drill", { intervalMs: 100, limitMs: rounds.length * 600_000 });
   const refusals = { volumeBroughtBack: 0, lossAcknowledged: 0 };
   const tally: Tally = { faults: {}, acknowledged: 0, refusals, givenUp: 0, reported: 0 };
@@ -114,7 +128,8 @@ export async function drill(subject: Subject, rounds: Round[], say: (line: strin
       const { metadata, status } = all.find(({ kind }) => kind === "ControlPlane");
       const pods = all.filter((pod) => pod.metadata.labels?.["app.kubernetes.io/instance"] === WORKLOAD);
       const { reason, message } = status.conditions.find(({ type }) => type === "Ready");
-      const token = /lostRows to (\S+)$/.exec(message)?.[1];
+      // A real node is always brought back, so nothing is given up for it.
+      const token = /files are on node/.test(message) ? undefined : /lostRows to (\S+)$/.exec(message)?.[1];
       const isServing =
         pods.length === 1 && !pods[0].metadata.deletionTimestamp && pods[0].status.containerStatuses?.[0].ready;
       // While a pod is kept, the refusal has to clear by itself.

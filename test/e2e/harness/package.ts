@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync } from "node:fs";
+import { copyFileSync, mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT } from "../../../sandbox/project.ts";
 import { command, succeeds } from "../../support/command.ts";
@@ -10,13 +10,14 @@ export const npm = (cwd: string, ...args: string[]) =>
   succeeds(command("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd }));
 
 /** Installs into a new folder in `root`. The sandbox has its providers under the versions of the checkout's SDKs. */
-export async function install(root: string, source: string) {
+export async function install(root: string, source: string, { isCopied = false } = {}) {
   const stack = new Stack("installed", mkdtempSync(join(root, "project-")));
   const sdks = ["kubernetes", "random"].map((name) => {
     const { version } = JSON.parse(readFileSync(join(CHECKOUT, "node_modules/@pulumi", name, "package.json"), "utf8"));
     return `@pulumi/${name}@${version}`;
   });
-  await npm(stack.directory, "install", "--prefix", ".", source, ...sdks);
+  if (isCopied) copyFileSync(source, join(stack.directory, "face-infra.tgz"));
+  await npm(stack.directory, "install", "--prefix", ".", isCopied ? "./face-infra.tgz" : source, ...sdks);
   return stack;
 }
 

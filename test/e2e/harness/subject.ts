@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../../sandbox/cluster/until.ts";
 import { controlPlane, CP, prepare } from "./by-hand.ts";
 import { Namespace } from "./namespace.ts";
-import { sandbox } from "./sandbox.ts";
+import type { TwoNodes } from "./two-nodes.ts";
 
 export const WORKLOAD = "face-control-plane";
 
@@ -20,6 +20,9 @@ export const DAMAGE = {
 };
 
 export class Subject extends Namespace {
+  /** It is set if the subject has a sandbox with two nodes to itself. */
+  nodes?: TwoNodes;
+
   async deploy(spec: object, podSecurity: "privileged" | "restricted" = "privileged") {
     await prepare(this, { store: true, podSecurity });
     await this.apply(controlPlane(spec));
@@ -62,7 +65,7 @@ export class Subject extends Namespace {
     const running = [...(pod?.status.initContainerStatuses ?? []), ...(pod?.status.containerStatuses ?? [])].filter(
       ({ name, state }) => state.running && (names?.includes(name) ?? true),
     );
-    await Promise.allSettled(running.map(({ containerID }) => sandbox().killContainer(containerID)));
+    await Promise.allSettled(running.map(({ containerID }) => this.cluster().killContainer(containerID)));
   }
 
   /** As a power cut does: nothing gets to finish, and the next pod is a new one. */
@@ -93,7 +96,7 @@ export class Subject extends Namespace {
       retries: 0,
     });
     const { litestreamBucket } = (await this.get(CP)).status.dataLocation;
-    const url = `${await sandbox().expose(this.name, "face-objectd", 9000)}/${litestreamBucket}`;
+    const url = `${await this.cluster().expose(this.name, "face-objectd", 9000)}/${litestreamBucket}`;
     const send = (method: string, rest: string) =>
       until(`the store to take a ${method}`, async () => {
         const response = await s3.fetch(url + rest, { method, signal: AbortSignal.timeout(10_000) });
@@ -120,7 +123,7 @@ export class Subject extends Namespace {
 
   /** The sandbox has one node. While no pod runs, swapping the database's host path with another folder makes a second. */
   swapNodes() {
-    const here = resolve(dirname(sandbox().kubeconfig), "node/var/lib/core/face-data", this.name, WORKLOAD);
+    const here = resolve(dirname(this.cluster().kubeconfig), "node/var/lib/core/face-data", this.name, WORKLOAD);
     const there = join(dirname(here), "other-node");
     const between = join(dirname(here), "between");
     if (!existsSync(there)) mkdirSync(there);

@@ -163,7 +163,7 @@ export function alerts(stack: Stack) {
     await succeeds(stack.run(await unpackDebianProgram("prometheus", "promtool"), "test", "rules", "tests.json"));
   });
 
-  it("has Prometheus scrape the operator, and fire within 60 s of the store's failure until it is over", async () => {
+  it("has Prometheus scrape the operator, and fire within 60 s of the store's failure until it is over @long", async () => {
     await until("a scrape", async () => (await ask("query", { query: "up == 1" })).length === 1 || sleep(500, false));
     await fires([]);
     await stack.kubectl("scale", "deployment/face-objectd", "--replicas=0");
@@ -175,7 +175,7 @@ export function alerts(stack: Stack) {
     await fires([]);
   });
 
-  it("has a dashboard whose every query finds data there", async () => {
+  it("has a dashboard whose every query finds data there @long", async () => {
     const { panels, templating } = JSON.parse(readFileSync(join(CHECKOUT, "docs/dashboard.json"), "utf8"));
     const [, series, label] = /^label_values\((\w+), (\w+)\)$/.exec(templating.list[1].query)!;
     assert.deepEqual(await ask(`label/${label}/values`, { "match[]": series! }), [stack.name]);

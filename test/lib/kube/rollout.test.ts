@@ -47,6 +47,25 @@ describe("reading a rollout", () => {
       /^failing Unschedulable .*Insufficient cpu\. Add capacity/,
     ],
     [
+      "a cordoned node",
+      {},
+      [pod(unschedulable("1 node(s) were unschedulable, 1 node(s) had volume node affinity conflict."))],
+      /^failing Unschedulable .*kubectl uncordon/,
+    ],
+    [
+      "a pod whose node has fallen silent",
+      {},
+      [
+        pod({
+          conditions: [
+            { type: "Ready", status: "False" },
+            { type: "ContainersReady", status: "True" },
+          ],
+        }),
+      ],
+      /^failing NodeLost .*out-of-service/,
+    ],
+    [
       "a pod on a dead node",
       {},
       [pod({}, { deletionTimestamp: "2027-01-01T11:58:00Z" })],

@@ -1,0 +1,67 @@
+import { describe, it } from "mocha";
+import assert from "node:assert/strict";
+import { findFilesNode, requireNode } from "../../model/face/database/files-node.ts";
+import { placeIdOf, replicaLocationOf } from "../../model/face/database/data-location.ts";
+import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
+import { chooseFallback, choosePlacement } from "../../services/backup/placement.ts";
+
+const podWith = (volume: object) => ({ containers: [], volumes: [{ name: "data", ...volume }] });
+const HOST_PATH = podWith({ hostPath: { path: "/var/lib/face" } });
+const CLAIM = podWith({ persistentVolumeClaim: { claimName: "data" } });
+
+describe("the node of a backup's helper", () => {
+  const writerOf = (pod: object, nodes: string[], volume: string) =>
+    ({
+      name: "etl",
+      pod,
+      pods: nodes.map((nodeName) => ({ spec: { nodeName } })),
+      place: { node: "old", volume },
+    }) as never;
+
+  for (const [what, writer, expected] of [
+    [
+      "host paths, while a newer pod waits elsewhere",
+      writerOf(HOST_PATH, ["new"], "hostPath"),
+      { node: "old", hasPod: false },
+    ],
+    ["host paths of a suspended workload", writerOf(HOST_PATH, [], "hostPath"), { node: "old", hasPod: false }],
+    ["a claim that has moved with its pod", writerOf(CLAIM, ["new"], "claim"), { node: "new", hasPod: true }],
+    ["the claim of a suspended workload", writerOf(CLAIM, [], "claim"), { node: undefined, hasPod: false }],
+  ] as const)
+    it(`is ${expected.node ?? "the scheduler's choice"} for ${what}`, () =>
+      assert.deepEqual(choosePlacement(writer), expected));
+
+  const fallback = (task: string, refusal: string, tried = {}) =>
+    chooseFallback(writerOf(HOST_PATH, [], "hostPath"), { do: task } as never, { node: "old", ...tried }, refusal);
+
+  it("stays the same if that is full, and the helper then asks for nothing", () => {
+    assert.deepEqual(fallback("save", "1 Insufficient cpu"), { node: "old", hasNoRequests: true });
+    assert.equal(fallback("save", "1 Insufficient cpu", { hasNoRequests: true }), undefined);
+  });
+
+  it("is another only for a restore, if that is down", () => {
+    assert.deepEqual(fallback("restore", "1 node(s) had untolerated taint"), {});
+    assert.throws(() => fallback("save", "1 node(s) had untolerated taint"), /files of etl are on node old/);
+  });
+});
+
+describe("the node of a control plane on host paths", () => {
+  const id = placeIdOf(replicaLocationOf([]));
+  const ledger = JSON.stringify({ current: id, places: { [id]: { node: "old", run: "pod-1" } } });
+  const lease = { metadata: { annotations: { [LEDGER_ANNOTATION]: ledger } } };
+  const held = { hold: { reason: "FilesOnOtherNode" } };
+  const find = (facts: object, spec = {}) =>
+    findFilesNode({ role: "server", spec } as never, HOST_PATH, { lease, ...facts } as never);
+
+  it("is left to the scheduler until a pod is held on another node, and then stays set", () => {
+    assert.equal(find({}), undefined);
+    assert.equal(find(held)?.node, "old");
+    assert.equal(find({ livePod: { affinity: requireNode("other") } })?.node, "old");
+  });
+
+  it("is left to the scheduler again once its files are given up, or it has a claim", () => {
+    assert.equal(find(held, { acknowledge: { lostRows: find(held)!.token } }), undefined);
+    assert.equal(find(held, { acknowledge: { lostRows: "rows-of-another-loss" } })?.node, "old");
+    assert.equal(find(held, { storage: { size: "1Gi" } }), undefined);
+  });
+});
