@@ -144,7 +144,7 @@ describe("FACE on two nodes", function () {
       both(async (stack) => {
         stack.set({ "images.backend": IMAGE_TAGS.backendNext });
         await succeeds(stack.facectl("up"));
-        assert.match((await succeeds(stack.facectl("backup", "list"))).stdout, /checkpoint.* good /);
+        assert.match((await succeeds(stack.facectl("backup", "list"))).stdout, / good +checkpoint /);
       }),
     );
     await paths.servesOn(SECOND);

@@ -134,7 +134,7 @@ for (const [ci, runOn] of [
     it("promote through a request, whose merge is deployed only as it was previewed", async () => {
       await succeeds(run({ on: "promote", from: dev.name, to: next.name }));
       const request = host.requests.at(-1)!;
-      assert.match(request.body!, /healthy/);
+      assert.match(request.body!, /with downtime/);
       request.head = `origin/${request.head}`;
       await succeeds(review(request));
       await merge(request);
