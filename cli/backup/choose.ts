@@ -6,8 +6,9 @@ import { findNewest } from "../../model/face/backup/choice.ts";
 import { bucketsOf, isControlPlane } from "../../model/face/backup/helper.ts";
 import { belongsTo, installationOf, type Installation } from "../../model/face/backup/installation.ts";
 import { bucketsIn, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
+import { DEFAULT_BUILD } from "../../model/face/build.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { dataLocationOf } from "../../model/face/database/data-location.ts";
+import { buildOfPod, dataLocationOf } from "../../model/face/database/data-location.ts";
 import { LEASES } from "../../model/face/database/ledger.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { describeAge } from "../output/age.ts";
@@ -70,6 +71,9 @@ export function refuseIncompatible(manifest: BackupManifest, config: BackedUp): 
   const pod = controlPlaneOf(config);
   if (dataLocationOf(pod).tenant !== tenant)
     refuse(`Backup ${id} is of the tenant ${tenant}, and its data opens for no other. Set face:tenant to that.`);
+  const { build = DEFAULT_BUILD.name } = manifest;
+  if (buildOfPod(pod).name !== build)
+    refuse(`Backup ${id} is of FACE's build ${build}, and no other build can use it. Set face:build to that.`);
   const has = bucketsOf(pod, config.backup.moreBuckets);
   const had = bucketsIn(manifest);
   if (had.some((name) => !has.includes(name)) || bucketsOf(pod, []).some((name) => !had.includes(name)))

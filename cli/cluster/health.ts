@@ -8,6 +8,7 @@ import { digestOf } from "../../model/values/digest.ts";
 import type { Deployed, LiveInstallation } from "./live-installation.ts";
 import { requireValid, type Stack } from "../project/stacks.ts";
 import { Target } from "../project/target.ts";
+import { failingLogOf } from "./watch.ts";
 import { isSettled, readWorkloads, type WorkloadState } from "./workloads.ts";
 import { isFaulty, readObjects, type ObjectState } from "./objects.ts";
 import { findReleaseBeingLeft, findRunning, findUnfinished, unrecordedImagesIn, type Unfinished } from "./release.ts";
@@ -42,7 +43,9 @@ export async function readHealth(directory: string, stack: Stack, installation: 
     last.settings === digestOf(settings) &&
     isSameRelease(deployed?.release ?? {}, releaseOf(config));
   const [workloads, objects, tried] = await Promise.all([
-    readWorkloads(installation, plan),
+    readWorkloads(installation, plan).then((all) =>
+      Promise.all(all.map((one) => withBootError(installation, plan, one))),
+    ),
     readObjects(installation, plan, isFileDeployed),
     deployed && findReleaseBeingLeft(installation, deployed),
   ]);
@@ -58,6 +61,19 @@ export async function readHealth(directory: string, stack: Stack, installation: 
     unrecordedImages: unrecordedImagesIn(running, deployed?.release ?? {}),
     unfinished,
   };
+}
+
+/** Adds what the log of a crashing workload says, if that is one of the errors which a setting mends. */
+async function withBootError(
+  installation: LiveInstallation,
+  plan: Plan,
+  workload: WorkloadState,
+): Promise<WorkloadState> {
+  const errors = plan.systems.flatMap(({ bootErrors = [] }) => bootErrors).filter(({ isInStatus }) => isInStatus);
+  if (workload.reason !== "CrashLoop" || errors.length === 0) return workload;
+  const log = await failingLogOf(installation, workload);
+  const known = errors.find(({ pattern }) => log.some((line) => pattern.test(line)));
+  return known ? { ...workload, message: `It does not boot: ${known.cause}. ${known.fix}` } : workload;
 }
 
 export function isHealthy({ workloads, objects, unrecordedImages }: Health): boolean {

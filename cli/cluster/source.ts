@@ -1,5 +1,5 @@
 /** What the stack that a release comes from runs now. */
-import { planStack } from "../../model/stack/stack.ts";
+import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { requireConfig } from "../project/stacks.ts";
 import type { Deployed } from "./live-installation.ts";
 import { readRunning, type Running } from "./running.ts";
@@ -9,6 +9,7 @@ import { readWorkloads, type WorkloadState } from "./workloads.ts";
 export interface Source extends Running {
   deployed: Deployed | undefined;
   workloads: WorkloadState[];
+  config: StackConfig;
 }
 
 export async function readSource(session: Session, stack: string): Promise<Source> {
@@ -19,6 +20,7 @@ export async function readSource(session: Session, stack: string): Promise<Sourc
   return {
     deployed,
     workloads,
+    config: source.config,
     ...readRunning(workloads, deployed?.release ?? {}, source.config.pods?.registryMirror),
   };
 }

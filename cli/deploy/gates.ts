@@ -8,7 +8,7 @@ import { containersOf, podOf } from "../../model/pod/inspect.ts";
 import { SIDECARS_ANNOTATION } from "../../model/pod/sidecars.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
-import { releaseOf } from "../../model/stack/stack.ts";
+import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
 import type { Engine, Run } from "../project/engine.ts";
 import { EXIT, Failure } from "../output/failure.ts";
@@ -87,14 +87,16 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   gates.push(...(await runTimingGates(session, target, request)));
   if (!allGatesPass({ gates }) || from === undefined) return { gates };
 
-  const { deployed, workloads, images, mismatch } = await readSource(session, from);
+  const { deployed, workloads, images, mismatch, config: source } = await readSource(session, from);
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
 
   // The stacks may hold different systems, so only the images that both have can move.
   const targetRelease = releaseOf(target.config);
   const moving = Object.keys(target.config.images).flatMap((key) => images.find((image) => image.key === key) ?? []);
   const pinned = Object.fromEntries(moving.map((image) => [image.key, image.pinned ?? ""]));
-  const lack = deployed ? findLack(moving, request.expected, mismatch) : "it has no record";
+  const lack = deployed
+    ? (findOtherBuild(source, target.config) ?? findLack(moving, request.expected, mismatch))
+    : "it has no record";
   // With no release to move, or the wrong one, there is nothing that an override could let through.
   if (lack) {
     decide("healthy", [false, `${from} does not run the release to promote: ${lack}`], {});
@@ -145,6 +147,14 @@ export async function runGates(session: Session, request: GateRequest): Promise<
     isFirst ? [true, "this is its first deploy"] : checkOnlyRelease(run, releaseOf(target.config)),
   );
   return { gates, rehearsal, preview: { engine, installation, report } };
+}
+
+function findOtherBuild(source: StackConfig, target: StackConfig): string | undefined {
+  const shared = target.systems.filter((system) => source.systems.includes(system));
+  const [from, to] = [source, target].map((config) =>
+    shared.flatMap((system) => system.buildOf?.(config) ?? []).join(),
+  );
+  return from === to ? undefined : `its images are of the build ${from ?? ""}, and the target's of ${to ?? ""}`;
 }
 
 /** Says why the source's `images` cannot be promoted, or are not the `expected` release. */

@@ -135,7 +135,10 @@ async function follow(
     }
     if (state?.running) taken.delete(containerID);
   };
-  const warn = (error: unknown): never[] => (console.error(`Warning: ${messageOf(error)}`), []);
+  const warn = (error: unknown): never[] => {
+    console.error(`Warning: ${messageOf(error)}`);
+    return [];
+  };
   for (; ; await sleep(POLL_MS))
     for (const source of await find().catch(warn))
       if (!taken.has(source.container.containerID)) void stream(source).catch(warn);

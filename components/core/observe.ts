@@ -11,7 +11,7 @@ import { FORCE_ANNOTATION } from "./register.ts";
 export interface Observed {
   namespace: KubeObject | undefined;
   record: KubeObject | undefined;
-  /** The live Secrets that the stack makes or lists, by name. */
+  /** The live Secrets that the stack makes or lists, and the system's `foreignSecrets`, by name. */
   secrets: Map<string, Secret>;
   /** The live claims that the stack declares, by name. */
   claims: Map<string, KubeObject>;
@@ -39,7 +39,11 @@ export async function observe(
   const [namespace, record, secrets, claims, awaited] = await Promise.all([
     client.get(NAMESPACES, systemNamespace.namespace),
     client.get({ ...CONFIG_MAPS, namespace: systemNamespace.namespace }, RECORD_NAME),
-    getAll(SECRETS, [...declaredNames(plan, "Secret"), ...systemNamespace.existingSecrets]),
+    getAll(SECRETS, [
+      ...declaredNames(plan, "Secret"),
+      ...systemNamespace.existingSecrets,
+      ...(system.foreignSecrets ?? []),
+    ]),
     getAll(CLAIMS, declaredNames(plan, "PersistentVolumeClaim")),
     listAwaited(client, system, systemNamespace.namespace),
   ]);

@@ -8,6 +8,8 @@ export interface FaceSettings {
   tenant: Input<string>;
   /** FACE's namespace. */
   namespace: Input<string>;
+  /** The build of FACE that face:images.backend is; core if unset. */
+  build?: Input<"core" | "tide">;
   /** Secrets that someone else puts in the namespace. */
   existingSecrets?: Input<readonly Input<string>[]>;
   /** By name, Secrets that External Secrets fills: secretStoreRef, data, dataFrom and refreshInterval. */
@@ -28,7 +30,7 @@ export interface FaceSettings {
   staticRunner?: Input<StaticRunnerArgs>;
   /** The frontend. */
   sleeve?: Input<SleeveArgs>;
-  /** Where FACE keeps its data. Each installation needs its own store. */
+  /** Where FACE keeps its data. No two installations may share a bucket. */
   objectStore?: Input<ObjectStoreArgs>;
   /** Deploys an Ingress or a route in front of the sleeve. */
   edge?: Input<EdgeArgs>;
@@ -108,6 +110,10 @@ export interface FaceSecretSettings {
 }
 
 export interface ControlPlaneSpecArgs {
+  /** The build of FACE that it and its runners run; core if unset. */
+  build?: Input<"core" | "tide">;
+  /** Names its buckets, which only the build tide allows. */
+  buckets?: Input<BucketsArgs>;
   /** Becomes FACE_TENANT. If empty, the one tenant that the control plane's runners name. */
   tenant?: Input<string>;
   /** The pod count. More than one is unsafe. The default is `1`. */
@@ -357,6 +363,12 @@ export interface AcknowledgeArgs {
   litestreamBucket?: Input<string>;
   /** Where /data, /raft and /connections are. */
   storage?: Input<"hostPath" | "claim">;
+  /** FACE's build; core if unset. */
+  build?: Input<"core" | "tide">;
+  /** The bucket of accounts and sessions; face if unset. */
+  appfsBucket?: Input<string>;
+  /** The bucket of documents, for the build tide. */
+  documentsBucket?: Input<string>;
   /** Fingerprints of envelope keys whose data you give up. */
   lostKeys?: Input<readonly Input<string>[]>;
   /** Gives up rows that cannot be found. The status names the value to use. */
@@ -568,11 +580,22 @@ export interface SleeveArgs {
   priorityClassName?: Input<string>;
 }
 
+export interface BucketsArgs {
+  /** Becomes OBJECTSTORE_BUCKET; core if unset. */
+  records?: Input<string>;
+  /** Becomes FACE_APPFS_BUCKET; face if unset. */
+  appfs?: Input<string>;
+  /** Becomes FACE_DOCUMENTS_BUCKET; face-documents if unset. */
+  documents?: Input<string>;
+}
+
 export interface ObjectStoreArgs {
   /** Your store as host:port. Empty means none. */
   endpoint?: Input<string>;
   /** FACE and Litestream reach the store over HTTPS. */
   tls?: Input<boolean>;
+  /** Names its buckets, which only the build tide allows. */
+  buckets?: Input<BucketsArgs>;
   /** Deploys a small S3 store. The default in dev, unless you name another. */
   bundled?: Input<boolean>;
   /** The bundled store's SeaweedFS image. The default is `"docker.io/chrislusf/seaweedfs:4.09"`. */

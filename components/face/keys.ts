@@ -1,6 +1,7 @@
 /** The envelope keys that the state holds, and the guard that keeps an update from dropping one that is in use. */
 import * as pulumi from "@pulumi/pulumi";
 import { secretValue } from "../../lib/kube/types.ts";
+import { VENDOR_ENVELOPE_SECRET } from "../../model/face/build.ts";
 import type { FaceConfig } from "../../model/face/config.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { keysIn, retiredFingerprintsOf } from "../../model/face/secrets/envelope-key.ts";
@@ -47,6 +48,12 @@ export async function findDroppedKeys(
   if (keys.length === 0) return [];
   const { name, key, retired } = SECRETS.envelope;
   const secret = secrets.get(name);
+  const vendors = VENDOR_ENVELOPE_SECRET;
+  if (!secret && secrets.has(vendors.name))
+    return [
+      `Secret ${vendors.name} has an envelope key, and this stack would make a second one. Copy its ${vendors.key} and ` +
+        `${vendors.retired} into a Secret ${name}, as ${key} and ${retired}, and list that under face:existingSecrets.`,
+    ];
   const inUse = new Set([
     ...retiredFingerprintsOf([key, retired].map((keyName) => secretValue(secret, keyName)).join()),
     ...running.flatMap(({ owner }) => keysIn(owner?.status as WorkloadStatus | undefined)),

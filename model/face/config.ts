@@ -3,10 +3,11 @@ import type { V1NetworkPolicyEgressRule, V1NetworkPolicyPeer, V1NetworkPolicySpe
 import * as z from "zod";
 import { existingSecrets, type BaseConfig } from "../config/base.ts";
 import { externalSecrets } from "../config/external-secrets.ts";
-import type { Problem } from "../values/problem.ts";
+import type { Path, Problem } from "../values/problem.ts";
 import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
 import { describeLackOfReader } from "./backup/identity.ts";
 import { backupSection } from "./backup/settings.ts";
+import { buildNamed, DEFAULT_BUILD } from "./build.ts";
 import { checksSection } from "./checks.ts";
 import {
   DEFAULT_ADMIN_EMAIL,
@@ -26,10 +27,12 @@ import * as field from "../values/fields.ts";
 /** Run as one process, SeaweedFS 4.12 to 4.20 can spin on a whole core while idle. */
 const DEFAULT_STORE_IMAGE = "docker.io/chrislusf/seaweedfs:4.09";
 
+const DATABASE_FIELDS = ["litestreamBucket", "restoreFrom", "ephemeralDatabase"];
+
 const { shape } = controlPlaneSpec;
 const { placement } = field;
 
-const controlPlane = controlPlaneSpec.omit({ revision: true, pods: true }).extend({
+const controlPlane = controlPlaneSpec.omit({ revision: true, pods: true, build: true, buckets: true }).extend({
   name: field.serviceName.default(NAMES.controlPlane).describe("Also names its Deployment, Service and admin Secret."),
   image: shape.image.optional().describe("Overrides face:images.backend."),
   objectStoreEndpoint: field.endpointOrEmpty.optional().describe("The same as face:objectStore.endpoint."),
@@ -56,6 +59,7 @@ const sleeve = z.object({
 const objectStore = z.object({
   endpoint: field.endpointOrEmpty.optional().describe("Your store as host:port. Empty means none."),
   tls: z.boolean().optional().describe("FACE and Litestream reach the store over HTTPS."),
+  buckets: shape.buckets,
   bundled: z.boolean().optional().describe("Deploys a small S3 store. The default in dev, unless you name another."),
   image: field.image.default(DEFAULT_STORE_IMAGE).describe("The bundled store's SeaweedFS image."),
   size: field.bytes.default("5Gi").describe("The size of the bundled store's claim."),
@@ -121,6 +125,7 @@ export const images = {
 export const faceSettings = {
   tenant: tenant.describe("The tenant that this installation serves. It switches FACE on."),
   namespace: field.dnsLabel.describe("FACE's namespace."),
+  build: shape.build.describe("The build of FACE that face:images.backend is; core if unset."),
   existingSecrets,
   externalSecrets,
   inferenceUrl: field.httpUrl
@@ -147,7 +152,7 @@ export const faceSettings = {
     .optional()
     .describe("Deploys face-runner, which no operator watches, from the fields of a FaceInstance's spec."),
   sleeve: sleeve.prefault({}).describe("The frontend."),
-  objectStore: objectStore.prefault({}).describe("Where FACE keeps its data. Each installation needs its own store."),
+  objectStore: objectStore.prefault({}).describe("Where FACE keeps its data. No two installations may share a bucket."),
   edge: edgeSection.optional().describe("Deploys an Ingress or a route in front of the sleeve."),
   sso: ssoSection.optional().describe("Turns single sign-on on."),
   operator: operator.prefault({}).describe("The operator that builds the control plane and the runners."),
@@ -174,10 +179,38 @@ export const faceSettings = {
 export type FaceConfig = BaseConfig &
   z.output<z.ZodObject<typeof faceSettings & { images: z.ZodObject<typeof images> }>>;
 
+/** Finds the settings that the stack's build cannot follow. */
+function findUnsupported({
+  build: name,
+  objectStore,
+  operator,
+  controlPlane,
+  staticRunner,
+  runners = {},
+}: Partial<FaceConfig>): Problem[] {
+  const build = buildNamed(name);
+  const problems: Problem[] = [];
+  if (objectStore?.buckets && !build.namesBuckets) {
+    const what = `the build ${build.name} cannot name its buckets`;
+    problems.push({ path: ["objectStore", "buckets"], what, fix: "Remove it, or set face:build to tide." });
+  }
+  if (build !== DEFAULT_BUILD && operator?.install === false)
+    problems.push({ path: ["build"], what: "it needs this project's operator", fix: "Install the operator." });
+  const backends: [Path, object | undefined][] = [
+    [["controlPlane"], controlPlane],
+    [["staticRunner"], staticRunner],
+    ...Object.entries(runners).map(([key, section]): [Path, object] => [["runners", key], section]),
+  ];
+  for (const [path, section = {}] of build.hasDatabase ? [] : backends)
+    for (const key of DATABASE_FIELDS.filter((candidate) => candidate in section))
+      problems.push({ path: [...path, key], what: `the build ${build.name} has no database`, fix: "Remove it." });
+  return problems;
+}
+
 export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
   const { controlPlane, objectStore, runners = {} } = config;
   if (!controlPlane || !objectStore) return [];
-  const problems: Problem[] = [];
+  const problems = findUnsupported(config);
   const endpoint = objectStore.endpoint ?? controlPlane.objectStoreEndpoint;
   if ((controlPlane.objectStoreEndpoint ?? endpoint) !== endpoint) {
     const what = "it differs from face:controlPlane.objectStoreEndpoint";

@@ -1,4 +1,4 @@
-/** The names, ports and paths that FACE's image fixes. FACE's next revision renames many, so they are only here. */
+/** The names, ports and paths that FACE's image fixes. What differs between its builds is in `build.ts`. */
 
 export const APP = "face";
 export const BACKEND_UID = 1000;
@@ -37,7 +37,7 @@ export const DEFAULT_OBJECT_STORE = `${NAMES.objectStore}:${PORTS.store}`;
 export const DEFAULT_RUNNER_ENDPOINT = `${NAMES.staticRunner}:${PORTS.runner}`;
 export const DEFAULT_RECORDS_BUCKET = "core";
 
-/** The bucket that holds accounts, sessions and each tenant's files. */
+/** The bucket that holds accounts, sessions and each tenant's files, unless it is given another name. */
 export const APPFS_BUCKET = "face";
 
 export const PATHS = {

@@ -32,6 +32,7 @@ const URL_VARIABLES = [
   "OIDC_ISSUER",
   "OIDC_JWKS_URL",
   "CORE_HEALTH_URL",
+  "TIDE_HEALTH_URL",
 ];
 
 /** Every IPv4 and IPv6 address except that of the cloud's metadata service. */

@@ -135,6 +135,7 @@ function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
       { ...settings, env: [...(config.sso ? ssoEnvOf(config.sso) : []), ...(settings.env ?? [])] },
       config,
     ),
+    ...compact({ build: config.build, buckets: config.objectStore.buckets }),
     image: settings.image ?? config.images.backend,
     replicas: isStopped(config) ? 0 : settings.replicas,
     // An empty tenant in a pasted spec means "not set here".

@@ -17,11 +17,19 @@ const FIELDS = [
   "raftNodeId",
 ];
 
-const VARIABLES = ["OBJECTSTORE_ENDPOINT", "OBJECTSTORE_BUCKET", "MINIO_ENDPOINT", "MINIO_BUCKET", ...SECRET_VARIABLES];
+const VARIABLES = [
+  "OBJECTSTORE_ENDPOINT",
+  "OBJECTSTORE_BUCKET",
+  "FACE_APPFS_BUCKET",
+  "FACE_DOCUMENTS_BUCKET",
+  "MINIO_ENDPOINT",
+  "MINIO_BUCKET",
+  ...SECRET_VARIABLES,
+];
 
 export const ROLLBACK_KEEPS: System["rollbackKeeps"] = {
   settings: [
-    /^(tenant|suspended|restoring|backup|notify|envelopeKey|clientInstance\.tenant|objectStore\.(endpoint|tls|bundled|size|storageClassName))$/,
+    /^(tenant|build|suspended|restoring|backup|notify|envelopeKey|clientInstance\.tenant|objectStore\.(endpoint|tls|bundled|size|storageClassName|buckets(\.\w+)?))$/,
     RegExp(`${BACKEND}\\.(${FIELDS.join("|")}|env\\.(${VARIABLES.join("|")}))$`),
   ],
   workloads: /^(staticRunner|runners\.[^.]+)$/,

@@ -5,6 +5,7 @@
 import * as z from "zod";
 import { podsField } from "../pod/house-schema.ts";
 import * as field from "../values/fields.ts";
+import { BUILD_NAMES } from "./build.ts";
 import { APP, DEFAULT_OBJECT_STORE, NAMES } from "./contract.ts";
 
 const TENANT = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?";
@@ -45,6 +46,9 @@ export const dataLocation = z.object({
   objectStoreBucket: z.string().describe("The bucket of records, OBJECTSTORE_BUCKET."),
   litestreamBucket: z.string().describe("The bucket of the database's replica."),
   storage: z.enum(["hostPath", "claim"]).describe("Where /data, /raft and /connections are."),
+  build: z.enum(BUILD_NAMES).optional().describe("FACE's build; core if unset."),
+  appfsBucket: z.string().optional().describe("The bucket of accounts and sessions; face if unset."),
+  documentsBucket: z.string().optional().describe("The bucket of documents, for the build tide."),
 });
 export type DataLocation = z.output<typeof dataLocation>;
 
@@ -107,7 +111,15 @@ const workloadFields = {
   revision: z.string().optional().describe("Written by the Pulumi program, so that it waits for each rollout."),
 };
 
+const buckets = z.object({
+  records: field.bucket.optional().describe("Becomes OBJECTSTORE_BUCKET; core if unset."),
+  appfs: field.bucket.optional().describe("Becomes FACE_APPFS_BUCKET; face if unset."),
+  documents: field.bucket.optional().describe("Becomes FACE_DOCUMENTS_BUCKET; face-documents if unset."),
+});
+
 export const controlPlaneSpec = z.object({
+  build: z.enum(BUILD_NAMES).optional().describe("The build of FACE that it and its runners run; core if unset."),
+  buckets: buckets.optional().describe("Names its buckets, which only the build tide allows."),
   tenant: z
     .string()
     .max(63)
@@ -132,6 +144,8 @@ const VENDOR_FIELDS = ["image", "embeddingUrl", "env", "probes", "ambassador", "
 export const OWN_FIELDS = [
   ...Object.keys(workloadFields).filter((name) => !VENDOR_FIELDS.includes(name)),
   "objectStoreTls",
+  "build",
+  "buckets",
 ];
 
 export const DEPRECATED_INFERENCE_FIELDS = ["gpuLayers", "contextSize", "parallel", "threads", "batch"] as const;

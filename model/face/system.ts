@@ -5,6 +5,7 @@ import { claimsOf } from "../plan/abandonment.ts";
 import type { Running, System } from "../plan/types.ts";
 import { podOf } from "../pod/inspect.ts";
 import { valueAt } from "../values/problem.ts";
+import { buildNamed, VENDOR_ENVELOPE_SECRET } from "./build.ts";
 import { buildChecks } from "./checks.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
@@ -36,7 +37,7 @@ function dataLocationsOf({ workload, owner }: Running): string[] {
   const { tenant, objectStoreEndpoint: store, objectStoreBucket, litestreamBucket, storage } = dataLocationOf(pod);
   return [
     `the data of tenant ${tenant}${store && ` in the bucket ${objectStoreBucket} of ${store}`}`,
-    ...(store ? [`the replica in the bucket ${litestreamBucket}`] : []),
+    ...(litestreamBucket ? [`the replica in the bucket ${litestreamBucket}`] : []),
     ...(storage === "claim" ? claimsOf(pod) : ["its files on the node"]),
   ];
 }
@@ -80,6 +81,8 @@ export const face: System<FaceConfig> = {
       : undefined,
   checksOf: buildChecks,
   imageOverrides,
+  buildOf: (config) => buildNamed(config.build).name,
+  foreignSecrets: [VENDOR_ENVELOPE_SECRET.name],
   rollbackKeeps: ROLLBACK_KEEPS,
   downgrade: {
     images: /^(backend$|controlPlane\.|staticRunner\.|runners\.)/,

@@ -3,7 +3,7 @@ import type { Unshared, Plan } from "../plan/types.ts";
 import { isInCluster, qualifyEndpoint } from "../values/endpoint.ts";
 import type { FaceConfig } from "./config.ts";
 import { DEFAULT_OBJECT_STORE } from "./contract.ts";
-import { backendEnvOf, replicaLocationOf } from "./database/data-location.ts";
+import { bucketsAt, buildOfPod, dataLocationOf } from "./database/data-location.ts";
 
 export function unsharedOf(config: FaceConfig, plan: Plan): Unshared[] {
   const { namespace, objectStore, controlPlane, backup, edge } = config;
@@ -11,18 +11,27 @@ export function unsharedOf(config: FaceConfig, plan: Plan): Unshared[] {
     name: name(qualifyEndpoint(server, namespace)),
     scope: isInCluster(server) ? "cluster" : "everywhere",
   });
-  // FACE's bucket of accounts and sessions has a fixed name, so two installations on one store would share it.
-  const stores = plan.pods.toReversed().flatMap(({ pod, origin: { source = [] } }) =>
-    replicaLocationOf(backendEnvOf(pod) ?? [])
-      .objectStoreEndpoint.split(",")
-      // An endpoint that comes from a Secret is not known here, and is skipped.
-      .filter((endpoint) => /^[^{}"]+$/.test(endpoint))
-      .map((endpoint) => ({
+  const stores = plan.pods.toReversed().flatMap(({ pod, origin: { source = [] } }) => {
+    const location = dataLocationOf(pod);
+    // An endpoint that comes from a Secret is not known here, and is skipped.
+    const endpoints = location.objectStoreEndpoint.split(",").filter((endpoint) => /^[^{}"]+$/.test(endpoint));
+    return endpoints.flatMap((endpoint) => {
+      const path = pathOf(endpoint) ?? [...source, "env"];
+      const buckets = bucketsAt(location).map((bucket) => ({
+        ...at(endpoint, (where) => `the bucket ${bucket} of ${where}`),
+        path: objectStore.buckets ? ["objectStore", "buckets"] : path,
+        fix: "Give each its own face:objectStore.buckets, or a store of its own.",
+      }));
+      if (buildOfPod(pod).namesBuckets) return buckets;
+      // Its bucket of accounts and sessions has a fixed name, so two such installations on one store would share it.
+      const store = {
         ...at(endpoint, (where) => `the object store ${where}`),
-        path: pathOf(endpoint) ?? [...source, "env"],
+        path,
         fix: "Give each a store of its own: they would share buckets, and with them accounts and sessions.",
-      })),
-  );
+      };
+      return [store, ...buckets.map((bucket) => ({ ...bucket, isImplied: true }))];
+    });
+  });
   function pathOf(endpoint: string): string[] | undefined {
     if (endpoint === objectStore.endpoint) return ["objectStore", "endpoint"];
     const isOwn = endpoint === (controlPlane.objectStoreEndpoint ?? DEFAULT_OBJECT_STORE);

@@ -154,6 +154,8 @@ export interface BootError {
   /** The text that follows "does not boot:". */
   cause: string;
   fix: string;
+  /** Whether `facectl status` names it too, and not only the doctor. */
+  isInStatus?: boolean;
 }
 
 /** Something that only one stack may use. */
@@ -163,6 +165,8 @@ export interface Unshared {
   scope: "cluster" | "everywhere";
   path: Path;
   fix: string;
+  /** Between two stacks that both say so, another of their collisions covers this one. */
+  isImplied?: boolean;
 }
 
 /** The live objects and pods of a namespace. */
@@ -217,6 +221,10 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   expand(objects: readonly Manifest[]): Built[];
   /** The images that the config sets apart from `face:images`, by their keys with dots between them. */
   imageOverrides(config: Config): Release;
+  /** Names the build that its images are of, if it has several. A release moves only between stacks of one build. */
+  buildOf?(config: Config): string;
+  /** Secrets of others that may hold a key of its data. The program reads them before an update. */
+  foreignSecrets?: readonly string[];
   /** Gives undefined while the system is scaled to zero. */
   smokeTest(config: Config): SmokeTest | undefined;
   checksOf?(config: Config): Check[];

@@ -16,10 +16,12 @@ export function collisionsAmong(stacks: readonly PlannedStack[]): (stack: Planne
   const byName = Map.groupBy(claims, ({ name }) => name);
   const byStack = Map.groupBy(claims, ({ stack }) => stack);
   return (judged) =>
-    (byStack.get(judged) ?? []).flatMap(({ name, scope, path, fix }) => {
+    (byStack.get(judged) ?? []).flatMap(({ name, scope, path, fix, isImplied }) => {
       const [first, ...more] = (byName.get(name) ?? []).filter(
-        ({ stack }) =>
-          stack !== judged && (scope === "everywhere" || isSameCluster(judged.config.cluster, stack.config.cluster)),
+        ({ stack, ...other }) =>
+          stack !== judged &&
+          !(isImplied && other.isImplied) &&
+          (scope === "everywhere" || isSameCluster(judged.config.cluster, stack.config.cluster)),
       );
       if (!first) return [];
       const who = `stack ${first.stack.name} ${more.length > 0 ? `and ${more.length} more also have` : "also has"}`;

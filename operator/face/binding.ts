@@ -35,7 +35,7 @@ export function readBinding(
 
 /** Writes the Lease's copy, once there is data, and tells the keeper there whether the key is wrong. */
 export async function saveBinding(
-  { name, role }: Workload,
+  { name, role, build }: Workload,
   value: DataBinding,
   { manager, leases }: View,
   hasWrongKey = false,
@@ -52,7 +52,7 @@ export async function saveBinding(
     ...(uid && { ownerReferences: [{ apiVersion, kind: "Lease", name: LEDGERS_OWNER, uid }] }),
     annotations: {
       ...asAnnotations(value),
-      ...(role === "server" && { [SERVED_ANNOTATION]: served }),
+      ...(role === "server" && build.hasDatabase && { [SERVED_ANNOTATION]: served }),
       ...((hasWrongKey || hadWrongKey) && { [WRONG_KEY_ANNOTATION]: String(hasWrongKey) }),
     },
   };

@@ -3,7 +3,7 @@ import type { V1PodSpec } from "@kubernetes/client-node";
 import { secretValue, type Secret } from "../../lib/kube/types.ts";
 import { needsOwnAmbassador } from "../../model/face/backend/ambassador.ts";
 import { SECRETS } from "../../model/face/contract.ts";
-import { dataLocationOf, describeUnacknowledged } from "../../model/face/database/data-location.ts";
+import { buildOfPod, dataLocationOf, describeUnacknowledged } from "../../model/face/database/data-location.ts";
 import { findDatabaseFault } from "../../model/face/database/faults.ts";
 import { fingerprintOf, retiredFingerprintsOf } from "../../model/face/secrets/envelope-key.ts";
 import type { DataBinding } from "../../model/face/database/binding.ts";
@@ -54,7 +54,8 @@ export function checkSecrets(pod: V1PodSpec, secrets: SecretLookup): Cause | und
 
 /** The fingerprints of the keys that the backend would get, the current one first. */
 export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
-  const [current, retired] = [SECRETS.envelope.key, SECRETS.envelope.retired].map(
+  const { envelope } = buildOfPod(pod);
+  const [current, retired] = [envelope.key, envelope.retired].map(
     (name) => resolveVariable(pod, name, secrets) ?? "",
   ) as [string, string];
   return [fingerprintOf(current) ?? [], retiredFingerprintsOf(retired)].flat();
@@ -62,7 +63,7 @@ export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
 
 /** Checks that the pod gets every key that its data needs. `keys` is what to record if the pod is rolled. */
 export function checkEnvelopeKey(
-  { spec, controlPlane }: Workload,
+  { spec, controlPlane, build }: Workload,
   pod: V1PodSpec,
   knownKeys: readonly string[],
   secrets: SecretLookup,
@@ -75,7 +76,7 @@ export function checkEnvelopeKey(
     problem: { reason, message },
   });
 
-  const text = resolveVariable(pod, key, secrets);
+  const text = resolveVariable(pod, build.envelope.key, secrets);
   if (text === undefined) {
     if (needed.length === 0) return { keys: [] };
     const message = `The data is sealed with key ${needed.join(", ")}, but ${key} of Secret ${name} is gone. No new key is made.`;

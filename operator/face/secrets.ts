@@ -1,6 +1,7 @@
 /** Creates the three Secrets for users of kubectl. They have no owner, so garbage collection never deletes them. */
 import { randomBytes } from "node:crypto";
 import { hasStatus } from "../../lib/kube/client.ts";
+import { VENDOR_ENVELOPE_SECRET } from "../../model/face/build.ts";
 import { adminSecretName, DEFAULT_ADMIN_EMAIL, ENVELOPE_KEY_BYTES, SECRETS } from "../../model/face/contract.ts";
 import { keysIn } from "../../model/face/secrets/envelope-key.ts";
 import { createsSecrets, operatorSecretsOf } from "../../model/face/expand.ts";
@@ -31,7 +32,10 @@ function mayCreate(name: string, controlPlane: Resource, view: View): boolean {
   if (name === adminSecretName(controlPlane.metadata.name)) return true;
   // The other two Secrets are shared by the namespace, where a stack may be their creator.
   if (!view.controlPlanes.values().every(createsSecrets)) return false;
-  return name !== SECRETS.envelope.name || keysInUse(view).every((key) => isGivenUp(key, controlPlane));
+  if (name !== SECRETS.envelope.name) return true;
+  // The vendor's operator has made a key here, under another name.
+  if (view.secrets.get(VENDOR_ENVELOPE_SECRET.name)) return false;
+  return keysInUse(view).every((key) => isGivenUp(key, controlPlane));
 }
 
 function keysInUse({ controlPlanes, faceInstances, deployments, leases }: View): string[] {

@@ -166,7 +166,9 @@ function readTrial(pod: LivePod): { failure?: Cause } | undefined {
   if (status.reason) return failed(`The node refuses the trial pod: ${status.message ?? status.reason}`);
   if (endOf(COPY_STEP)?.exitCode) {
     const image = spec?.initContainers?.find(({ name }) => name === COPY_STEP)?.image ?? "";
-    return failed(`The image ${image} lacks a shell, Litestream or its config. Correct the image.`);
+    return failed(
+      `The image ${image} lacks a shell, Litestream or its config. Correct the image. If it is FACE's later build, it needs a stack of its own, with face:build set to tide.`,
+    );
   }
   const keeper = endOf(NAMES.keeper);
   if (!keeper || statuses.some(({ state }) => state?.waiting)) return undefined;

@@ -37,6 +37,7 @@ export async function buildImages(tools: ClusterTools): Promise<ImageArchive> {
     backendNext: backend("STAND_IN_VERSION=2"),
     backendMigrating: backend("STAND_IN_VERSION=3"),
     backendCrashing: backend("STAND_IN_VERSION=crash"),
+    backendTide: { ...backend("STAND_IN_VERSION=tide", "STAND_IN_BUILD=tide"), layers: [node, shell, backendApp] },
     frontend: frontend("STAND_IN_VERSION=1"),
     frontendNext: frontend("STAND_IN_VERSION=2"),
     node: { layers: [node, shell], config: { Cmd: ["node"], Env: [PATH] } },

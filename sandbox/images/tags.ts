@@ -10,6 +10,8 @@ export const IMAGE_TAGS = {
   backendCrashing: "face.test/face-backend-stand-in:crash",
   /** Migrates its database and its buckets at boot, after which the releases before it cannot boot. */
   backendMigrating: "face.test/face-backend-stand-in:3",
+  /** FACE's later build, with no Litestream. */
+  backendTide: "face.test/face-backend-stand-in:tide",
   frontend: "face.test/face-frontend-stand-in:1",
   frontendNext: "face.test/face-frontend-stand-in:2",
   node: "face.test/node:24",

@@ -76,6 +76,7 @@ export async function create(
     throw new Error(
       `${other.name} has an envelope key that the control plane lacks, so the backup would not carry it.`,
     );
+  const { tenant, build } = dataLocationOf(controlPlane.pod);
   const manifest: BackupManifest = {
     format: BACKUP_FORMAT,
     id,
@@ -87,7 +88,8 @@ export async function create(
     image,
     wasFailing: isFailing,
     ...(await readDeployed(run)),
-    tenant: dataLocationOf(controlPlane.pod).tenant,
+    tenant,
+    build,
     keys,
     escrow,
     parts: saved.flatMap(({ parts }) => parts),

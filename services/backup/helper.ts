@@ -26,7 +26,8 @@ export interface HelperContext {
   /** The database's path as the backend sees it. */
   databasePath: string;
   node?: string;
-  openReplica: () => DatabaseReplica;
+  /** It is undefined for a build that has no database. */
+  openReplica?: () => DatabaseReplica;
   /** The keys of the envelope's Secret, which the vault's keyring has too. */
   envelopeKeys: readonly string[];
   escrowTo: readonly string[];
@@ -67,10 +68,11 @@ async function save(context: HelperContext, task: SaveTask, preloaded?: History)
   const keys = await describeKeys(context, task);
   if (isStrict) refuseOtherVolume(context, task);
   const folder = vault.temporary();
+  const database = databaseOf(context);
   // The database goes first, so that the objects which its rows name are there by the time that the buckets are listed.
   const [history, hasDatabase] = await Promise.all([
     preloaded ?? readHistory(vault, task),
-    fetchDatabase(databaseOf(context), task, vault.temporary(), folder),
+    database && fetchDatabase(database, task, vault.temporary(), folder),
   ]);
   const base = { ...history, isStrict };
   const volumes = [volumeOf(context, workload)];
@@ -131,11 +133,12 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
     .map((part): [Part, Destination] => [part, destinationOf(part)]);
   const leftOut = joinLeftOut([ofDatabase, await replaceParts(vault, id, others, options)]);
   if (options.onlyRead || ofDatabase.count > 0) return { leftOut };
-  return { leftOut, node: context.node, database: await replaceDatabase(databaseOf(context), workload, database.path) };
+  const live = databaseOf(context);
+  return { leftOut, node: context.node, database: live ? await replaceDatabase(live, workload, database.path) : {} };
 }
 
-function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): Database {
-  return { local: new LocalDatabase(join(volumeRoot, databasePath)), replica: openReplica() };
+function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): Database | undefined {
+  return openReplica && { local: new LocalDatabase(join(volumeRoot, databasePath)), replica: openReplica() };
 }
 
 function volumeOf({ volumeRoot, databasePath }: HelperContext, workload: string): Volume {

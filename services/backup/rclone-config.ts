@@ -6,6 +6,9 @@ const PROVIDER_WITH_CLASSES = "Magalu";
 /** A bucket in one of these regions is made with no location. AWS refuses the first as one, and the second is R2's. */
 const UNNAMED_REGIONS = ["us-east-1", "auto"];
 
+/** A regional endpoint of AWS refuses a request that is signed for another region. */
+const AWS_REGION_IN_HOST = /[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.amazonaws\.com\b/;
+
 const DEFAULTS = {
   RCLONE_CONFIG: "/dev/null",
   RCLONE_TRANSFERS: "8",
@@ -41,7 +44,7 @@ export function rcloneEnvOf(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   const store = {
     PROVIDER: "Other",
     ENDPOINT: address.includes("://") ? address : `http://${address}`,
-    REGION: "us-east-1",
+    REGION: AWS_REGION_IN_HOST.exec(address)?.[1] ?? "us-east-1",
     // A copy would otherwise ask for the class that the object has in the vault, which this store may not have.
     STORAGE_CLASS: "STANDARD",
   };

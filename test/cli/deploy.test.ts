@@ -178,6 +178,7 @@ describe("facectl's deploys, over a cluster in memory", function () {
           world.get("faceinstances", "dev", "etl") &&
           (world.get("faceinstances", "dev", "etl").status.conditions = [{ type: "Paused" }]),
       ],
+      ["healthy", () => set("prod", { build: "tide" })],
       ["soak", () => set("prod", { "promotion.soakMinutes": 1 })],
       ["not-rolled-back", () => promote({ apply: true }).then(() => rollback("prod"))],
       ["policies", () => (set("prod", { "controlPlane.replicas": 2 }), world.update("prod"))],

@@ -79,7 +79,7 @@ describe("facectl doctor", () => {
       ],
       ["cp: cannot stat '': No such file or directory", /later build/],
       ["cp: can't stat '/app/litestream.yml': No such file or directory", /later build/],
-      ["object store configured but unavailable: at-rest KEK unavailable: CORE_ENVELOPE_KEK", /did not get the key/],
+      ["object store configured but unavailable: at-rest KEK unavailable: CORE_ENVELOPE_KEK", /earlier build/],
       ["at-rest KEK unavailable: CORE_ENVELOPE_KEK is not valid base64", /malformed/],
       ["object store configured but unavailable: endpoint set without credentials", /no keys/],
       ["object store configured but unavailable: refusing to dial in cleartext", /without TLS/],

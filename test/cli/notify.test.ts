@@ -158,7 +158,7 @@ describe("face:notify", function () {
     assert.ok(plain.includes('"ok":false') && !plain.includes("hunter2"));
   });
 
-  it("builds a request that each service takes, whatever the text and however large the wave", () => {
+  it("builds a request that each service takes, whatever the text and however large the wave", async () => {
     const unit = fc.constantFrom("<", "&", ">", '"', "\\", "\n", "😀", "語", "\u0001", "a", "<!here>");
     const words = fc
       .tuple(fc.string({ unit, minLength: 1 }), fc.constantFrom(1, 400))
@@ -176,6 +176,6 @@ describe("face:notify", function () {
         receive(service, headers, body);
       }
     });
-    fc.assert(property, SEEDED);
+    await fc.assert(property, SEEDED);
   });
 });

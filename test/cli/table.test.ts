@@ -7,7 +7,7 @@ import { formatStatus } from "../../cli/status/status-table.ts";
 import { SEEDED } from "../support/plans.ts";
 
 describe("a table", () => {
-  it("fits 100 columns and loses no character, whatever its cells", () => {
+  it("fits 100 columns and loses no character, whatever its cells", async () => {
     const cell = fc.string({ unit: fc.constantFrom("a", "b", " ", "語", "@", "-"), maxLength: 200, size: "max" });
     const tables = fc
       .integer({ min: 1, max: 8 })
@@ -21,7 +21,7 @@ describe("a table", () => {
       assert.equal(letters(table), letters(rows.flat().join("")));
       assert.equal(formatTable(rows, { wide: true }).split("\n").length, rows.length);
     });
-    fc.assert(property, { ...SEEDED, numRuns: 40 });
+    await fc.assert(property, { ...SEEDED, numRuns: 40 });
   });
 });
 

@@ -194,11 +194,7 @@ describe("facectl doctor's first finding", () => {
         /ProbeFailing.*Readiness probe failed.*404/,
       ],
       ["a boot error", env("RAFT_PEERS", "nobody"), /face-control-plane does not boot: Raft's state does not open/],
-      [
-        "FACE's later build",
-        env("STAND_IN_VERSION", "later"),
-        /does not boot: the image is FACE's later build, which reads TIDE_\* names/,
-      ],
+      ["FACE's later build", env("STAND_IN_BUILD", "tide"), /does not boot: the image is FACE's later build, tide/],
       ["an image without Litestream", { "images.backend": IMAGE_TAGS.node }, /lacks a shell, Litestream or its config/],
     ] as const) {
       it(`names ${what}, and the status says how to go back`, async () => {

@@ -112,7 +112,7 @@ describe("Secrets that controllers fill", function () {
       new X509Certificate((await stack.secret(EDGE_HOST.tlsSecret))!["tls.crt"]!).serialNumber;
     await throughTraefik(
       stack,
-      ["--providers.kubernetesingress=true"],
+      ["--providers.kubernetesingress", "--entrypoints.websecure.http.tls"],
       async (call) => {
         const first = await serialInSecret();
         assert.equal((await call("GET", "/")).serialNumber, first);

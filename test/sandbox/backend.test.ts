@@ -18,6 +18,7 @@ import { addressOf, atEnd, folderWith } from "./fixtures.ts";
 const newKey = () => randomBytes(32).toString("base64");
 const KEY = newKey();
 const KEYS = { OBJECTSTORE_ACCESS_KEY: "known", OBJECTSTORE_SECRET_KEY: newKey() };
+const LATER = { STAND_IN_BUILD: "tide", CORE_ENVELOPE_KEK: undefined, TIDE_ENVELOPE_KEK: KEY };
 const VOTER = { RAFT_NODE_ID: "1", RAFT_MTLS_ADDR: "127.0.0.1:0" };
 const meshOf = (ca: Identity) => ({ MESH_CA_CERT: ca.cert, MESH_CA_KEY: ca.key });
 
@@ -65,6 +66,15 @@ describe("the backend stand-in", function () {
     return [reply.status, JSON.parse(reply.body.toString())];
   }
 
+  it("imports a face.db only once, as the later build", async () => {
+    const data = { SQLITE_PATH: join(folderWith(), "face.db") };
+    const earlier = await start(data);
+    await call(earlier, "POST /api/rows", "old");
+    await call(await start({ ...data, ...LATER }), "POST /api/rows", "new");
+    await call(earlier, "POST /api/rows", "too late");
+    assert.deepEqual(await call(await start({ ...data, ...LATER }), "GET /api/rows"), [200, ["old", "new"]]);
+  });
+
   describe("refuses to boot", () => {
     const withStore = (changes: Env) => ({ OBJECTSTORE_ENDPOINT: store, ...KEYS, ...changes });
     // prettier-ignore
@@ -88,6 +98,8 @@ describe("the backend stand-in", function () {
       ["with a key that the store refuses", () => withStore({ OBJECTSTORE_ACCESS_KEY: "other" }), /object store configured but unavailable.*403/],
       ["with a store and no envelope key", () => withStore({ CORE_ENVELOPE_KEK: "" }), /configured but unavailable: at-rest KEK unavailable/],
       ["when it cannot write its connections", () => ({ FACE_CONNECTIONS_DIR: notAFolder }), /FACE_CONNECTIONS_DIR/],
+      ["as the later build, with the earlier one's key", () => ({ STAND_IN_BUILD: "tide" }), /FACE appfs root: .*KEK unavailable: TIDE_ENVELOPE_KEK/],
+      ["as the later build, with a bad bucket", () => withStore({ ...LATER, FACE_APPFS_BUCKET: "a.b" }), /FACE_APPFS_BUCKET/],
       ["as a voter without an address", () => ({ RAFT_NODE_ID: "1" }), /raft orchestrator failed to start.*RAFT_MTLS_ADDR/],
       ["as a runner with a raft id", () => ({ ...VOTER, SERVICE_ROLE: "runner" }), /raft orchestrator failed to start.*not a voter/],
       ["with a raft id that its peers lack", () => ({ ...VOTER, RAFT_PEERS: "2@peer:7443" }), /raft orchestrator failed to start.*not a voter/],

@@ -3,9 +3,14 @@ import assert from "node:assert/strict";
 import { findFilesNode, requireNode } from "../../model/face/database/files-node.ts";
 import { placeIdOf, replicaLocationOf } from "../../model/face/database/data-location.ts";
 import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
+import { runTask } from "../../services/backup/helper.ts";
 import { chooseFallback, choosePlacement } from "../../services/backup/placement.ts";
+import { folderWith } from "../sandbox/fixtures.ts";
 
-const podWith = (volume: object) => ({ containers: [], volumes: [{ name: "data", ...volume }] });
+const podWith = (volume: object) => ({
+  containers: [{ name: "face-backend", volumeMounts: [{ name: "data", mountPath: "/data" }] }],
+  volumes: [{ name: "data", ...volume }],
+});
 const HOST_PATH = podWith({ hostPath: { path: "/var/lib/face" } });
 const CLAIM = podWith({ persistentVolumeClaim: { claimName: "data" } });
 
@@ -37,6 +42,18 @@ describe("the node of a backup's helper", () => {
   it("stays the same if that is full, and the helper then asks for nothing", () => {
     assert.deepEqual(fallback("save", "1 Insufficient cpu"), { node: "old", hasNoRequests: true });
     assert.equal(fallback("save", "1 Insufficient cpu", { hasNoRequests: true }), undefined);
+  });
+
+  it("saves nothing if its host paths are not those that the workload ran on", async () => {
+    const context = {
+      vault: { keyring: { fingerprints: [] } },
+      escrowTo: [],
+      volumeRoot: folderWith(),
+      databasePath: "/data/face.db",
+    };
+    const place = { volume: "hostPath", node: "old", file: "own", run: "pod-1", hasData: true };
+    const task = { do: "save", workload: "etl", keys: [], place, isStrict: true };
+    await assert.rejects(runTask(context as never, task as never), /Node old no longer has the files/);
   });
 
   it("is another only for a restore, if that is down", () => {

@@ -2,6 +2,7 @@
 import type { V1PodSpec } from "@kubernetes/client-node";
 import type { BootError, Server } from "../../plan/types.ts";
 import { literalOf } from "../../pod/env.ts";
+import type { BuildName } from "../build.ts";
 import { INFERENCE_URL_VARIABLE, SECRETS } from "../contract.ts";
 import { backendEnvOf } from "../database/data-location.ts";
 
@@ -19,22 +20,33 @@ export function serversOf(pod: V1PodSpec): Server[] {
 }
 
 const { session, envelope, meshCa } = SECRETS;
-const EARLIER_BUILD = "Use an image of the build that reads CORE_* names and has Litestream.";
 const PUT_KEY_BACK = "Put the original back with facectl up --refresh, or from your copy. Never make a new one.";
 const CHECK_STORE = "Check that the store is up, that its buckets exist, and the keys in its Secret.";
 
+const setBuild = (name: BuildName): string =>
+  `Set face:build to ${name}, or use an image of the other build. If it is ${name} already, check Secret ${envelope.name}.`;
+
+/** An image finds its envelope key under the name of its own build, unless the stack names the other. */
+const OTHER_BUILD: BootError[] = [
+  {
+    pattern: /KEK unavailable: TIDE_ENVELOPE_KEK\b(?!.*(base64|32 bytes))/,
+    cause: "the image is FACE's later build, tide",
+    fix: setBuild("tide"),
+  },
+  {
+    pattern: /^cp: .*(litestream|(stat|open) '')/,
+    cause: "the image has no Litestream, as is so for FACE's later build, tide",
+    fix: setBuild("tide"),
+  },
+  {
+    pattern: /KEK unavailable: CORE_ENVELOPE_KEK\b(?!.*(base64|32 bytes))/,
+    cause: "the image is FACE's earlier build, core",
+    fix: setBuild("core"),
+  },
+];
+
 /** The first pattern that matches wins, since FACE wraps a precise error in a general one. */
 const ERRORS: [pattern: RegExp, cause: string, fix: string][] = [
-  [
-    /\bTIDE_ENVELOPE_KEK\b/,
-    "the image is FACE's later build, which reads TIDE_* names, and this project gives it CORE_* names",
-    EARLIER_BUILD,
-  ],
-  [
-    /^cp: .*(litestream|(stat|open) '')/,
-    "the image has no Litestream, as is so for FACE's later build, which reads TIDE_* names",
-    EARLIER_BUILD,
-  ],
   [
     /AUTH_JWT_SECRET unset/,
     "FACE has no session key",
@@ -105,4 +117,7 @@ const ERRORS: [pattern: RegExp, cause: string, fix: string][] = [
   ],
 ];
 
-export const BOOT_ERRORS: BootError[] = ERRORS.map(([pattern, cause, fix]) => ({ pattern, cause, fix }));
+export const BOOT_ERRORS: BootError[] = [
+  ...OTHER_BUILD.map((error) => ({ ...error, isInStatus: true })),
+  ...ERRORS.map(([pattern, cause, fix]) => ({ pattern, cause, fix })),
+];

@@ -6,7 +6,7 @@ import { meshPortOf } from "./ambassador.ts";
 import type { BackendVolumes } from "./volumes.ts";
 import { NAMES, PATHS, PORTS } from "../contract.ts";
 import { buildKeeperSteps, LITESTREAM_MOUNTS, litestreamEnvOf, type Step } from "../database/keeper.ts";
-import type { Workload } from "./workload.ts";
+import { hasReplica, type Workload } from "./workload.ts";
 
 const HELPER_RESOURCES = sized(["10m", "64Mi"], ["1", "512Mi"]);
 
@@ -59,6 +59,8 @@ export function portsOf({ role }: Workload): { name: string; port: number }[] {
 function buildDatabaseSteps(workload: Workload, env: V1EnvVar[], { data }: BackendVolumes): Step[] {
   const keeper = buildKeeperSteps(workload, env, data);
   if (!workload.controlPlane.spec.objectStoreEndpoint) return keeper;
+  const ensureBucket = { name: "ensure-bucket", command: [PATHS.server, "ensure-bucket"], env };
+  if (!hasReplica(workload)) return [ensureBucket, ...keeper];
   const config = ["-config", PATHS.litestreamConfig];
   const database = env.find(({ name }) => name === "SQLITE_PATH")?.value ?? PATHS.database;
   const litestream = {
@@ -66,7 +68,7 @@ function buildDatabaseSteps(workload: Workload, env: V1EnvVar[], { data }: Backe
     volumeMounts: [data, ...(keeper.length > 0 ? LITESTREAM_MOUNTS : [])],
   };
   return [
-    { name: "ensure-bucket", command: [PATHS.server, "ensure-bucket"], env },
+    ensureBucket,
     ...keeper,
     {
       name: "litestream-restore",

@@ -1,16 +1,26 @@
 import type { V1EnvVar } from "@kubernetes/client-node";
 import { fromField, fromSecret, literals, mergeEnv } from "../../pod/env.ts";
 import { digestOf } from "../../values/digest.ts";
-import { adminSecretName, INFERENCE_URL_VARIABLE, PATHS, PORTS, RESERVED_VARIABLES, SECRETS } from "../contract.ts";
+import {
+  adminSecretName,
+  APPFS_BUCKET,
+  DEFAULT_RECORDS_BUCKET,
+  INFERENCE_URL_VARIABLE,
+  PATHS,
+  PORTS,
+  RESERVED_VARIABLES,
+  SECRETS,
+} from "../contract.ts";
 import type { Workload } from "./workload.ts";
 
 /** Merges the operator's variables, then the user's, then `RESERVED_VARIABLES`. A later one wins. */
 export function buildBackendEnv(workload: Workload): V1EnvVar[] {
-  const { role, spec, name, tenant, namespaceFacts } = workload;
+  const { role, spec, name, tenant, build, namespaceFacts } = workload;
   return mergeEnv(
     literals({
       SERVICE_ROLE: role,
       PORT: PORTS[role],
+      // A build with no database puts its uploads beside this path.
       SQLITE_PATH: PATHS.database,
       RAFT_DATA_DIR: PATHS.raft,
       FACE_CONNECTIONS_DIR: PATHS.connections,
@@ -18,12 +28,13 @@ export function buildBackendEnv(workload: Workload): V1EnvVar[] {
       EMBEDDING_URL: spec.embeddingUrl,
       FACE_ADMIT_MAX: 1,
       FACE_ADMIT_QUEUE: 32,
+      ...build.defaults,
     }),
     [fromField("POD_NAMESPACE", "metadata.namespace"), fromField("POD_NAME", "metadata.name")],
     roleEnv(workload),
     objectStoreEnv(workload),
     secretEnv(workload),
-    clientInstanceEnv(workload),
+    clientInstanceEnv(workload).filter((variable) => !build.unread.has(variable.name)),
     (spec.env ?? []).filter((variable) => !RESERVED_VARIABLES.includes(variable.name)),
     literals({ FACE_TENANT: tenant, RUNNER_ID: name, FACE_APPFS_DIR: PATHS.appfs }),
   );
@@ -50,8 +61,8 @@ function roleEnv(workload: Workload): V1EnvVar[] {
   });
 }
 
-function objectStoreEnv({ controlPlane, spec, namespace, name, namespaceFacts }: Workload): V1EnvVar[] {
-  const { objectStoreEndpoint, objectStoreTls } = controlPlane.spec;
+function objectStoreEnv({ controlPlane, spec, namespace, name, build, namespaceFacts }: Workload): V1EnvVar[] {
+  const { objectStoreEndpoint, objectStoreTls, buckets } = controlPlane.spec;
   if (!objectStoreEndpoint) return [];
   const keyPair = (prefix: string, dedicated: { name: string }): V1EnvVar[] => {
     const secret = namespaceFacts.hasSecret(dedicated.name) ? dedicated.name : SECRETS.sharedStore.name;
@@ -63,23 +74,30 @@ function objectStoreEnv({ controlPlane, spec, namespace, name, namespaceFacts }:
   return [
     ...literals({
       OBJECTSTORE_ENDPOINT: `${objectStoreTls ? "https://" : ""}${objectStoreEndpoint}`,
-      MINIO_ENDPOINT: objectStoreEndpoint,
-      MINIO_BUCKET: spec.litestreamBucket ?? defaultLitestreamBucket(namespace, name),
+      ...(build.hasDatabase && {
+        MINIO_ENDPOINT: objectStoreEndpoint,
+        MINIO_BUCKET: spec.litestreamBucket ?? defaultLitestreamBucket(namespace, name),
+      }),
+      ...(build.namesBuckets && {
+        OBJECTSTORE_BUCKET: buckets?.records ?? DEFAULT_RECORDS_BUCKET,
+        FACE_APPFS_BUCKET: buckets?.appfs ?? APPFS_BUCKET,
+        FACE_DOCUMENTS_BUCKET: buckets?.documents ?? build.documentsBucket,
+      }),
     }),
     ...keyPair("OBJECTSTORE", SECRETS.appStore),
     ...keyPair("OBJECTSTORE_VACUUM", SECRETS.vacuumStore),
-    ...keyPair("MINIO", SECRETS.litestreamStore),
+    ...(build.hasDatabase ? keyPair("MINIO", SECRETS.litestreamStore) : []),
   ];
 }
 
-function secretEnv({ controlPlane }: Workload): V1EnvVar[] {
+function secretEnv({ controlPlane, build }: Workload): V1EnvVar[] {
   const { session, envelope, meshCa, admin, oauth, license } = SECRETS;
   const adminSecret = adminSecretName(controlPlane.metadata.name);
   const sameName = (secret: string, key: string, optional = false): V1EnvVar => fromSecret(key, secret, key, optional);
   return [
     sameName(session.name, session.key),
-    sameName(envelope.name, envelope.key),
-    sameName(envelope.name, envelope.retired, true),
+    fromSecret(build.envelope.key, envelope.name, envelope.key),
+    fromSecret(build.envelope.retired, envelope.name, envelope.retired, true),
     sameName(meshCa.name, meshCa.cert),
     sameName(meshCa.name, meshCa.key),
     fromSecret("ADMIN_EMAIL", adminSecret, admin.email),

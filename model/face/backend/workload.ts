@@ -3,6 +3,7 @@ import { sized } from "../../pod/hardening.ts";
 import type { PullPolicy } from "../../pod/image.ts";
 import { overrideResources } from "../../pod/resources.ts";
 import type { Resources } from "../../values/fields.ts";
+import { buildNamed, type FaceBuild } from "../build.ts";
 import { APP, DEFAULT_TENANT, GPU_RESOURCE, runnerName } from "../contract.ts";
 import type { ClientInstance, ControlPlane, FaceInstance } from "../kinds.ts";
 import type { SidecarPrograms } from "./sidecar-programs.ts";
@@ -25,6 +26,7 @@ interface Common {
   /** The name of its Deployment and its Service. */
   name: string;
   namespace: string;
+  build: FaceBuild;
   /** It is undefined when the runners name several tenants. FACE then uses its default. */
   tenant: string | undefined;
   replicas: number;
@@ -101,6 +103,7 @@ function locate(
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return {
     namespace: controlPlane.metadata.namespace ?? "default",
+    build: buildNamed(controlPlane.spec.build),
     tenant,
     controlPlane,
     clientInstance,
@@ -112,4 +115,9 @@ function unitsOf(units: number): Required<Resources> {
   const cpu = units % 4 === 0 ? `${units / 4}` : `${units * 250}m`;
   const memory = units % 2 === 0 ? `${units / 2}Gi` : `${units * 512}Mi`;
   return sized([cpu, memory], [`${units}`, `${units}Gi`]);
+}
+
+/** Whether Litestream copies the workload's database to the store. */
+export function hasReplica({ build, controlPlane }: Workload): boolean {
+  return build.hasDatabase && controlPlane.spec.objectStoreEndpoint !== "";
 }

@@ -4,7 +4,7 @@ import { compact, type Manifest } from "../../kube/manifest.ts";
 import { fromField, literalOf, literals, mergeEnv } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES, PATHS, SECRETS } from "../contract.ts";
-import { backendEnvOf } from "../database/data-location.ts";
+import { backendEnvOf, buildOfPod } from "../database/data-location.ts";
 import { requireNode } from "../database/files-node.ts";
 import { COPY_STEP } from "../database/keeper.ts";
 import { KEEPER_FILES, type Place } from "../database/ledger.ts";
@@ -97,7 +97,8 @@ export function partsFor(workload: string, pod: V1PodSpec, parts: readonly Part[
 
 /** The buckets whose objects FACE encrypts itself. FACE binds each object to its bucket's name and its key. */
 export function encryptedByFace(pod: V1PodSpec): string[] {
-  return [bucketIn(pod, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET, APPFS_BUCKET];
+  const appfs = buildOfPod(pod).namesBuckets ? bucketIn(pod, "FACE_APPFS_BUCKET") : undefined;
+  return [bucketIn(pod, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET, appfs ?? APPFS_BUCKET];
 }
 
 /** The buckets to back up. Litestream's are left out, since a backup keeps each database as one file. */
@@ -144,8 +145,14 @@ export function buildHelper(
   const steps = (pod.initContainers ?? []).filter(({ name }) =>
     name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && !hasPod,
   );
-  const keys: string[] = [SECRETS.envelope.key, SECRETS.envelope.retired];
-  const env = (backend?.env ?? []).filter(({ name }: V1EnvVar) => STORE_VARIABLE.test(name) || keys.includes(name));
+  const { envelope } = buildOfPod(pod);
+  const keys = new Map([
+    [envelope.key, SECRETS.envelope.key],
+    [envelope.retired, SECRETS.envelope.retired],
+  ]);
+  const env = (backend?.env ?? [])
+    .filter(({ name }) => STORE_VARIABLE.test(name) || keys.has(name))
+    .map((variable): V1EnvVar => ({ ...variable, name: keys.get(variable.name) ?? variable.name }));
   const main = containers
     .filter(({ name }) => name === NAMES.backup)
     .map((container) => ({

@@ -44,6 +44,8 @@ export const backupManifest = z.object({
   /** The settings of the last deploy by facectl, without secrets. */
   settings: z.unknown().optional(),
   tenant: z.string(),
+  /** FACE's build, unless that is the default. */
+  build: z.string().optional(),
   /** The fingerprints of the envelope keys. */
   keys: z.array(z.string()),
   /** The keys themselves, joined by commas, as an age file in base64. */

@@ -12,8 +12,8 @@ import { claimNameOf } from "../backend/volumes.ts";
 import { describeBackups } from "../backup/freshness.ts";
 import { BACKUP_LEASE } from "../backup/state.ts";
 import { judgeClaim } from "./claim.ts";
-import { SECRETS } from "../contract.ts";
-import { backendEnvOf, dataLocationOf, describeUnacknowledged, placeIdOf } from "./data-location.ts";
+import { buildOf } from "../build.ts";
+import { backendEnvOf, bucketsAt, dataLocationOf, describeUnacknowledged, placeIdOf } from "./data-location.ts";
 import { restoreFromOf } from "./keeper-env.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../kinds.ts";
 import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
@@ -99,6 +99,10 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
       `It leaves the data of tenant ${was.tenant} behind, and serves that of ${will.tenant}.`,
     was.objectStoreBucket !== will.objectStoreBucket &&
       `It leaves its records in bucket ${was.objectStoreBucket} behind, and uses those in ${will.objectStoreBucket}.`,
+    was.build !== will.build && "It starts on another build of FACE, which gets none of its rows.",
+    was.build === will.build &&
+      (was.appfsBucket !== will.appfsBucket || was.documentsBucket !== will.documentsBucket) &&
+      `It leaves the buckets ${bucketsAt(was).join(", ")} behind, and uses ${bucketsAt(will).join(", ")}.`,
     was.storage !== will.storage &&
       `It leaves its files on the ${was.storage} behind, and starts on a ${will.storage}.`,
     !isMoved && had !== has && `Its database moves from ${had ?? ""} to ${has ?? ""}, by way of the replica.`,
@@ -109,10 +113,11 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
 }
 
 function describeKeyChange(before: Entry, after: Entry, secrets: SecretChanges): string | undefined {
-  const { key, retired } = SECRETS.envelope;
-  const [was = [], will = []] = [before, after].map(({ object }) =>
-    (backendEnvOf(podOf(object) ?? { containers: [] }) ?? []).filter(({ name }) => name === key || name === retired),
-  );
+  const [was = [], will = []] = [before, after].map(({ object }) => {
+    const env = backendEnvOf(podOf(object) ?? { containers: [] }) ?? [];
+    const { key, retired } = buildOf(env).envelope;
+    return env.filter(({ name }) => name === key || name === retired).map(({ name, ...source }) => source);
+  });
   if (canonicalJson(was) !== canonicalJson(will)) return "It takes its envelope keys from another place.";
   const changed = will
     .flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? [])

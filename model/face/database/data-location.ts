@@ -1,10 +1,15 @@
 import type { V1EnvVar, V1PodSpec } from "@kubernetes/client-node";
 import { canonicalJson, digestOf } from "../../values/digest.ts";
-import { DEFAULT_RECORDS_BUCKET, DEFAULT_TENANT, NAMES, PATHS } from "../contract.ts";
+import { buildOf, DEFAULT_BUILD, type FaceBuild } from "../build.ts";
+import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, DEFAULT_TENANT, NAMES, PATHS } from "../contract.ts";
 import type { DataLocation } from "../specs.ts";
 
 export function backendEnvOf(pod: V1PodSpec): V1EnvVar[] | undefined {
   return pod.containers.find(({ name }) => name === NAMES.backend)?.env;
+}
+
+export function buildOfPod(pod: V1PodSpec): FaceBuild {
+  return buildOf(backendEnvOf(pod));
 }
 
 /** Whether FACE's state is on host paths. A host path that is mounted anywhere else does not count. */
@@ -19,11 +24,17 @@ export function isOnHostPaths({ containers, volumes = [] }: V1PodSpec): boolean 
 /** Reads the location from the built pod, so that an override in `env` counts like the field that it overrides. */
 export function dataLocationOf(pod: V1PodSpec): DataLocation {
   const env = backendEnvOf(pod) ?? [];
+  const build = buildOf(env);
   return {
     tenant: read(env, "FACE_TENANT") ?? DEFAULT_TENANT,
     objectStoreBucket: read(env, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
     ...replicaLocationOf(env),
     storage: isOnHostPaths(pod) ? "hostPath" : "claim",
+    ...(build !== DEFAULT_BUILD && { build: build.name }),
+    ...(build.namesBuckets && {
+      appfsBucket: read(env, "FACE_APPFS_BUCKET") ?? APPFS_BUCKET,
+      documentsBucket: read(env, "FACE_DOCUMENTS_BUCKET") ?? build.documentsBucket,
+    }),
   };
 }
 
@@ -47,20 +58,35 @@ function read(env: readonly V1EnvVar[], name: string): string | undefined {
   return variable?.valueFrom ? canonicalJson(variable.valueFrom) : variable?.value;
 }
 
-/** Describes the parts of `next` that differ from `recorded` and that no acknowledgement repeats, if any. */
+/** What the parts mean that a location of the default build leaves out. */
+const IMPLIED = { build: DEFAULT_BUILD.name, appfsBucket: APPFS_BUCKET, documentsBucket: "" };
+
+/** Describes the parts of `after` that differ from `before` and that no acknowledgement repeats, if any. */
 export function describeUnacknowledged(
-  recorded: DataLocation,
-  next: DataLocation,
+  before: DataLocation,
+  after: DataLocation,
   acknowledgements: readonly (Partial<DataLocation> | undefined)[],
 ): string | undefined {
+  const recorded = { ...IMPLIED, ...before };
+  const next = { ...IMPLIED, ...after };
   const parts = (Object.keys(next) as (keyof DataLocation)[]).filter(
     (part) => recorded[part] !== next[part] && !acknowledgements.some((given) => given?.[part] === next[part]),
   );
   if (parts.length === 0) return undefined;
   const changes = parts.map((part) => `${part} from "${recorded[part]}" to "${next[part]}"`).join(" and ");
   const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
+  if (parts.includes("build"))
+    return (
+      `Changing the build from ${recorded.build} to ${next.build} would start FACE without its rows, since face-infra cannot ` +
+      `move them, so the pods are not rolled. Undo the change. If it has no data yet, set spec.acknowledge to ${acknowledgement}`
+    );
   return (
     `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
     `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`
   );
+}
+
+/** The buckets that FACE keeps its own data in. */
+export function bucketsAt({ objectStoreBucket, appfsBucket = APPFS_BUCKET, documentsBucket }: DataLocation): string[] {
+  return [objectStoreBucket, appfsBucket, ...(documentsBucket ? [documentsBucket] : [])];
 }

@@ -1,4 +1,5 @@
-/** The keeper: the sidecar that chooses the database before FACE starts, and then watches its replica. */
+/** The keeper: the sidecar that chooses the database before FACE starts, and then watches its replica. A build with no database
+ * has one too, to keep FACE from starting during a restore or a checkpoint. */
 import type { V1Container, V1EnvVar, V1PolicyRule, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../../kube/objects.ts";
@@ -10,7 +11,7 @@ import { NAMES, PATHS } from "../contract.ts";
 import { placeIdOf, replicaLocationOf } from "./data-location.ts";
 import { KEEPER_FILES, KEEPER_PORT, LEASES, type DatabaseVolume } from "./ledger.ts";
 import type { SidecarProgram } from "../backend/sidecar-programs.ts";
-import type { Workload } from "../backend/workload.ts";
+import { hasReplica, type Workload } from "../backend/workload.ts";
 
 export type Step = Partial<V1Container> & { name: string };
 
@@ -73,14 +74,14 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
   const { name, spec, replicas, controlPlane, namespaceFacts } = workload;
   const { keeper: program, settings } = namespaceFacts;
   if (!program) return [];
-  const { objectStoreEndpoint: hasStore, objectStoreTls } = controlPlane.spec;
+  const isReplicated = hasReplica(workload);
   const keeper: Step = {
     name: NAMES.keeper,
     ...imageFields(program.nodeImage, settings),
     command: program.container.command,
     restartPolicy: "Always",
     env: [
-      ...litestreamEnvOf(env).filter((variable) => hasStore || variable.name === "SQLITE_PATH"),
+      ...litestreamEnvOf(env).filter((variable) => isReplicated || variable.name === "SQLITE_PATH"),
       ...literals({
         WORKLOAD: name,
         PLACE: placeIdOf(replicaLocationOf(env)),
@@ -92,11 +93,12 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
         FENCE:
           spec.fence === "keeper" && replicas <= 1 ? `${APP_LABEL}=${NAMES.backend},${INSTANCE_LABEL}=${name}` : "",
         NODE_NO_WARNINGS: 1,
-        ...(objectStoreTls && {
-          STORE_TLS: "true",
-          SSL_CERT_FILE: KEEPER_FILES.certificates,
-          NODE_EXTRA_CA_CERTS: KEEPER_FILES.certificates,
-        }),
+        ...(isReplicated &&
+          controlPlane.spec.objectStoreTls && {
+            STORE_TLS: "true",
+            SSL_CERT_FILE: KEEPER_FILES.certificates,
+            NODE_EXTRA_CA_CERTS: KEEPER_FILES.certificates,
+          }),
       }),
       fromField("POD_NAMESPACE", "metadata.namespace"),
       fromField("POD_NAME", "metadata.name"),
@@ -120,7 +122,7 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
     volumeMounts: [SHARED_MOUNT],
     securityContext: keeper.securityContext,
   };
-  return hasStore ? [copy, keeper] : [keeper];
+  return isReplicated ? [copy, keeper] : [keeper];
 }
 
 /** Only the keeper mounts the ServiceAccount token, so that a runner's backend still has none. */

@@ -1,12 +1,12 @@
 /** Decides which of a stack's secrets a rehearsal's copy gets. Any other secret is replaced by random text. */
 import type { V1PodSpec } from "@kubernetes/client-node";
 import { containersOf, secretReferencesOf, type SecretReference } from "../../pod/inspect.ts";
+import { BUILDS } from "../build.ts";
 import { SECRETS } from "../contract.ts";
 
 /** Without these the data would not open, or FACE would not boot. */
 const CARRIED_VARIABLES: string[] = [
-  SECRETS.envelope.key,
-  SECRETS.envelope.retired,
+  ...Object.values(BUILDS).flatMap(({ envelope }) => [envelope.key, envelope.retired]),
   SECRETS.license.license,
   SECRETS.license.publicKey,
 ];

@@ -11,6 +11,7 @@ import { readSchedule } from "../backup/schedule.ts";
 import { LATE_ANNOTATION } from "../backup/freshness.ts";
 import { BACKUP_LEASE } from "../backup/state.ts";
 import { APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, NAMES } from "../contract.ts";
+import { bucketsAt, buildOfPod, dataLocationOf } from "../database/data-location.ts";
 import { CONTROL_PLANE } from "../kinds.ts";
 import { backendsOf } from "./backends.ts";
 
@@ -40,10 +41,9 @@ function targetsOf(plan: Plan): Target[] {
     const inHost = host.endsWith(`.${store}`) ? host.slice(0, -store.length - 1) : undefined;
     const backends = backendsOf(plan).filter((backend) => backend.namespace === namespace);
     const ownBuckets = [
-      APPFS_BUCKET,
       ...((JSON.parse(value("BACKUP_PLAN")) as Partial<BackupPlan>).moreBuckets ?? []),
-      ...backends.flatMap(({ value: variable }) => [
-        variable("OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
+      ...backends.flatMap(({ pod, value: variable }) => [
+        ...bucketsAt(dataLocationOf(pod)),
         variable("FACE_DOCUMENTS_BUCKET"),
         variable("MINIO_BUCKET"),
       ]),
@@ -152,17 +152,23 @@ const backupLatenessFits: Rule = {
 
 const storeNotAws: Rule = {
   id: "store-not-aws",
-  summary: "FACE's store is not AWS S3, where its bucket's fixed name cannot be had.",
+  summary: "FACE's store is not AWS S3, unless its buckets have names of their own.",
   levels: WARN_IN_DEV,
   *check(plan) {
-    for (const { origin, isRunner, value, namespace } of backendsOf(plan)) {
-      if (isRunner || !AWS_S3.test(hostOf(value("MINIO_ENDPOINT") ?? "", namespace))) continue;
+    for (const { origin, isRunner, value, namespace, pod } of backendsOf(plan)) {
+      if (isRunner || !AWS_S3.test(hostOf(value("OBJECTSTORE_ENDPOINT") ?? "", namespace))) continue;
+      const { namesBuckets, documentsBucket } = buildOfPod(pod);
+      const stock = [APPFS_BUCKET, DEFAULT_RECORDS_BUCKET, documentsBucket];
+      const taken = stock.find((bucket) => bucket && bucketsAt(dataLocationOf(pod)).includes(bucket));
+      if (!taken) continue;
       yield {
         origin,
         field: ["objectStoreEndpoint"],
         inheritedFrom: ["objectStore", "endpoint"],
-        what: `FACE needs a bucket called ${APPFS_BUCKET}, and in AWS S3 only one account in the world can have that name`,
-        fix: "Give it a store of its own, such as MinIO, Ceph or SeaweedFS.",
+        what: `FACE needs a bucket called ${taken}, and in AWS S3 only one account in the world can have that name`,
+        fix: namesBuckets
+          ? "Name all three in face:objectStore.buckets."
+          : "Give it a store of its own, such as MinIO, Ceph or SeaweedFS.",
       };
     }
   },

@@ -7,7 +7,7 @@ import { literalOf } from "../../pod/env.ts";
 import { qualifyEndpoint } from "../../values/endpoint.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
-import { isOnHostPaths } from "../database/data-location.ts";
+import { buildOfPod, isOnHostPaths } from "../database/data-location.ts";
 import { findDatabaseFault } from "../database/faults.ts";
 import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
 import { backendsOf, type Backend } from "./backends.ts";
@@ -127,8 +127,8 @@ const storeSet: Rule = {
   summary: "Each control plane has an object store.",
   levels: OUTSIDE_DEV,
   *check(plan) {
-    for (const { origin, isRunner, variable } of backendsOf(plan)) {
-      if (isRunner || variable("MINIO_ENDPOINT")) continue;
+    for (const { origin, isRunner, variable, pod } of backendsOf(plan)) {
+      if (isRunner || variable(buildOfPod(pod).hasDatabase ? "MINIO_ENDPOINT" : "OBJECTSTORE_ENDPOINT")) continue;
       yield {
         origin,
         field: ["objectStoreEndpoint"],

@@ -6,6 +6,7 @@ import type { Plan, Rule, Violation } from "../../plan/types.ts";
 import { referencesIn } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
 import { INFERENCE_URL_VARIABLE, RESERVED_VARIABLES, RETIRED_VARIABLES, SECRET_VARIABLES } from "../contract.ts";
+import { buildOfPod } from "../database/data-location.ts";
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
 import { backendsOf } from "./backends.ts";
 
@@ -146,8 +147,10 @@ const noIgnoredVariables: Rule = {
         yield { origin, field: ["env", name], what, fix: "Remove it from env." };
       }
     }
-    for (const { origin, variable } of backendsOf(plan)) {
-      for (const [name, successor] of [...RETIRED_VARIABLES].filter(([retired]) => variable(retired))) {
+    for (const { origin, variable, pod } of backendsOf(plan)) {
+      for (const [name, successor] of [...RETIRED_VARIABLES, ...buildOfPod(pod).unread].filter(([retired]) =>
+        variable(retired),
+      )) {
         const fix = successor ? `Use ${successor}.` : "Remove it from env.";
         yield { origin, field: ["env", name], what: `${name} is retired, and FACE ignores it`, fix };
       }

@@ -6,7 +6,7 @@ import type { Plan, Rule } from "../../plan/types.ts";
 import { replicasOf } from "../../pod/inspect.ts";
 import { qualifyEndpoint } from "../../values/endpoint.ts";
 import { DEFAULT_RUNNER_ENDPOINT, DEFAULT_TENANT, NAMES, PORTS } from "../contract.ts";
-import { dataLocationOf } from "../database/data-location.ts";
+import { bucketsAt, dataLocationOf } from "../database/data-location.ts";
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
 import { DEFAULT_DENY } from "../network-policies.ts";
 import { backendsOf, runnersWithControlPlanes, type Backend } from "./backends.ts";
@@ -32,14 +32,18 @@ const tenantsMatch: Rule = {
   },
 };
 
+const BUCKET_VARIABLES = ["OBJECTSTORE_BUCKET", "FACE_APPFS_BUCKET", "FACE_DOCUMENTS_BUCKET"];
+
 const recordsShared: Rule = {
   id: "records-shared",
-  summary: "Each runner has its control plane's OBJECTSTORE_BUCKET.",
+  summary: "Each runner has its control plane's buckets.",
   levels: WARN_IN_DEV,
   *check(plan) {
     for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
-      if (dataLocationOf(runner.pod).objectStoreBucket === dataLocationOf(controlPlane.pod).objectStoreBucket) continue;
-      const what = `its OBJECTSTORE_BUCKET is not that of ${idOf(controlPlane.origin.object)}, which reads its results`;
+      const [ours = [], theirs = []] = [runner, controlPlane].map(({ pod }) => bucketsAt(dataLocationOf(pod)));
+      const variable = BUCKET_VARIABLES.find((_name, index) => ours[index] !== theirs[index]);
+      if (!variable) continue;
+      const what = `its ${variable} is not that of ${idOf(controlPlane.origin.object)}, which reads its results`;
       yield { origin: runner.origin, field: ["env"], what, fix: "Give both the same." };
     }
   },

@@ -3,7 +3,7 @@ import type { V1PodSpec } from "@kubernetes/client-node";
 import { SECRET_INVALID, type ReadSecret, type SecretFault } from "../../pod/secret-faults.ts";
 import { readCertificate, readPrivateKey } from "../../values/pem.ts";
 import { SECRETS } from "../contract.ts";
-import { backendEnvOf } from "../database/data-location.ts";
+import { backendEnvOf, buildOfPod } from "../database/data-location.ts";
 import { splitKeys } from "./envelope-key.ts";
 
 /** FACE treats a blank value of these as unset, and then does not boot, or boots with no admin. */
@@ -26,7 +26,7 @@ export function judgeBackendSecrets(
   read: ReadSecret,
   now: Date,
 ): { faults: SecretFault[]; meshCaExpiresAt?: Date } {
-  const { key, retired } = SECRETS.envelope;
+  const { key, retired } = buildOfPod(pod).envelope;
   const faults = (backendEnvOf(pod) ?? []).flatMap(({ name }) => {
     const isKey = name === key || name === retired;
     const variable = isKey || NEVER_BLANK.test(name) ? readVariable(pod, name, read) : undefined;

@@ -1,7 +1,7 @@
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Envelope, loadEnvelope } from "./envelope.ts";
-import { APPFS_BUCKET, readObjectStore } from "./object-store.ts";
+import { bucketsOf, readObjectStore } from "./object-store.ts";
 import { s3, type S3Account } from "./s3.ts";
 import { type Env, failingAs, setting } from "./settings.ts";
 
@@ -18,8 +18,9 @@ export async function openAppfs(env: Env, dataDir: string): Promise<{ appfs: App
   if (store) {
     return failingAs("object store configured but unavailable", async () => {
       const envelope = await load();
-      await s3(store.app, "HEAD", `/${APPFS_BUCKET}`);
-      return { envelope, appfs: inBucket(store.app, store.vacuum) };
+      const { appfs: bucket } = bucketsOf(env);
+      await s3(store.app, "HEAD", `/${bucket}`);
+      return { envelope, appfs: inBucket(bucket, store.app, store.vacuum) };
     });
   }
   const envelope = await load();
@@ -33,11 +34,11 @@ export async function proveWritable(folder: string): Promise<void> {
   await inFolder(folder).remove(".probe");
 }
 
-function inBucket(app: S3Account, vacuum: S3Account): Appfs {
+function inBucket(bucket: string, app: S3Account, vacuum: S3Account): Appfs {
   return {
-    write: (path, body) => s3(app, "PUT", `/${APPFS_BUCKET}/${path}`, { body }),
-    read: async (path) => (await s3(app, "GET", `/${APPFS_BUCKET}/${path}`)).body,
-    remove: (path) => s3(vacuum, "DELETE", `/${APPFS_BUCKET}/${path}`),
+    write: (path, body) => s3(app, "PUT", `/${bucket}/${path}`, { body }),
+    read: async (path) => (await s3(app, "GET", `/${bucket}/${path}`)).body,
+    remove: (path) => s3(vacuum, "DELETE", `/${bucket}/${path}`),
   };
 }
 

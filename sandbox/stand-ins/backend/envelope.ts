@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
-import { type Env, secret } from "./settings.ts";
+import { type Env, isLaterBuild, secret } from "./settings.ts";
 
 export interface Envelope {
   /** Encrypts with the current key. */
@@ -12,13 +12,12 @@ const NONCE = 12;
 const TAG = 16;
 
 export function loadEnvelope(env: Env): Envelope {
-  // FACE's later build has another name for it.
-  const name = env.STAND_IN_VERSION === "later" ? "TIDE_ENVELOPE_KEK" : "CORE_ENVELOPE_KEK";
+  const name = isLaterBuild(env) ? "TIDE_ENVELOPE_KEK" : "CORE_ENVELOPE_KEK";
   const text = secret(env, name);
   if (!text) throw new Error(`${name} is not set`);
   const current = decodeKey(name, text);
-  const retired = (secret(env, "CORE_ENVELOPE_KEK_RETIRED") ?? "").split(/[\s,]+/).filter(Boolean);
-  const keys = [current, ...retired.map((key) => decodeKey("CORE_ENVELOPE_KEK_RETIRED", key))];
+  const retired = (secret(env, `${name}_RETIRED`) ?? "").split(/[\s,]+/).filter(Boolean);
+  const keys = [current, ...retired.map((key) => decodeKey(`${name}_RETIRED`, key))];
 
   return {
     seal(plain) {

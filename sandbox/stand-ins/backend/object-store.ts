@@ -1,9 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { s3, type S3Account } from "./s3.ts";
-import { type Env, secret, setting } from "./settings.ts";
+import { type Env, isLaterBuild, secret, setting } from "./settings.ts";
 
-/** Holds the appfs root. Its name cannot be configured. */
-export const APPFS_BUCKET = "face";
+/** Only the later build lets these be named, and only it has a bucket of documents. */
+export function bucketsOf(env: Env): { appfs: string; documents?: string } {
+  if (!isLaterBuild(env)) return { appfs: "face" };
+  const named = (variable: string, otherwise: string): string => {
+    const name = setting(env, variable) ?? otherwise;
+    if (!/^[a-z0-9][a-z0-9-]{1,61}[a-z0-9]$/.test(name)) throw new Error(`${variable} is not a bucket's name`);
+    return name;
+  };
+  return { appfs: named("FACE_APPFS_BUCKET", "face"), documents: named("FACE_DOCUMENTS_BUCKET", "face-documents") };
+}
 
 /** Loopback, a bare Service name, or a name under `.svc`. FACE does not publish its own rule. */
 const IN_CLUSTER = /^(127(\.\d+){3}|\[::1\]|[^.[]+|.+\.svc(\.cluster\.local)?\.?)$/;
@@ -44,8 +52,8 @@ function readAccount(env: Env, endpoint: URL, prefix: string): S3Account | undef
 /** Makes the buckets that are missing, each with the account that will use it. Retries for up to `waitMs`. */
 export async function ensureBuckets(env: Env, waitMs: number, log: (line: string) => void): Promise<void> {
   const store = readObjectStore(env);
-  const litestream = readLitestreamStore(env);
-  const required = [setting(env, "OBJECTSTORE_BUCKET") ?? "core", APPFS_BUCKET];
+  const litestream = isLaterBuild(env) ? undefined : readLitestreamStore(env);
+  const required = [setting(env, "OBJECTSTORE_BUCKET") ?? "core", ...Object.values(bucketsOf(env))];
   const buckets = [
     ...(store ? required.map((name) => [store.app, name] as const) : []),
     ...(litestream ? [litestream] : []),

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import type { Backend } from "./boot.ts";
 import { exchange } from "./exchange.ts";
-import { readObjectStore } from "./object-store.ts";
+import { bucketsOf, readObjectStore } from "./object-store.ts";
 import { s3 } from "./s3.ts";
 import { failingAs, secret, setting } from "./settings.ts";
 
@@ -32,9 +32,9 @@ const RUNNER: Partial<Record<string, Route>> = { ...PROBES, "POST /api/fetch": r
 const CONTROL_PLANE: Partial<Record<string, Route>> = {
   ...PROBES,
   "POST /auth/login": logIn,
-  "GET /api/rows": ({ rows }) => (rows ? [200, rows.list()] : NO_DATABASE),
-  "POST /api/rows": ({ rows }, { body }) => {
-    rows?.add(body);
+  "GET /api/rows": async ({ rows }) => (rows ? [200, await rows.list()] : NO_DATABASE),
+  "POST /api/rows": async ({ rows }, { body }) => {
+    await rows?.add(body);
     return rows ? [201, { committed: true }] : NO_DATABASE;
   },
   "POST /api/documents": keepDocument,
@@ -70,7 +70,7 @@ function logIn({ env }: Backend, { body }: Call): Answer {
   }
 }
 
-/** A document is sealed in the records bucket, and its name in the appfs root. */
+/** A document is sealed in the bucket of documents or else of records, and its name in the appfs root. */
 async function keepDocument({ env, appfs, envelope }: Backend, { body }: Call): Promise<Answer> {
   const store = readObjectStore(env);
   const id = createHash("sha256").update(body).digest("hex");
@@ -88,7 +88,7 @@ async function readDocument({ env, appfs, envelope }: Backend, { body: id }: Cal
 }
 
 function recordOf(env: Backend["env"], id: string): string {
-  return `/${setting(env, "OBJECTSTORE_BUCKET") ?? "core"}/documents/${id}`;
+  return `/${bucketsOf(env).documents ?? setting(env, "OBJECTSTORE_BUCKET") ?? "core"}/documents/${id}`;
 }
 
 /** The session is sealed in the appfs root, so only a runner with the same root and the same key can accept it. */

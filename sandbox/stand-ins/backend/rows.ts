@@ -4,9 +4,9 @@ import type { Envelope } from "./envelope.ts";
 /** The metadata database that Litestream replicates. Here it holds lines of text, each sealed. */
 export interface Rows {
   /** Returns once the row is committed. */
-  add(text: string): void;
+  add(text: string): void | Promise<void>;
   /** In the order added. Throws if any cannot be opened. */
-  list(): string[];
+  list(): string[] | Promise<string[]>;
 }
 
 /** The release that migrates has this schema, and the others have 0. */

@@ -3,6 +3,11 @@ import { join } from "node:path";
 
 export type Env = Readonly<Partial<Record<string, string>>>;
 
+/** Whether this image stands in for FACE's later build. */
+export function isLaterBuild(env: Env): boolean {
+  return env.STAND_IN_BUILD === "tide";
+}
+
 /** A variable's value. A blank one counts as unset. */
 export function setting(env: Env, name: string): string | undefined {
   const value = env[name]?.trim();
