@@ -6,7 +6,7 @@ import { namespaceOf } from "../../model/plan/plan.ts";
 import { warningsOf } from "../cluster/warnings.ts";
 import { failingLogOf } from "../cluster/watch.ts";
 import { isSettled, listWarnings, type WorkloadState } from "../cluster/workloads.ts";
-import { isFaulty } from "../cluster/objects.ts";
+import { isFaulty, unreadKindsOf } from "../cluster/objects.ts";
 import { findSecretFaults } from "../cluster/secrets.ts";
 import type { Check, Finding, DoctorContext } from "./check.ts";
 
@@ -46,13 +46,13 @@ export const checkObjects: Check = ({ stack, deployed, objects, workloads }) => 
   }
   // The Secrets have a check of their own.
   const faulty = objects.filter((object) => isFaulty(object) && !object.resource.startsWith("Secret/"));
-  const unread = objects.filter(({ state }) => state === "Unchecked").map(({ resource }) => resource.split("/")[0]);
+  const unread = unreadKindsOf(objects);
   return Promise.resolve([
     ...faulty.map(({ resource, state, message = "" }) => ({
       what: state === "Edited" ? `${resource}: ${message}` : message,
       fix: state === "NotReady" ? `Read what its controller says: kubectl describe ${resource}` : fix,
     })),
-    ...(unread.length > 0 ? [{ unchecked: `You may not read these kinds: ${[...new Set(unread)].join(", ")}.` }] : []),
+    ...(unread.length > 0 ? [{ unchecked: `You may not read these kinds: ${unread.join(", ")}.` }] : []),
   ]);
 };
 

@@ -1,5 +1,6 @@
 /** Whether the person who runs the command could deploy the stack: their tools and their rights. */
 import type { V1PolicyRule, V1ResourceAttributes } from "@kubernetes/client-node";
+import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -9,6 +10,7 @@ import { isOlder, type Check, type Finding, type DoctorContext } from "./check.t
 /** The first Pulumi version with `Stash`, which keeps the keys. */
 const LEAST_PULUMI = "3.208.0";
 
+const REVIEWS_AT_ONCE = 8;
 const REVIEWS = { apiVersion: "authorization.k8s.io/v1", plural: "selfsubjectaccessreviews" };
 const MANAGE = ["get", "list", "watch", "create", "patch", "delete"];
 
@@ -32,15 +34,11 @@ export async function checkTools(cwd: string): Promise<Finding[]> {
 
 export const checkRights: Check = async (context) => {
   const needs = new Map((await needsOf(context)).map((need) => [canonicalJson(need), need]));
-  const denied: V1ResourceAttributes[] = [];
-  const queue = needs.values();
-  const ask = async (): Promise<void> => {
-    for (const resourceAttributes of queue) {
-      const review = await context.installation.client.create(REVIEWS, { spec: { resourceAttributes } });
-      if (valueAt(review, ["status", "allowed"]) !== true) denied.push(resourceAttributes);
-    }
-  };
-  await Promise.all(Array.from({ length: 8 }, ask));
+  const answers = await inParallel([...needs.values()], REVIEWS_AT_ONCE, async (resourceAttributes) => {
+    const review = await context.installation.client.create(REVIEWS, { spec: { resourceAttributes } });
+    return valueAt(review, ["status", "allowed"]) === true ? [] : [resourceAttributes];
+  });
+  const denied = answers.flat();
   if (denied.length === 0) return [];
   const nameOf = ({ resource, subresource, name }: V1ResourceAttributes): string =>
     [resource, subresource, name].filter(Boolean).join("/");

@@ -79,7 +79,11 @@ export async function inTurn(
   const codes: ExitCode[] = [];
   for (const stack of stacks) {
     if (codes.length > 0) console.log();
-    codes.push(await run(stack).catch((error: unknown) => reportFailure(error, { json, stack })));
+    const report = (error: unknown): ExitCode => {
+      if (stacks.length > 1) process.stderr.write(`${stack}: `);
+      return reportFailure(error, { json, stack });
+    };
+    codes.push(await run(stack).catch(report));
   }
   return Math.max(EXIT.ok, ...codes) as ExitCode;
 }

@@ -19,6 +19,9 @@ export class NoKubectl extends Error {
   override message = "kubectl is not on the PATH. Install it: https://kubernetes.io/docs/tasks/tools/";
 }
 
+/** The proxy logs each try of a request that fails, and its caller reports the same once. */
+const FAILED_REQUEST = /^E\d{4} .* Error while proxying request: .*\n/gm;
+
 /** A script that kills the proxy and removes its folder when its input closes, as it does when this process ends. */
 const WATCHDOG = 'read -r _; kill "$0"; rm -rf "$1"';
 
@@ -45,8 +48,10 @@ function start({ context, kubeconfig }: Login, prefix: string, onEnd: () => void
   ];
   if (kubeconfig !== undefined) writeFileSync(file, kubeconfig, { mode: 0o600 });
   const proxy = spawn("kubectl", ["proxy", "--append-server-path", ...flags], {
-    stdio: ["inherit", "pipe", "inherit"],
+    stdio: ["inherit", "pipe", "pipe"],
   });
+  // A login's prompts come this way too.
+  proxy.stderr.setEncoding("utf8").on("data", (text: string) => process.stderr.write(text.replace(FAILED_REQUEST, "")));
   const watchdog =
     process.platform === "win32" || proxy.pid === undefined
       ? undefined
@@ -69,7 +74,7 @@ function start({ context, kubeconfig }: Login, prefix: string, onEnd: () => void
       // For a context without a user, kubectl asks for a name here.
       if (!text.includes("Starting to serve on ")) return void process.stderr.write(text);
       rmSync(prefix ? folder : file, { recursive: true, force: true });
-      for (const handle of [proxy, proxy.stdout as Socket]) handle.unref();
+      for (const handle of [proxy, proxy.stdout as Socket, proxy.stderr as Socket]) handle.unref();
       resolve(prefix ? { hostname: "127.0.0.1", port: /:(\d+)\s*$/.exec(text)?.[1] } : { socketPath });
     });
   });

@@ -1,7 +1,9 @@
 import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
@@ -67,6 +69,19 @@ describe("a login that kubectl accepts", () => {
     assert.notDeepEqual(leftOver(), []);
     running.child.kill("SIGKILL");
     await until("the proxy to go", () => leftOver().length === 0, 10_000);
+  });
+
+  it("says only once that a cluster cannot be reached", async () => {
+    const closed = createServer().listen(0, "127.0.0.1");
+    await once(closed, "listening");
+    const server = `https://127.0.0.1:${(closed.address() as AddressInfo).port}`;
+    await once(closed.close(), "close");
+    const KUBECONFIG = put("closed", readFileSync(sandbox().kubeconfig, "utf8").replace(/https:[\d/.:]+/, server));
+    const env = { ...sandbox().env, KUBECONFIG };
+    const { output } = await fails(
+      command(process.execPath, [FACECTL, "status", "--timeout=5"], { cwd: directory, env }),
+    );
+    assert.equal(output.match(/refused/g)?.length, 1, output);
   });
 
   it("needs kubectl, and says so", () =>

@@ -3,6 +3,7 @@ import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { enforcePolicies, type Extra } from "../../sandbox/extras/node-network.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
+import { CP } from "../e2e/harness/by-hand.ts";
 import { restartedBetween, SMALL } from "../e2e/harness/namespace.ts";
 import { sandbox } from "../e2e/harness/sandbox.ts";
 import { Stack } from "../e2e/harness/stack.ts";
@@ -50,10 +51,10 @@ describe("a stack of the build tide", function () {
     assert.deepEqual((await rcloneOn(stack, ["lsf", "s3:"])).match(/[\w-]+/g), Object.values(BUCKETS).sort());
     assert.doesNotMatch(JSON.stringify((await stack.podOf(CONTROL_PLANE)).spec), /litestream/i);
     await succeeds(stack.facectl("status"));
+    await call("rows", "kept");
   });
 
   it("gets its rows, documents and files back from a backup", async () => {
-    await call("rows", "kept");
     const { id } = await call("documents", "a document");
     await inPod("mkdir /data/uploads && echo upload > /data/uploads/a");
     await succeeds(stack.facectl("backup", "create"));
@@ -71,19 +72,18 @@ describe("a stack of the build tide", function () {
     assert.match((await succeeds(stack.facectl("rehearse"))).stdout, /The check rows passed/);
   });
 
-  it("is not changed to the other build, by facectl or by Pulumi", async () => {
+  it("is not changed to the other build, by facectl, by Pulumi or by hand", async () => {
     const pods = await stack.podIds();
     const core = { build: undefined, "objectStore.buckets": undefined, "images.backend": IMAGE_TAGS.backend };
-    await stack.with({ ...core, readyTimeoutSeconds: 15 }, async () => {
+    await stack.with(core, async () => {
       await fails(stack.facectl("up"), /Changing the build from tide to core/);
-      await fails(stack.up());
-      assert.match(
-        (await stack.reaches(`cp/${CONTROL_PLANE}`, "DataChangeUnacknowledged")).message,
-        /from tide to core/,
-      );
+      await fails(stack.up(), /nothing was changed/);
     });
+    await stack.patch(CP, { spec: { build: "core" } });
+    assert.match((await stack.reaches(CP, "DataChangeUnacknowledged")).message, /from tide to core/);
+    await stack.patch(CP, { spec: { build: "tide" } });
+    await stack.ready(CP);
     assert.deepEqual(restartedBetween(pods, await stack.podIds()), []);
-    await succeeds(stack.facectl("up"));
   });
 
   it("names the setting for an image of the other build, and is rolled back from it with its data", async () => {
