@@ -131,6 +131,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 interface Verdict {
   /** Why a rollout would cut FACE off from its data, if it would. */
   danger?: Cause;
+  /** Whether a new pod of the Deployment as it is now would lack a key of the data. */
   hasWrongKey?: boolean;
   /** Why a new pod could not start, if it could not. */
   lack?: Cause;
@@ -148,10 +149,11 @@ function inspect(workload: Workload, pod: V1PodSpec, binding: DataBinding, view:
   const secrets: SecretLookup = (name) => view.secrets.get(name);
   const knownKeys = binding.keys.length > 0 ? binding.keys : keysIn(workload.controlPlane.status);
   const envelope = checkEnvelopeKey(workload, pod, knownKeys, secrets);
+  const livePod = view.deployments.get(workload.name)?.spec.template.spec;
   const values = checkSecretValues(pod, secrets, view.now());
   return {
     danger: envelope.problem ?? checkDataLocation(workload, pod, binding) ?? checkPod(pod),
-    hasWrongKey: envelope.problem !== undefined,
+    hasWrongKey: checkEnvelopeKey(workload, livePod ?? pod, knownKeys, secrets).problem !== undefined,
     lack: checkSecrets(pod, secrets) ?? values.problem,
     next: { keys: envelope.keys, location: dataLocationOf(pod) },
     facts: { ...facts, meshCaExpiresAt: values.meshCaExpiresAt?.toISOString() },

@@ -63,7 +63,7 @@ export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
 
 /** Checks that the pod gets every key that its data needs. `keys` is what to record if the pod is rolled. */
 export function checkEnvelopeKey(
-  { spec, controlPlane, build }: Workload,
+  { spec, controlPlane }: Workload,
   pod: V1PodSpec,
   knownKeys: readonly string[],
   secrets: SecretLookup,
@@ -76,7 +76,7 @@ export function checkEnvelopeKey(
     problem: { reason, message },
   });
 
-  const text = resolveVariable(pod, build.envelope.key, secrets);
+  const text = resolveVariable(pod, buildOfPod(pod).envelope.key, secrets);
   if (text === undefined) {
     if (needed.length === 0) return { keys: [] };
     const message = `The data is sealed with key ${needed.join(", ")}, but ${key} of Secret ${name} is gone. No new key is made.`;

@@ -100,7 +100,7 @@ describe("backups and restores, when things go wrong", () => {
     show(await succeeds(stack.facectl("backup", "create")));
     assert.match(
       show(await succeeds(stack.facectl("backup", "list"))),
-      /^BACKUP.*\n\S+ +\S+ +good .*\n\S+ +\S+ +unfinished/,
+      /^BACKUP.*\n\S+ +\S+ +good .*\n\S+ +\S+ +unfinished/m,
     );
   });
 
