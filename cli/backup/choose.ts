@@ -73,7 +73,9 @@ export function refuseIncompatible(manifest: BackupManifest, config: BackedUp): 
     refuse(`Backup ${id} is of the tenant ${tenant}, and its data opens for no other. Set face:tenant to that.`);
   const { build = DEFAULT_BUILD.name } = manifest;
   if (buildOfPod(pod).name !== build)
-    refuse(`Backup ${id} is of FACE's build ${build}, and no other build can use it. Set face:build to that.`);
+    refuse(
+      `Backup ${id} is of FACE's build ${build}, and no other build can use it. First deploy that build and its images, with face:suspended if the stack has run another.`,
+    );
   const has = bucketsOf(pod, config.backup.moreBuckets);
   const had = bucketsIn(manifest);
   if (had.some((name) => !has.includes(name)) || bucketsOf(pod, []).some((name) => !had.includes(name)))

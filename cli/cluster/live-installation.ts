@@ -35,6 +35,7 @@ import { digestOf } from "../../model/values/digest.ts";
 import { redactor, secretsIn } from "../../model/values/secrecy.ts";
 import { EXIT, Failure } from "../output/failure.ts";
 import { keepSettings, readSettings } from "./saved-settings.ts";
+import { logLinesOf } from "../../lib/kube/run-pod.ts";
 
 export interface Deployed extends DeployedRelease {
   journal: Journal;
@@ -173,10 +174,9 @@ export class LiveInstallation {
   /** Gives the end of a container's log with the pod's secrets hidden, since a program may print them. */
   async lastLogLines(pod: LivePod, container: string, previous: boolean, tailLines = 15): Promise<string[]> {
     const redact = await this.redactorFor([{ namespace: namespaceOf(pod), spec: pod.spec ?? { containers: [] } }]);
-    const query = { container, previous, tailLines };
-    const path = pathOf({ ...PODS, namespace: namespaceOf(pod) }, `${pod.metadata.name}/log`, query);
+    const lines = logLinesOf(this.client, pod, { container, previous, tailLines });
     // Each line is redacted before it is shortened, or half of a secret could remain.
-    return Array.fromAsync(this.client.lines(path, AbortSignal.timeout(10_000)), (line) => redact(line).slice(0, 1000));
+    return Array.fromAsync(lines, (line) => redact(line).slice(0, 1000));
   }
 
   close(): void {

@@ -1,6 +1,6 @@
 /** Which release a stack's pods really run, and what is left of a deploy that went wrong. */
 import { isReady } from "../../lib/kube/rollout.ts";
-import { describeRelease, isSameImage, isSameRelease, type Release } from "../../model/config/release.ts";
+import { describeRelease, isSameImage, isSameRelease, withoutBuild, type Release } from "../../model/config/release.ts";
 import { mirrored, parseImage } from "../../model/pod/image.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, releaseOf, type StackConfig } from "../../model/stack/stack.ts";
@@ -74,7 +74,7 @@ export async function findReleaseBeingLeft(installation: LiveInstallation, deplo
 
   // An update made with pulumi alone leaves no entry: look for the file's release in what was applied.
   const inFile = releaseOf(installation.config);
-  const changed = Object.entries(inFile).flatMap(([key, image]) =>
+  const changed = Object.entries(withoutBuild(inFile)).flatMap(([key, image]) =>
     isSameImage(image, deployed.release[key] ?? "") ? [] : image,
   );
   const workloads = changed.length > 0 ? await readWorkloads(installation, planStack(installation.config)) : [];

@@ -15,7 +15,11 @@ export interface Source extends Running {
 export async function readSource(session: Session, stack: string): Promise<Source> {
   const source = await session.connect(await requireConfig(session.directory, stack));
   const deployed = await source.deployed();
-  const plan = planStack({ ...source.config, images: { ...source.config.images, ...deployed?.release } });
+  const { release } = deployed ?? {};
+  const plan = planStack({
+    ...source.config,
+    ...(release && { images: { ...source.config.images, ...release }, build: release.build }),
+  });
   const workloads = deployed ? await readWorkloads(source, plan, { onDemand: true }) : [];
   return {
     deployed,

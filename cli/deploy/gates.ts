@@ -1,5 +1,12 @@
 /** The gates that a release passes on its way from one stack to the next. */
-import { describeRelease, isSameImage, withDigestsOf, type Release } from "../../model/config/release.ts";
+import {
+  describeRelease,
+  isSameImage,
+  withBuildOf,
+  withDigestsOf,
+  withoutBuild,
+  type Release,
+} from "../../model/config/release.ts";
 import { SIGNED_GATE } from "../../model/config/signatures.ts";
 import { APPLIED_ANNOTATION } from "../../model/kube/manifest.ts";
 import { isRecordObject } from "../../model/plan/record.ts";
@@ -8,7 +15,7 @@ import { containersOf, podOf } from "../../model/pod/inspect.ts";
 import { SIDECARS_ANNOTATION } from "../../model/pod/sidecars.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
-import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
 import type { Engine, Run } from "../project/engine.ts";
 import { EXIT, Failure } from "../output/failure.ts";
@@ -23,7 +30,7 @@ import { whyNotQualified, findRehearsal } from "../cluster/rehearsals.ts";
 import type { RunningImage } from "../cluster/running.ts";
 import type { Session } from "../cluster/session.ts";
 import { readSource } from "../cluster/source.ts";
-import type { Target } from "../project/target.ts";
+import { Target } from "../project/target.ts";
 import { checkTiming } from "./timing.ts";
 import { isSettled, type WorkloadState } from "../cluster/workloads.ts";
 
@@ -94,9 +101,16 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   const targetRelease = releaseOf(target.config);
   const moving = Object.keys(target.config.images).flatMap((key) => images.find((image) => image.key === key) ?? []);
   const pinned = Object.fromEntries(moving.map((image) => [image.key, image.pinned ?? ""]));
-  const lack = deployed
-    ? (findOtherBuild(source, target.config) ?? findLack(moving, request.expected, mismatch))
-    : "it has no record";
+  const sharesBuild = target.config.systems.some((system) => "buildOf" in system && source.systems.includes(system));
+  const withBuild = (release: Release): Release =>
+    withBuildOf(release, (sharesBuild && deployed?.release) || targetRelease);
+  const promoted = withBuild({ ...targetRelease, ...pinned });
+  // A file that is deployed whole has been reviewed as it is.
+  const otherBuild =
+    request.allowsFirstDeploy &&
+    promoted.build !== targetRelease.build &&
+    `its face:build is not that of ${target.file}`;
+  const lack = deployed ? otherBuild || findLack(moving, request.expected, mismatch) : "it has no record";
   // With no release to move, or the wrong one, there is nothing that an override could let through.
   if (lack) {
     decide("healthy", [false, `${from} does not run the release to promote: ${lack}`], {});
@@ -106,7 +120,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   const installation = await session.connect(target.config);
   const here = await installation.deployed();
   // Any other image that is new to the target must have run in the source too, under whatever key.
-  const others = Object.entries(targetRelease).filter(
+  const others = Object.entries(withoutBuild(targetRelease)).filter(
     ([key, image]) => !(key in pinned) && !isSameImage(image, here?.release[key] ?? ""),
   );
   const seen = others.map(([key, image]) => ({ ...images.find((one) => isSameImage(image, one.pinned ?? "")), key }));
@@ -123,18 +137,16 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   );
 
   const engine = session.engine(target.name);
-  const rollback = findRollbackOf(here?.journal ?? [], { ...targetRelease, ...pinned });
+  const rollback = findRollbackOf(here?.journal ?? [], promoted);
   const was = rollback
     ? `${rollback.by} rolled it back from ${target.name} at ${rollback.at}`
     : `it was never rolled back from ${target.name}`;
   decide("not-rolled-back", [!rollback, was]);
 
-  const rehearsal = target.config.promotion?.rehearse
-    ? await findRehearsal(installation, { ...targetRelease, ...pinned })
-    : undefined;
+  const rehearsal = target.config.promotion?.rehearse ? await findRehearsal(installation, promoted) : undefined;
   if (target.config.promotion?.rehearse) decide("rehearsed", checkRehearsed(rehearsal, from, target));
 
-  await target.setRelease(withDigestsOf(target.config.images, pinned));
+  await target.setRelease(withBuild(withDigestsOf(target.config.images, pinned)));
   const run = await target.preview(engine, { signal: session.interrupted });
   if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
   const report = await buildReport(target.name, run, installation);
@@ -142,19 +154,20 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   if (target.config.signatures) decide("signed", checkSigned(report));
   decide("policies", checkPolicies(report));
   const isFirst = request.allowsFirstDeploy && !here;
+  // Another build changes the pods throughout, so other edits are looked for under the release that is deployed.
+  const isMove = here && here.release.build !== promoted.build;
+  const edits = isMove ? await previewWith(session, target.name, here.release) : run;
   decide(
     "only-release",
-    isFirst ? [true, "this is its first deploy"] : checkOnlyRelease(run, releaseOf(target.config)),
+    isFirst ? [true, "this is its first deploy"] : checkOnlyRelease(edits, withoutBuild(releaseOf(target.config))),
   );
   return { gates, rehearsal, preview: { engine, installation, report } };
 }
 
-function findOtherBuild(source: StackConfig, target: StackConfig): string | undefined {
-  const shared = target.systems.filter((system) => source.systems.includes(system));
-  const [from, to] = [source, target].map((config) =>
-    shared.flatMap((system) => system.buildOf?.(config) ?? []).join(),
-  );
-  return from === to ? undefined : `its images are of the build ${from ?? ""}, and the target's of ${to ?? ""}`;
+async function previewWith(session: Session, stack: string, release: Release): Promise<Run> {
+  const target = await Target.open(session.directory, stack);
+  await target.setRelease(release);
+  return target.preview(session.engine(stack), { signal: session.interrupted });
 }
 
 /** Says why the source's `images` cannot be promoted, or are not the `expected` release. */

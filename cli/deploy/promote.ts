@@ -1,5 +1,5 @@
 /** `facectl promote`: moves the release that one stack has deployed into the files, or the clusters, of the next. */
-import { describeRelease, type Release } from "../../model/config/release.ts";
+import { describeRelease, withBuildOf, type Release } from "../../model/config/release.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
@@ -13,6 +13,7 @@ import { runRollback } from "./rollback.ts";
 import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { Target } from "../project/target.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
 
 export interface PromoteOptions extends CommonOptions, Overrides {
   apply?: boolean;
@@ -70,7 +71,7 @@ export async function promoteOne(
     gates,
     rehearsal,
     report: preview?.report,
-    release: preview && target.config.images,
+    release: preview && withBuildOf(target.config.images, releaseOf(target.config)),
   };
   if (rehearsal) session.print(`\n${formatRehearsal(stack, rehearsal, options.format)}`);
   if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
@@ -84,7 +85,7 @@ export async function promoteOne(
   if (!options.apply) {
     target.save();
     session.say(
-      `${target.file} ${target.isEdited ? "now has" : "already has"} ${describeRelease(target.config.images)}.`,
+      `${target.file} ${target.isEdited ? "now has" : "already has"} ${describeRelease(result.release ?? {})}.`,
     );
     return { ...result, ok: true };
   }

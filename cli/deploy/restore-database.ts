@@ -9,6 +9,8 @@ import { confirmByName, type Session } from "../cluster/session.ts";
 import { deploySwitch, type Switch } from "./switch.ts";
 import { Target } from "../project/target.ts";
 import { refuse } from "../output/failure.ts";
+import { buildNamed } from "../../model/face/build.ts";
+import { releaseOf } from "../../model/stack/stack.ts";
 
 const FIELDS = /^spec\.(litestreamBucket|acknowledge|restoreFrom)/;
 const BY_HAND = "To name a bucket yourself, set restoreFrom, and a new litestreamBucket, under face:controlPlane.";
@@ -29,6 +31,8 @@ export async function restoreDatabase(
   const { stack, time = "" } = options;
   const before = await Target.open(session.directory, stack);
   if (!("tenant" in before.config)) refuse(`${stack} has no FACE, and so no database to restore.`);
+  const { name, hasDatabase } = buildNamed(releaseOf(before.config).build);
+  if (!hasDatabase) refuse(`The build ${name} has no database. Restore a backup, without --database.`);
   const spans = await readSpans(session, before);
   const restoreFrom = { bucket: findBucketAt(spans, time), timestamp: time };
   const stem = bucketOf(before).replace(/-at-[0-9a-f]{8}$/, "");

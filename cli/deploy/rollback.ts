@@ -1,5 +1,5 @@
 /** `facectl rollback`: returns the cluster and the stack file to the release and the settings of a verified deploy. */
-import { describeRelease, isSameImage, isSameRelease, type Release } from "../../model/config/release.ts";
+import { describeRelease, isSameImage, isSameRelease, withoutBuild, type Release } from "../../model/config/release.ts";
 import { describeRestore } from "../../model/face/backup/restore-record.ts";
 import { findLastGood, findRollbackOf, type JournalEntry } from "../../model/stack/journal.ts";
 import { changedSettings, settingsGoingBack, type Settings } from "../../model/stack/settings.ts";
@@ -182,7 +182,7 @@ async function refusePendingEdits(session: Session, start: RollbackStart, goal: 
 
 function describeDifference({ say }: Session, { target, left }: RollbackStart, before: Settings): void {
   const release = releaseOf(target.config);
-  const moved = Object.keys(release).filter((key) => !isSameImage(release[key] ?? "", left[key] ?? ""));
+  const moved = Object.keys(withoutBuild(release)).filter((key) => !isSameImage(release[key] ?? "", left[key] ?? ""));
   for (const key of moved) say(`  image ${key}: ${left[key] ?? "none"} goes back to ${release[key] ?? ""}`);
   for (const path of changedSettings(before, target.settings)) say(`  ${PROJECT}:${path} goes back`);
 }

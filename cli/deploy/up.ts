@@ -1,5 +1,5 @@
 /** `facectl up`: preview under the pack, update, verify. */
-import { describeRelease, isSameRelease } from "../../model/config/release.ts";
+import { describeRelease, isSameRelease, withoutBuild } from "../../model/config/release.ts";
 import { isPinned } from "../../model/pod/image.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
@@ -98,7 +98,9 @@ function findRevert(
     (earlier) => earlier.outcome === "verified" && isSameRelease(earlier.release, release),
   );
   // A tag may have moved since.
-  const isSeen = Object.entries(release).every(([key, image]) => isPinned(image) || image === recorded[key]);
+  const isSeen = Object.entries(withoutBuild(release)).every(
+    ([key, image]) => isPinned(image) || image === recorded[key],
+  );
   if (!entry || !isSeen || isSameRelease(left, release) || findRollbackOf(journal, release)) return undefined;
   return { action: "rollback", to: entry.number, left };
 }

@@ -1,6 +1,6 @@
 /** Finds how far a stack has got with a release, from its cluster and its file. */
 import { messageOf } from "../../lib/process/log.ts";
-import { isSameImage, type Release } from "../../model/config/release.ts";
+import { isSameImage, withBuildOf, type Release } from "../../model/config/release.ts";
 import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
@@ -29,7 +29,12 @@ async function progressOf(installation: LiveInstallation, release: Release): Pro
   const moving = Object.entries(release).filter(([key]) => key in config.images);
   const isIn = (other: Release): boolean => moving.every(([key, image]) => isSameImage(image, other[key] ?? ""));
   const last = journal.at(-1);
-  if (findRollbackOf(journal, { ...recorded, ...Object.fromEntries(moving) }))
+  if (
+    findRollbackOf(
+      journal,
+      withBuildOf({ ...recorded, ...Object.fromEntries(moving) }, "backend" in release ? release : recorded),
+    )
+  )
     return { is: "failed", why: "This release was rolled back from it." };
   if (last && isIn(last.release) && !hasSucceeded(last))
     return { is: "failed", why: "Its deploy of this release did not succeed." };

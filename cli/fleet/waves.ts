@@ -1,7 +1,7 @@
 /** `facectl promote --to`: takes one release through many stacks, wave by wave. Progress is read from the clusters. */
 import { inParallel } from "../../lib/parallel.ts";
 import { messageOf } from "../../lib/process/log.ts";
-import { describeRelease, type Release } from "../../model/config/release.ts";
+import { describeRelease, withBuildOf, type Release } from "../../model/config/release.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
 import { pinnedOf } from "../cluster/running.ts";
 import { type Session } from "../cluster/session.ts";
@@ -143,8 +143,8 @@ export function describeClosedGates(gates: Promotion["gates"] = []): Ending | un
 
 /** Reads the source's release. Call it once, so that every stack gets the same one even if the source changes. */
 async function releaseIn(session: Session, from: string): Promise<Release> {
-  const { images, mismatch } = await readSource(session, from);
+  const { images, mismatch, deployed } = await readSource(session, from);
   const pinned = pinnedOf(images);
   if (Object.keys(pinned).length === 0) refuse(`${from} runs no release to promote${mismatch ? `: ${mismatch}` : ""}.`);
-  return pinned;
+  return withBuildOf(pinned, deployed?.release ?? {});
 }

@@ -5,7 +5,7 @@ import type { Release } from "../../model/config/release.ts";
 import { editsBetween, keysOfSetting } from "../../model/stack/edit.ts";
 import { overlay } from "../../model/stack/layers.ts";
 import { settingsIn, type Settings } from "../../model/stack/settings.ts";
-import type { StackConfig } from "../../model/stack/stack.ts";
+import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { formatLine } from "../output/diagnostics.ts";
@@ -42,8 +42,12 @@ export class Target extends UserFile {
     return this.#stack.config;
   }
 
-  /** Sets the images in memory. `save` writes them to the file. */
+  /** Sets the images and their build in memory. `save` writes them to the file. */
   async setRelease(release: Release): Promise<void> {
+    if (this.config.systems.some((system) => "buildOf" in system) && release.build !== releaseOf(this.config).build) {
+      const { build, ...others } = this.settings;
+      await this.setSettings(release.build ? { ...others, build: release.build } : others);
+    }
     const { images } = this.config;
     // An image that has its default is not in the file, and one of a system that is gone has no place there.
     const changed = Object.entries(release).filter(([key, image]) => (images[key] ?? image) !== image);

@@ -2,7 +2,14 @@
 import { messageOf } from "../../lib/process/log.ts";
 import { verifySignatures } from "../../lib/registry.ts";
 import { SIGNED_GATE } from "../../model/config/signatures.ts";
-import { describeRelease, isSameRelease, withDigestsOf, type Release } from "../../model/config/release.ts";
+import {
+  describeRelease,
+  isSameRelease,
+  withBuildOf,
+  withDigestsOf,
+  withoutBuild,
+  type Release,
+} from "../../model/config/release.ts";
 import { findNewest } from "../../model/face/backup/choice.ts";
 import { describeLackOfReader } from "../../model/face/backup/identity.ts";
 import { totalOf, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
@@ -23,6 +30,7 @@ import { readFingerprints } from "../keys/key.ts";
 import { requireConfig } from "../project/stacks.ts";
 import type { RehearsalNamespace } from "./namespace.ts";
 import { RehearsalRun, type BootRun } from "./run.ts";
+import { buildNamed } from "../../model/face/build.ts";
 
 export interface RehearseOptions extends CommonOptions {
   stack: string;
@@ -46,24 +54,26 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
   const installation = await session.connect(config);
   const deployed = (await installation.deployed()) ?? refuse(`${stack} is not deployed.`);
   const inFile = releaseOf({ ...config, systems: [face] });
-  const current = Object.fromEntries(
-    Object.entries(inFile).map(([key, image]) => [key, deployed.release[key] ?? image]),
-  );
+  const deployedImages = Object.entries(inFile).map(([key, image]) => [key, deployed.release[key] ?? image]);
+  const current = withBuildOf(Object.fromEntries(deployedImages) as Release, deployed.release);
   const candidate = releaseFrom ? await releaseIn(session, releaseFrom, inFile) : inFile;
   // If the command fails before it has a result, the session puts the error into this notice.
   const notice = { event: "rehearsal", action: "rehearsal", by: actor(), release: candidate } as const;
   addNotice(session, { name: stack, config }, { ...notice, outcome: "begun", ok: true });
+  const isMove = candidate.build !== current.build;
+  if (isMove && !buildNamed(candidate.build).imports)
+    refuse(`That build cannot use the data of ${stack}, so there is nothing to rehearse.`);
   await refuseUnfit(installation, config);
   if (config.signatures) await refuseUnsigned(session, copyOf({ ...config, systems: [face] }, candidate));
 
   const isDrill = isSameRelease(candidate, current);
   session.say(`${isDrill ? "Restore drill" : "Rehearsal"} of ${describeRelease(candidate)} on a copy of ${stack}.`);
-  const run = new RehearsalRun(session, installation, candidate);
+  const run = new RehearsalRun(session, installation, candidate, isMove ? current : undefined);
   let isKept = false;
   try {
     await run.isolate();
     session.say(`The network policies of ${run.copyNamespace.namespace} hold.`);
-    const backup = await chooseBackup(await run.listBackups(), installation, options);
+    const backup = await chooseBackup(await run.listBackups(), installation, { ...options, build: current.build });
     session.say(`Restoring backup ${backup.id}.`);
     const restoreSeconds = await run.restore(backup);
     isKept = keep !== undefined;
@@ -79,7 +89,8 @@ async function runRehearsal(session: Session, options: RehearseOptions): Promise
       restoreSeconds,
       backup: { id: backup.id, startedAt: backup.startedAt, bytes: totalOf(backup, "bytes") },
       candidate: await boot(candidate, ""),
-      rollback: isDrill ? undefined : await boot(current, " on what that has left, as a rollback would"),
+      // The operator refuses a plain rollback of a move, so there is none to try.
+      rollback: isDrill || isMove ? undefined : await boot(current, " on what that has left, as a rollback would"),
     };
     // Whoever keeps the copy wants to look at the candidate.
     if (isKept && !isDrill) await run.leaveCandidate(backup);
@@ -111,13 +122,13 @@ function verdictOn({ backup, candidate, rollback }: Rehearsal): { outcome: strin
 }
 
 async function releaseIn(session: Session, from: string, fileRelease: Release): Promise<Release> {
-  const { images, mismatch } = await readSource(session, from);
-  const pinned = Object.keys(fileRelease).map((key) => [
+  const { images, mismatch, deployed } = await readSource(session, from);
+  const pinned = Object.keys(withoutBuild(fileRelease)).map((key) => [
     key,
     images.find((image) => image.key === key)?.pinned ??
       refuse(`${from} does not run one ${key} image to rehearse${mismatch ? `: ${mismatch}` : ""}.`),
   ]);
-  return withDigestsOf(fileRelease, Object.fromEntries(pinned) as Release);
+  return withBuildOf(withDigestsOf(fileRelease, Object.fromEntries(pinned) as Release), deployed?.release ?? {});
 }
 
 /** The copy gets the stack's data and keys, so its images must pass the gate `signed` too. */
@@ -151,9 +162,9 @@ async function refuseUnfit(installation: LiveInstallation, config: BackedUp): Pr
 async function chooseBackup(
   all: readonly Backup[],
   { client, config: stackConfig }: LiveInstallation,
-  { backup: id }: RehearseOptions,
+  { backup: id, build }: RehearseOptions & { build?: string },
 ): Promise<BackupManifest> {
-  const config = stackConfig as BackedUp;
+  const config = { ...stackConfig, build } as BackedUp;
   const installation = {
     ...(await readInstallation({ client, namespace: config.namespace })),
     tenant: tenantOf(config),

@@ -1,6 +1,6 @@
 /** The steps of a rehearsal, which run on a copy in the rehearsal's namespace. */
-import { readResult, runPod } from "../../lib/kube/run-pod.ts";
-import { statusesOf } from "../../lib/kube/rollout.ts";
+import { logLinesOf, readResult, runPod } from "../../lib/kube/run-pod.ts";
+import { statusesOf, type LivePod } from "../../lib/kube/rollout.ts";
 import { bundleOwnProgram } from "../../lib/programs.ts";
 import type { Release } from "../../model/config/release.ts";
 import { rolloutSecondsOf } from "../../model/face/backend/objects.ts";
@@ -25,6 +25,10 @@ import { refuse } from "../output/failure.ts";
 import { runOneOffPod } from "../cluster/one-off-pod.ts";
 import { RehearsalNamespace } from "./namespace.ts";
 import { SecretCopier } from "./secret-copier.ts";
+import { PODS } from "../../lib/kube/types.ts";
+import { buildNamed } from "../../model/face/build.ts";
+import { findImportFault } from "../../model/face/move.ts";
+import { INSTANCE_LABEL } from "../../model/kube/objects.ts";
 
 export type BootRun = Boot & { checks: CheckRun[]; log?: string[] };
 
@@ -33,12 +37,15 @@ export class RehearsalRun {
   readonly #session: Session;
   readonly #stack: LiveInstallation;
   readonly #candidate: Release;
+  /** The deployed release, if the candidate is of a build that has to import its data. */
+  readonly #earlier: Release | undefined;
   readonly #secrets: Promise<SecretCopier>;
 
-  constructor(session: Session, stack: LiveInstallation, candidate: Release) {
+  constructor(session: Session, stack: LiveInstallation, candidate: Release, earlier?: Release) {
     this.#session = session;
     this.#stack = stack;
     this.#candidate = candidate;
+    this.#earlier = earlier;
     this.copyNamespace = new RehearsalNamespace(new LiveInstallation(this.#configOf(candidate), stack.client));
     this.#secrets = SecretCopier.open(stack, this.copyNamespace);
   }
@@ -76,7 +83,7 @@ export class RehearsalRun {
 
   /** Restores the data, then deletes the copy's login to the backups. Gives the seconds that the data took. */
   async restore(backup: BackupManifest): Promise<number> {
-    const { config, copy } = this.#build(this.#candidate, backup);
+    const { config, copy } = this.#build(this.#earlier ?? this.#candidate, backup);
     const secrets = await this.#secrets;
     const restorers = copy.restorersOf(backup);
     await secrets.give([copy.store, ...restorers], copy.programs, true);
@@ -97,13 +104,13 @@ export class RehearsalRun {
     await this.copyNamespace.refuseOtherPolicies();
     await secrets.give(copy.stages.flat(), copy.programs, false);
     const began = Date.now();
-    let health: Outcome = { outcome: "failed" };
+    let health = await this.#import(config, copy, backup);
     for (const [index, stage] of copy.stages.entries()) {
+      if (health?.outcome === "failed") break;
       await this.copyNamespace.put(stage);
       health = await this.#awaitHealth(config, copy.stages.slice(0, index + 1).flat());
-      if (health.outcome === "failed") break;
     }
-    const { outcome, cause, log, release: ran = releaseOf(config) } = health;
+    const { outcome, cause, log, release: ran = releaseOf(config) } = health ?? {};
     // The kubectl hint is dropped, since the pod that it names is about to be deleted.
     const shortCause = cause?.replace(/ (Read|See) why with: kubectl .*/, "");
     if (outcome !== "verified") return { release: ran, passed: false, cause: shortCause, log, checks: [] };
@@ -127,6 +134,25 @@ export class RehearsalRun {
 
   leaveCandidate(backup: BackupManifest): Promise<void> {
     return this.copyNamespace.put(this.#build(this.#candidate, backup).copy.stages.flat());
+  }
+
+  /** Boots the candidate's control plane once with the earlier build's database, as the operator would. */
+  async #import(config: BackedUp, copy: Copy, backup: BackupManifest): Promise<Outcome | undefined> {
+    if (!this.#earlier) return undefined;
+    const importer = copy.importerOf(this.#build(this.#earlier, backup).copy);
+    await (await this.#secrets).give([importer], copy.programs, false);
+    await this.copyNamespace.put([importer]);
+    // `suspended` skips the smoke test, since there is no sleeve yet to send a request to.
+    const health = await this.#awaitHealth({ ...config, suspended: true }, [importer]);
+    if (health.outcome === "failed") return health;
+    const { client } = this.#stack;
+    const { items } = await client.list<LivePod>(
+      { ...PODS, namespace: this.copyNamespace.namespace },
+      { labelSelector: `${INSTANCE_LABEL}=${importer.metadata.name}` },
+    );
+    const logs = items.map((pod) => Array.fromAsync(logLinesOf(client, pod, { container: NAMES.backend })));
+    const fault = findImportFault(buildNamed(config.build), (await Promise.all(logs)).flat());
+    return fault ? { outcome: "failed", cause: `The import is not known to have worked. ${fault}` } : health;
   }
 
   #configOf(release: Release, backup?: BackupManifest): BackedUp {

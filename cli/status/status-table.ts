@@ -1,5 +1,5 @@
 /** The status of stacks: a line for each, the workloads of a single one, and under those what to do next. */
-import { abridgeRelease, describeRelease, type Release } from "../../model/config/release.ts";
+import { abridgeRelease, describeRelease, withoutBuild, type Release } from "../../model/config/release.ts";
 import type { Remark } from "../../model/plan/types.ts";
 import type { Health } from "../cluster/health.ts";
 import { isFaulty, unreadKindsOf, type ObjectState } from "../cluster/objects.ts";
@@ -142,7 +142,7 @@ function adviceOn(status: StackStatus): string[] {
 }
 
 function describeRunning({ release, running = {} }: StackStatus): string {
-  const images = Object.keys({ ...release, ...running }).flatMap(
+  const images = Object.keys({ ...withoutBuild(release ?? {}), ...running }).flatMap(
     (key) => running[key]?.map((image) => describeRelease({ [key]: image })) ?? `no ${key}`,
   );
   return `Its Ready pods run ${images.join(", ")}.`;

@@ -110,9 +110,7 @@ export interface FaceSecretSettings {
 }
 
 export interface ControlPlaneSpecArgs {
-  /** The build of FACE that it and its runners run; core if unset. */
-  build?: Input<"core" | "tide">;
-  /** Names its buckets, which only the build tide allows. */
+  /** Names its buckets, which only the build tide follows. */
   buckets?: Input<BucketsArgs>;
   /** Becomes FACE_TENANT. If empty, the one tenant that the control plane's runners name. */
   tenant?: Input<string>;
@@ -130,6 +128,8 @@ export interface ControlPlaneSpecArgs {
   scheduleExecuteFetch?: Input<boolean>;
   /** The FACE backend image. */
   image: Input<string>;
+  /** The build of FACE that the image is; core if unset. */
+  build?: Input<"core" | "tide">;
   /** Becomes EMBEDDING_URL. */
   embeddingUrl?: Input<string>;
   /** More variables. One overrides the operator's of that name. */
@@ -189,6 +189,8 @@ export interface FaceInstanceSpecArgs {
   suspend?: Input<boolean>;
   /** The FACE backend image. */
   image: Input<string>;
+  /** The build of FACE that the image is; core if unset. */
+  build?: Input<"core" | "tide">;
   /** Becomes EMBEDDING_URL. */
   embeddingUrl?: Input<string>;
   /** More variables. One overrides the operator's of that name. */
@@ -594,7 +596,7 @@ export interface ObjectStoreArgs {
   endpoint?: Input<string>;
   /** FACE and Litestream reach the store over HTTPS. */
   tls?: Input<boolean>;
-  /** Names its buckets, which only the build tide allows. */
+  /** Names its buckets, which only the build tide follows. */
   buckets?: Input<BucketsArgs>;
   /** Deploys a small S3 store. The default in dev, unless you name another. */
   bundled?: Input<boolean>;

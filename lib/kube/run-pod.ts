@@ -150,3 +150,11 @@ export function findEnding({ metadata, status }: LivePod, container: string): { 
     failure: `Pod ${metadata.name} failed${step ? ` in its step ${step.name}` : ""}. ${status.message ?? ""}`.trim(),
   };
 }
+
+export function logLinesOf(
+  client: KubeClient,
+  { metadata: { name, namespace } }: LivePod,
+  query: { container: string; previous?: boolean; tailLines?: number; limitBytes?: number },
+): AsyncGenerator<string> {
+  return client.lines(pathOf({ ...PODS, namespace }, `${name}/log`, query), AbortSignal.timeout(10_000));
+}

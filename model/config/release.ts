@@ -1,7 +1,18 @@
-/** A release is the value of `face:images`, which is all that promotion moves, and any image that is set elsewhere. */
+/**
+ * A release is the value of `face:images`, and any image that is set elsewhere. Under the key `build` it also has
+ * `face:build`, unless that is the default.
+ */
 import { parseImage, qualified, type ImageParts } from "../pod/image.ts";
 
 export type Release = Readonly<Record<string, string>>;
+
+export function withoutBuild({ build, ...images }: Release): Release {
+  return images;
+}
+
+export function withBuildOf(release: Release, { build }: Release): Release {
+  return { ...withoutBuild(release), ...(build !== undefined && { build }) };
+}
 
 /** Compares digests if both images have one, whatever the repository: each stack may pull from its own mirror. */
 export function isSameImage(a: string, b: string): boolean {
@@ -27,10 +38,10 @@ export function withDigestsOf(release: Release, from: Release): Release {
 
 /** Formats a release as briefly as a table needs: its distinct tags, or the digest of an image that has none. */
 export function abridgeRelease(release: Release): string {
-  const versions = Object.values(release)
+  const versions = Object.values(withoutBuild(release))
     .map(parseImage)
     .map(({ tag, digest }) => tag ?? digest?.slice(7, 15) ?? "latest");
-  return [...new Set(versions)].join(", ");
+  return [...new Set(versions)].join(", ") + (release.build ? ` (${release.build})` : "");
 }
 
 /** Formats a release, as in `backend 1.4.2@3f2a9c01d4e5, frontend 1.4.2`. */
@@ -38,6 +49,6 @@ export function describeRelease(release: Release): string {
   const short = ({ tag, digest }: ImageParts): string =>
     [tag, digest?.slice(7, 19)].filter(Boolean).join("@") || "latest";
   return Object.entries(release)
-    .map(([key, image]) => `${key} ${short(parseImage(image))}`)
+    .map(([key, image]) => `${key} ${key === "build" ? image : short(parseImage(image))}`)
     .join(", ");
 }

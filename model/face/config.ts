@@ -27,7 +27,7 @@ import * as field from "../values/fields.ts";
 /** Run as one process, SeaweedFS 4.12 to 4.20 can spin on a whole core while idle. */
 const DEFAULT_STORE_IMAGE = "docker.io/chrislusf/seaweedfs:4.09";
 
-const DATABASE_FIELDS = ["litestreamBucket", "restoreFrom", "ephemeralDatabase"];
+const DATABASE_FIELDS = ["restoreFrom", "ephemeralDatabase"];
 
 const { shape } = controlPlaneSpec;
 const { placement } = field;
@@ -38,7 +38,7 @@ const controlPlane = controlPlaneSpec.omit({ revision: true, pods: true, build: 
   objectStoreEndpoint: field.endpointOrEmpty.optional().describe("The same as face:objectStore.endpoint."),
 });
 
-const runner = faceInstanceSpec.omit({ revision: true, pods: true }).extend({
+const runner = faceInstanceSpec.omit({ revision: true, pods: true, build: true }).extend({
   tenant: tenant.optional().describe("face:tenant if unset."),
   image: shape.image.optional().describe("The control plane's image if unset."),
   controlPlaneRef: faceInstanceSpec.shape.controlPlaneRef.unwrap().optional().describe("This stack's if unset."),
@@ -190,7 +190,8 @@ function findUnsupported({
 }: Partial<FaceConfig>): Problem[] {
   const build = buildNamed(name);
   const problems: Problem[] = [];
-  if (objectStore?.buckets && !build.namesBuckets) {
+  // A stack may name its bucket of documents ahead of a move.
+  if ((objectStore?.buckets?.records ?? objectStore?.buckets?.appfs) && !build.namesBuckets) {
     const what = `the build ${build.name} cannot name its buckets`;
     problems.push({ path: ["objectStore", "buckets"], what, fix: "Remove it, or set face:build to tide." });
   }

@@ -43,6 +43,8 @@ const OPERATOR_RULES: V1PolicyRule[] = [
   { apiGroups: [""], resources: ["configmaps"], verbs: [...WATCH, "get", "create", "delete"] },
   // The only pods that the operator creates and deletes itself are trials.
   { apiGroups: [""], resources: ["pods"], verbs: [...WATCH, "create", "delete"] },
+  // It reads one log: that of the pod which imports an earlier build's database.
+  { apiGroups: [""], resources: ["pods/log"], verbs: ["get"] },
   { apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: [...WATCH, "create", "patch", "delete"] },
   { ...KEEPER_RULE, verbs: [...WATCH, "create", "patch"] },
   { apiGroups: [""], resources: ["events"], verbs: ["create"] },

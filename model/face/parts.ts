@@ -135,7 +135,7 @@ function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
       { ...settings, env: [...(config.sso ? ssoEnvOf(config.sso) : []), ...(settings.env ?? [])] },
       config,
     ),
-    ...compact({ build: config.build, buckets: config.objectStore.buckets }),
+    ...compact({ buckets: config.objectStore.buckets }),
     image: settings.image ?? config.images.backend,
     replicas: isStopped(config) ? 0 : settings.replicas,
     // An empty tenant in a pasted spec means "not set here".
@@ -181,6 +181,7 @@ function resolveRunnerConfig(
 function sharedFields(spec: Partial<WorkloadSpec>, config: FaceConfig): Partial<WorkloadSpec> {
   const secrets = new Set([...config.imagePullSecrets, ...(spec.imagePullSecrets ?? []).map(({ name }) => name)]);
   return compact({
+    build: config.build,
     env: [...literals({ [INFERENCE_URL_VARIABLE]: config.inferenceUrl }), ...(spec.env ?? [])],
     imagePullSecrets: pullSecretRefs({ imagePullSecrets: [...secrets] }),
   });

@@ -75,6 +75,7 @@ const restoreFrom = z.object({
 
 const workloadFields = {
   image: field.image.describe("The FACE backend image."),
+  build: z.enum(BUILD_NAMES).optional().describe("The build of FACE that the image is; core if unset."),
   embeddingUrl: field.httpUrl.optional().describe("Becomes EMBEDDING_URL."),
   env: z.array(field.envVar).max(500).optional().describe("More variables. One overrides the operator's of that name."),
   probes: probes.prefault({}).describe("Tunes the backend's probes."),
@@ -118,8 +119,7 @@ const buckets = z.object({
 });
 
 export const controlPlaneSpec = z.object({
-  build: z.enum(BUILD_NAMES).optional().describe("The build of FACE that it and its runners run; core if unset."),
-  buckets: buckets.optional().describe("Names its buckets, which only the build tide allows."),
+  buckets: buckets.optional().describe("Names its buckets, which only the build tide follows."),
   tenant: z
     .string()
     .max(63)
@@ -144,7 +144,6 @@ const VENDOR_FIELDS = ["image", "embeddingUrl", "env", "probes", "ambassador", "
 export const OWN_FIELDS = [
   ...Object.keys(workloadFields).filter((name) => !VENDOR_FIELDS.includes(name)),
   "objectStoreTls",
-  "build",
   "buckets",
 ];
 

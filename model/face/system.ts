@@ -5,7 +5,7 @@ import { claimsOf } from "../plan/abandonment.ts";
 import type { Running, System } from "../plan/types.ts";
 import { podOf } from "../pod/inspect.ts";
 import { valueAt } from "../values/problem.ts";
-import { buildNamed, VENDOR_ENVELOPE_SECRET } from "./build.ts";
+import { DEFAULT_BUILD, VENDOR_ENVELOPE_SECRET } from "./build.ts";
 import { buildChecks } from "./checks.ts";
 import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
@@ -81,7 +81,7 @@ export const face: System<FaceConfig> = {
       : undefined,
   checksOf: buildChecks,
   imageOverrides,
-  buildOf: (config) => buildNamed(config.build).name,
+  buildOf: ({ build }) => (build === DEFAULT_BUILD.name ? undefined : build),
   foreignSecrets: [VENDOR_ENVELOPE_SECRET.name],
   rollbackKeeps: ROLLBACK_KEEPS,
   downgrade: {

@@ -221,8 +221,8 @@ export interface System<Config extends BaseConfig = BaseConfig> {
   expand(objects: readonly Manifest[]): Built[];
   /** The images that the config sets apart from `face:images`, by their keys with dots between them. */
   imageOverrides(config: Config): Release;
-  /** Names the build that its images are of, if it has several. A release moves only between stacks of one build. */
-  buildOf?(config: Config): string;
+  /** Names the build that its images are of, unless that is the default. The setting is called `build`. */
+  buildOf?(config: Config): string | undefined;
   /** Secrets of others that may hold a key of its data. The program reads them before an update. */
   foreignSecrets?: readonly string[];
   /** Gives undefined while the system is scaled to zero. */

@@ -15,6 +15,7 @@ import { asAnnotations, bindingOn, type DataBinding } from "../../model/face/dat
 import type { Workload } from "../../model/face/backend/workload.ts";
 import { covers } from "../../model/kube/covers.ts";
 import type { View } from "./view.ts";
+import { buildNamed } from "../../model/face/build.ts";
 
 /** Until a backend has started there is no data, so a wrong first endpoint can be corrected freely. */
 export function readBinding(
@@ -30,12 +31,13 @@ export function readBinding(
     keys: [keys, copy?.keys, onLease?.keys].find((copy) => copy?.length) ?? [],
     location: status?.dataLocation ?? (pods.some(hasStarted) ? copy?.location : undefined) ?? onLease?.location,
     volume: onLease?.volume,
+    importFault: onLease?.importFault,
   };
 }
 
 /** Writes the Lease's copy, once there is data, and tells the keeper there whether the key is wrong. */
 export async function saveBinding(
-  { name, role, build }: Workload,
+  { name, role }: Workload,
   value: DataBinding,
   { manager, leases }: View,
   hasWrongKey = false,
@@ -43,7 +45,8 @@ export async function saveBinding(
   if (!value.location) return;
   const lease = leases.get(name);
   // This is written only once, since a place that the workload later moves to has had no data yet.
-  const served = lease?.metadata.annotations?.[SERVED_ANNOTATION] ?? placeIdOf(value.location);
+  const { hasDatabase } = buildNamed(value.location.build);
+  const served = lease?.metadata.annotations?.[SERVED_ANNOTATION] ?? (hasDatabase && placeIdOf(value.location));
   const hadWrongKey = lease?.metadata.annotations?.[WRONG_KEY_ANNOTATION] !== undefined;
   const { apiVersion } = LEASES;
   const uid = leases.get(LEDGERS_OWNER)?.metadata.uid;
@@ -52,7 +55,7 @@ export async function saveBinding(
     ...(uid && { ownerReferences: [{ apiVersion, kind: "Lease", name: LEDGERS_OWNER, uid }] }),
     annotations: {
       ...asAnnotations(value),
-      ...(role === "server" && build.hasDatabase && { [SERVED_ANNOTATION]: served }),
+      ...(role === "server" && served && { [SERVED_ANNOTATION]: served }),
       ...((hasWrongKey || hadWrongKey) && { [WRONG_KEY_ANNOTATION]: String(hasWrongKey) }),
     },
   };

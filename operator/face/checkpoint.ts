@@ -7,7 +7,8 @@ import { buildJob, CHECKPOINT_JOB, CRON_JOBS, JOBS } from "../../model/face/back
 import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/freshness.ts";
 import { BACKUP_LEASE, fieldsWithState, holdOn, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { ledgerOn } from "../../model/face/database/ledger.ts";
+import { buildOfPod } from "../../model/face/database/data-location.ts";
+import { backendImageOf, buildOfData } from "../../model/face/move.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import { ownerReferenceTo } from "../runtime/ownership.ts";
 import { degraded, type Report } from "./report.ts";
@@ -29,10 +30,6 @@ type Job = KubeObject & {
   status?: { succeeded?: number; conditions?: { type: string; status: string; message?: string }[] };
 };
 
-function imageIn(pod: { containers: { name: string; image?: string }[] } | undefined): string | undefined {
-  return pod?.containers.find(({ name }) => name === NAMES.backend)?.image;
-}
-
 /** Gives undefined once a control plane's `desired` may be applied. `awaitSuccessor` checks its new pod. */
 export async function awaitCheckpoint(
   desired: Deployment,
@@ -46,13 +43,16 @@ export async function awaitCheckpoint(
   const jobs = { ...JOBS, namespace };
   const { name } = desired.metadata;
   const live = view.deployments.get(name);
-  const image = imageIn(desired.spec.template.spec);
+  const pod = desired.spec.template.spec;
+  const livePod = live?.spec.template.spec;
+  const image = backendImageOf(pod);
   // The status outlives a ledger that someone has deleted.
-  const hasData = ledgerOn(view.leases.get(name)).current !== undefined || resource.status?.dataLocation !== undefined;
+  const dataBuild = buildOfData({ lease: view.leases.get(name), location: resource.status?.dataLocation });
+  // A Deployment of another build than the data has had no pod since the last checkpoint.
   const isDue =
-    live !== undefined &&
-    imageIn(live.spec.template.spec) !== image &&
-    hasData &&
+    livePod !== undefined &&
+    buildOfPod(livePod) === dataBuild &&
+    (backendImageOf(livePod) !== image || buildOfPod(pod) !== dataBuild) &&
     lease.metadata.annotations?.[CHECKPOINTS_ANNOTATION] === "true";
 
   const job = await client.get<Job>(jobs, CHECKPOINT_JOB);
@@ -70,10 +70,10 @@ export async function awaitCheckpoint(
     ownerReferences: [ownerReferenceTo(resource)],
   };
   const isServing = podsOf(name, view).some(isReady);
-  const isFailing = !isServing && live.spec.replicas !== 0;
+  const isFailing = !isServing && live?.spec.replicas !== 0;
   const request: Request = {
     do: "checkpoint",
-    ...(!isServing && { successor: image }),
+    ...(!isServing && buildOfPod(pod) === dataBuild && { successor: image }),
     ...(isFailing && { isFailing }),
   };
   await client.create(jobs, buildJob(cronJob, request, metadata));

@@ -45,6 +45,7 @@ import { asStatus, hasStarted, readBinding, saveBinding } from "./binding.ts";
 import { degraded, warningsOf, type Report } from "./report.ts";
 import { awaitSuccessor, endPendingRollout, templateIdOf } from "./successor.ts";
 import { podsOf, type Resource, type View } from "./view.ts";
+import { findStage } from "./move.ts";
 
 export const APPLY_REFUSED = "ApplyRefused";
 
@@ -60,8 +61,10 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
     findNameConflict(objects, resource, view);
   if (obstacle) return degraded(obstacle);
 
-  const binding = readBinding(resource.status, live, lease, pods);
-  const pod = objects.deployment.spec.template.spec;
+  const stored = readBinding(resource.status, live, lease, pods);
+  const stage = await findStage(workload, objects.deployment, stored, view);
+  const binding = { ...stored, importFault: stage.importFault };
+  const pod = stage.deployment.spec.template.spec;
   const verdict = inspect(workload, pod, binding, view);
   const database = databaseStatusOf(lease, pods, view.now());
   const claimName = claimNameOf(workload);
@@ -82,7 +85,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
 
   const livePod = live?.spec.template.spec;
   const filesNode = findFilesNode(workload, pod, { lease, livePod, hold: database.hold });
-  const built = tieToNode(objects.deployment, filesNode);
+  const built = tieToNode(stage.deployment, filesNode);
   const newest = stamp(built, verdict.next, view);
   const kept = stamp(withSidecarsOf(built, livePod), verdict.next, view);
   const isInUse = replicas > 0 && pods.some((pod) => hasStarted(pod) && !pod.metadata.deletionTimestamp);
@@ -92,6 +95,7 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
   const stopsPod = replicas === 0 || templateIdOf(deployment) !== templateIdOf(live);
   const hold =
     verdict.danger ??
+    stage.blocker ??
     findRolloutBlocker(storage, { stopsPod: stopsPod && live !== undefined, runs: replicas > 0 }) ??
     // A first Deployment is made even without its Secrets, so that the pod shows the cause as well.
     (live && verdict.lack);
@@ -115,12 +119,15 @@ export async function converge(workload: Workload, resource: Resource, view: Vie
       keys: verdict.next.keys,
       location: binding.location && verdict.next.location,
       volume: claim.volume,
+      importFault: stage.importFault,
     };
     await saveBinding(workload, next, view);
 
     const cause = verdict.lack ?? (stopsPod ? undefined : database.hold);
     const rollout = readRollout(applied, pods, view.now());
-    const outcome = cause ? degraded(cause) : describeRollout(rollout, workload, filesNode);
+    const rolled = describeRollout(rollout, workload, filesNode);
+    const goesWell = rolled.phase === "Ready" || rolled.phase === "Provisioning";
+    const outcome = cause ? degraded(cause) : ((goesWell ? stage.report : undefined) ?? rolled);
     return report({ ...outcome, warnings: { [CLAIM_UNCHANGED]: unchanged, [SIDECARS_WAITING.reason]: waiting } }, next);
   } catch (error) {
     if (!isRejection(error)) throw error;

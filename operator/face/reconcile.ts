@@ -17,6 +17,7 @@ import { APPLY_REFUSED, converge } from "./converge.ts";
 import { degraded, publish, type Report } from "./report.ts";
 import { createAbsentSecrets } from "./secrets.ts";
 import { namespaceFactsOf, type Resource, type View } from "./view.ts";
+import { awaitControlPlaneBuild } from "./move.ts";
 
 /** Time alone can change the answer: a user's access ends, a pod outlives its grace period, a CA becomes valid. */
 const RESYNC_MS = 60_000;
@@ -81,7 +82,8 @@ async function driveRunner(instance: Resource & { spec: FaceInstanceSpec }, view
     const message = `Its tenant is ${tenant}, but ControlPlane ${controlPlaneRef.name} serves ${served}. Give both the same tenant.`;
     return degraded({ reason: "TenantMismatch", message });
   }
-  return converge(resolveRunner(instance, controlPlane, namespaceFactsOf(view)), instance, view);
+  const workload = resolveRunner(instance, controlPlane, namespaceFactsOf(view));
+  return awaitControlPlaneBuild(workload, view) ?? converge(workload, instance, view);
 }
 
 /** Only a control plane that names no tenant needs to know its runners. */

@@ -22,6 +22,7 @@ import { ownerReferenceTo } from "../runtime/ownership.ts";
 import { announce } from "../runtime/status.ts";
 import { degraded, type Report } from "./report.ts";
 import { podsOf, type Resource, type PendingRollout, type View } from "./view.ts";
+import { isImporter } from "../../model/face/move.ts";
 
 /** How long to wait for an update's other Secrets. Pulumi ends with a new revision, which ends the wait at once. */
 const SETTLE_MS = { byHand: 2000, byPulumi: 30_000 };
@@ -54,7 +55,8 @@ export async function awaitSuccessor(
   const settled = now + SETTLE_MS[spec.revision ? "byPulumi" : "byHand"];
   const pending: PendingRollout = known && known.template === template ? known : { template, notBefore: settled };
   view.pendingRollouts.set(name, pending);
-  if (resource.metadata.generation !== resource.status?.observedGeneration) pending.notBefore = 0;
+  const isAsked = resource.metadata.generation !== resource.status?.observedGeneration;
+  if (isAsked || isImporter(serving[0]?.spec)) pending.notBefore = 0;
   // A runner's revision comes only once its control plane is ready.
   const isControlPlaneRolling = workload.role === "runner" && workload.controlPlane.status?.phase === "Provisioning";
   if (spec.revision && isControlPlaneRolling && pending.notBefore > 0) pending.notBefore = settled;
@@ -167,7 +169,7 @@ function readTrial(pod: LivePod): { failure?: Cause } | undefined {
   if (endOf(COPY_STEP)?.exitCode) {
     const image = spec?.initContainers?.find(({ name }) => name === COPY_STEP)?.image ?? "";
     return failed(
-      `The image ${image} lacks a shell, Litestream or its config. Correct the image. If it is FACE's later build, it needs a stack of its own, with face:build set to tide.`,
+      `The image ${image} lacks a shell, Litestream or its config. Correct the image. If it is FACE's later build, set face:build to tide.`,
     );
   }
   const keeper = endOf(NAMES.keeper);

@@ -7,8 +7,8 @@ import { bucketsOf, encryptedByFace, isControlPlane, type Saved, type Task } fro
 import { installationOf } from "../../model/face/backup/installation.ts";
 import { BACKUP_FORMAT, idAt, type BackupManifest, type Kind } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { dataLocationOf } from "../../model/face/database/data-location.ts";
-import { ledgerOn } from "../../model/face/database/ledger.ts";
+import { bucketsAt, dataLocationOf } from "../../model/face/database/data-location.ts";
+import { currentPlaceOn, ledgerOn } from "../../model/face/database/ledger.ts";
 import { bindingOn } from "../../model/face/database/binding.ts";
 import { REPLICA_BEHIND } from "../../model/face/database/status.ts";
 import { readRecord, RECORD_NAME } from "../../model/plan/record.ts";
@@ -19,6 +19,7 @@ import type { Run } from "./run.ts";
 import { NotFound } from "./storage.ts";
 import { MANIFEST, STARTED, type Vault } from "./vault.ts";
 import { isRunning, isStopped, listLeases, readWriters, type Writer } from "./writers.ts";
+import { backendImageOf, isImporter } from "../../model/face/move.ts";
 
 export interface CreateOptions {
   /** The backend image that the helpers take Litestream from, in the place of the control plane's. */
@@ -40,16 +41,22 @@ export async function create(
   const writers = await readWriters(run, leases);
   // Before a restore, whatever is there is saved, even if no pod of this cluster has written it.
   const isStrict = kind !== "before-restore";
-  refuseGaps(run.plan.workloads ?? [], writers, leases, isStrict);
   const controlPlane = writers.find(({ pod }) => isControlPlane(pod));
+  if (controlPlane) refuseUnfinishedMove(controlPlane, kind);
+  refuseGaps(run.plan.workloads ?? [], writers, leases, isStrict);
   if (!controlPlane || (isStrict && !controlPlane.place))
     throw new Error("No control plane has run here yet, so there is nothing to back up.");
 
-  const image = backendImageOf(controlPlane.pod);
+  const image = backendImageOf(controlPlane.pod) ?? "";
+  // Before a restore of the earlier build's data, the pod is that build's, and the data is still the later one's.
+  const { build } = currentPlaceOn(controlPlane.lease) ?? dataLocationOf(controlPlane.pod);
+  const { location } = bindingOn(controlPlane.lease) ?? {};
+  const isOtherBuild = location && build !== dataLocationOf(controlPlane.pod).build;
+  const moreBuckets = [...run.plan.moreBuckets, ...(isOtherBuild ? bucketsAt(location) : [])];
   const chosen = writers.filter(({ place }) => place ?? !isStrict);
   const tasks = chosen.map((writer): [Writer, Task] => {
     const { name: workload, placeId, place } = writer;
-    const buckets = writer === controlPlane ? bucketsOf(writer.pod, run.plan.moreBuckets) : [];
+    const buckets = writer === controlPlane ? bucketsOf(writer.pod, moreBuckets) : [];
     const plainBuckets = encryptedByFace(controlPlane.pod);
     const mayReadVolume = readsVolume(writer, kind);
     if (!mayReadVolume) refuseStaleReplica(writer);
@@ -76,7 +83,7 @@ export async function create(
     throw new Error(
       `${other.name} has an envelope key that the control plane lacks, so the backup would not carry it.`,
     );
-  const { tenant, build } = dataLocationOf(controlPlane.pod);
+  const { tenant } = dataLocationOf(controlPlane.pod);
   const manifest: BackupManifest = {
     format: BACKUP_FORMAT,
     id,
@@ -117,6 +124,15 @@ export async function standBy(run: Run): Promise<void> {
       return [writer, { do: "standby", workload: writer.name, installation, buckets }];
     }),
   );
+}
+
+/** A backup of the later build has no database, so it has the earlier rows only once they are imported. */
+function refuseUnfinishedMove({ name, pod, lease }: Writer, kind: Kind): void {
+  const hasBegun = currentPlaceOn(lease)?.importsFrom !== undefined;
+  if (isImporter(pod) && (kind === "regular" || !hasBegun))
+    throw new Error(
+      `${name} has not finished its move to another build. See facectl status, and resume it if it is stopped.`,
+    );
 }
 
 /** A backup has every workload of the Plan that has ever run, or it fails. */
@@ -176,10 +192,6 @@ async function markStart(vault: Vault, id: string, text: string): Promise<void> 
     await vault.rclone.makeBucket(vault.root);
     await vault.write(id, STARTED, text);
   }
-}
-
-function backendImageOf({ containers }: V1PodSpec): string {
-  return containers.find(({ name }) => name === NAMES.backend)?.image ?? "";
 }
 
 function withImageReplaced(pod: V1PodSpec, from: string, to: string): V1PodSpec {

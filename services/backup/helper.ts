@@ -88,10 +88,13 @@ async function save(context: HelperContext, task: SaveTask, preloaded?: History)
 }
 
 /** A host path is made anew if it is absent, as on a node that was replaced. Saving that would pass for a good backup. */
-function refuseOtherVolume({ volumeRoot, databasePath }: HelperContext, { workload, place }: SaveTask): void {
+function refuseOtherVolume({ volumeRoot, databasePath }: HelperContext, { workload, place, buckets }: SaveTask): void {
   // No pod has run since a restore, which leaves no database on the volume.
-  if (place?.volume !== "hostPath" || !place.hasData || place.run === "") return;
-  if (new LocalDatabase(join(volumeRoot, databasePath)).read()?.id !== place.file)
+  if (place?.volume !== "hostPath" || place.run === "" || place.importsFrom) return;
+  // A runner with no database has nothing that it could not make again.
+  if (!place.hasData && buckets.length === 0) return;
+  const local = new LocalDatabase(join(volumeRoot, databasePath));
+  if ((place.hasData ? local.read() : local.readMark())?.id !== place.file)
     throw new Error(
       `Node ${place.node} no longer has the files that ${workload} last ran on. Restore a backup, or start it anew.`,
     );

@@ -69,7 +69,7 @@ function runHelper(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[
     volumeRoot: VOLUME_ROOT,
     databasePath: requireEnv("SQLITE_PATH"),
     node: env.NODE_NAME,
-    openReplica: env.MINIO_BUCKET ? () => openReplica(vault) : undefined,
+    openReplica: env.MINIO_ENDPOINT ? () => openReplica(vault) : undefined,
     envelopeKeys,
     escrowTo,
     awaitTask,

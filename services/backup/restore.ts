@@ -12,9 +12,9 @@ import {
   type RestoreRecord,
 } from "../../model/face/backup/restore-record.ts";
 import type { BackupState } from "../../model/face/backup/state.ts";
-import { isOnHostPaths } from "../../model/face/database/data-location.ts";
+import { dataLocationOf, isOnHostPaths } from "../../model/face/database/data-location.ts";
 import { restoreFromOf } from "../../model/face/database/keeper-env.ts";
-import { restoreIdOf, type Place } from "../../model/face/database/ledger.ts";
+import { restoreIdOf, type Ledger, type Place } from "../../model/face/database/ledger.ts";
 import { ledgerLease } from "../keeper/ledger-lease.ts";
 import { Catalog } from "./catalog.ts";
 import { create } from "./create.ts";
@@ -146,9 +146,14 @@ async function noteNewDatabase(
     hasData: txid !== undefined,
     txid: txid ?? 0,
     closed: true,
+    build: dataLocationOf(pod).build,
+    importsFrom: undefined,
   };
+  // The restored buckets have nothing that a later build has written since.
+  const ofDefaultBuild = (places: Ledger["places"]): Ledger["places"] =>
+    Object.fromEntries(Object.entries(places).filter(([, known]) => !known?.build));
   await ledgerLease(client, { workload: name, namespace, pod: "", placeId }).update(({ places, replicas }) => ({
-    places: { ...places, [placeId]: restored },
+    places: { ...ofDefaultBuild(places), [placeId]: restored },
     current: placeId,
     replicas,
   }));

@@ -62,8 +62,13 @@ export class LocalDatabase {
   /** Gives the mark, or undefined without a database. `txid` omits writes that Litestream has not seen. */
   read(): (Partial<Mark> & Pick<Mark, "txid">) | undefined {
     if (!this.exists) return undefined;
-    const mark = existsSync(this.#mark) ? (JSON.parse(readFileSync(this.#mark, "utf8")) as Mark) : undefined;
+    const mark = this.readMark();
     return { ...mark, txid: Math.max(mark?.txid ?? 0, newestOf(this.transactions())) };
+  }
+
+  /** A keeper leaves its mark even where FACE makes no database. */
+  readMark(): Mark | undefined {
+    return existsSync(this.#mark) ? (JSON.parse(readFileSync(this.#mark, "utf8")) as Mark) : undefined;
   }
 
   mark(mark: Mark): void {

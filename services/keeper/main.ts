@@ -56,6 +56,7 @@ runProgram("the keeper", async () => {
       renameSync(`${ADMITTED}.new`, ADMITTED);
     }
     parts.local.tryLock();
+    if (settings.importing) return;
     await keep(open(), JSON.parse(readFileSync(ADMITTED, "utf8")) as Place, stop.signal);
   };
   await serveHealth({ port: KEEPER_PORT, isLive: () => true, isReady: () => existsSync(ADMITTED) });

@@ -1,6 +1,7 @@
 /** What the pod tells its keeper. */
 import { requireEnv } from "../../lib/process/env.ts";
 import type { DatabaseVolume } from "../../model/face/database/ledger.ts";
+import type { BuildName } from "../../model/face/build.ts";
 
 export interface Settings {
   workload: string;
@@ -23,10 +24,15 @@ export interface Settings {
   hasFilesOnNode?: boolean;
   /** With `fence: keeper`, the label selector of the workload's pods. */
   fence?: string;
+  /** FACE's build, unless that is the default. */
+  build?: BuildName;
+  /** It is set if FACE only reads the database, into this other place. `from` is the image that wrote it. */
+  importing?: { placeId: string; from: string };
 }
 
 export function readSettings(): Settings {
   const { MINIO_ENDPOINT, STORE_TLS, RESTORE_BUCKET, RESTORE_TIMESTAMP, LOST_ROWS, KEY_FINGERPRINTS } = process.env;
+  const { IMPORT_FROM } = process.env;
   return {
     workload: requireEnv("WORKLOAD"),
     namespace: requireEnv("POD_NAMESPACE"),
@@ -44,5 +50,7 @@ export function readSettings(): Settings {
     lostRows: LOST_ROWS,
     hasFilesOnNode: process.env.FILES_ON_NODE === "true",
     fence: process.env.FENCE,
+    build: process.env.BUILD as BuildName | undefined,
+    importing: IMPORT_FROM ? { placeId: requireEnv("IMPORT_PLACE"), from: IMPORT_FROM } : undefined,
   };
 }

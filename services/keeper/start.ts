@@ -63,17 +63,37 @@ export async function start(keeper: Keeper): Promise<Place> {
   }
   if (copy && newestOf(local.transactions()) < replica.newest) await alignLevelZero(copy.replica, files);
 
-  const { placeId, run, node, volume, store, restoreFrom } = settings;
+  const { placeId, run, node, volume, restoreFrom } = settings;
   const restore = restoreFrom ? restoreIdOf(restoreFrom) : ledger.places[placeId]?.restore;
-  const place: Place = { file, run, node, volume, txid, restore, notice, hasData: local.exists, closed: false };
-  await keeper.ledger.update((latest) => ({
-    places: { ...latest.places, [placeId]: place },
-    current: placeId,
-    replicas: spansAfterStart(latest, { place: placeId, store }, new Date()),
-  }));
+  const place: Place = {
+    file,
+    run,
+    node,
+    volume,
+    txid,
+    restore,
+    notice,
+    hasData: local.exists,
+    closed: false,
+    build: settings.build,
+  };
+  await keeper.ledger.update((latest) => afterStart(latest, settings, place));
   local.mark({ id: file, txid, state: "open", keys });
   log("info", "FACE may start", { database: how, txid, notice: notice?.message });
   return place;
+}
+
+function afterStart(ledger: Ledger, { placeId, store, importing }: Settings, place: Place): Ledger {
+  const enter = (places: Ledger["places"], current: string, replica?: Settings["store"]): Ledger => ({
+    places: { ...ledger.places, ...places },
+    current,
+    replicas: spansAfterStart(ledger, { place: current, store: replica }, new Date()),
+  });
+  if (!importing) return enter({ [placeId]: place }, placeId, store);
+  // An importer leaves the database as it finds it, and from now on the buckets are the later build's.
+  const earlier = { ...place, build: undefined, closed: ledger.places[placeId]?.closed ?? true };
+  const later = { ...place, hasData: false, txid: 0, restore: undefined, importsFrom: importing.from };
+  return enter({ [placeId]: earlier, [importing.placeId]: later }, importing.placeId);
 }
 
 /** Throws what `start` would throw, and changes nothing. It runs while the serving pod still has the volume. */

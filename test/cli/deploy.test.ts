@@ -52,6 +52,28 @@ describe("facectl's deploys, over a cluster in memory", function () {
   beforeEach(begin);
   afterEach(() => world.remove());
 
+  describe("a change of FACE's build", () => {
+    const TIDE = { ...backend(2), build: "tide" };
+
+    it("is promoted and rolled back with the images", async () => {
+      await deploy("dev", TIDE);
+      const { ok } = await promote({ apply: true });
+      assert.ok(ok, world.said.join("\n"));
+      assert.match(world.said.join("\n"), /knowledge\s+index[^]*insecure/);
+      assert.deepEqual([world.configOf("prod").build, historyOf("prod").at(-1)!.release.build], ["tide", "tide"]);
+      await rollback("prod");
+      assert.doesNotMatch(world.read("prod"), /build/);
+      assert.deepEqual(failedGates(await promote()), ["not-rolled-back"]);
+    });
+
+    it("lets no other edit through a promotion, and no file that has only the images", async () => {
+      await deploy("dev", TIDE);
+      set("prod", { "sleeve.replicas": 2 });
+      assert.deepEqual(failedGates(await promote()), ["only-release"]);
+      assert.deepEqual(failedGates(await deploy("prod", backend(2), { gates: true })), ["healthy"]);
+    });
+  });
+
   describe("the word verified", () => {
     const degraded = {
       phase: "Degraded",
@@ -178,7 +200,6 @@ describe("facectl's deploys, over a cluster in memory", function () {
           world.get("faceinstances", "dev", "etl") &&
           (world.get("faceinstances", "dev", "etl").status.conditions = [{ type: "Paused" }]),
       ],
-      ["healthy", () => set("prod", { build: "tide" })],
       ["soak", () => set("prod", { "promotion.soakMinutes": 1 })],
       ["not-rolled-back", () => promote({ apply: true }).then(() => rollback("prod"))],
       ["policies", () => (set("prod", { "controlPlane.replicas": 2 }), world.update("prod"))],

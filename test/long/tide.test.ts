@@ -3,8 +3,7 @@ import { after, before, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { enforcePolicies, type Extra } from "../../sandbox/extras/node-network.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
-import { CP } from "../e2e/harness/by-hand.ts";
-import { restartedBetween, SMALL } from "../e2e/harness/namespace.ts";
+import { SMALL } from "../e2e/harness/namespace.ts";
 import { sandbox } from "../e2e/harness/sandbox.ts";
 import { Stack } from "../e2e/harness/stack.ts";
 import { rcloneOn, READER, Vault } from "../e2e/harness/vault.ts";
@@ -64,26 +63,12 @@ describe("a stack of the build tide", function () {
     await succeeds(stack.facectl("restore", "--yes"));
     assert.deepEqual([await call("rows"), await call("documents/read", id)], [["kept"], "a document"]);
     assert.equal(await inPod("cat /data/uploads/a"), "upload\n");
-    await fails(stack.facectl("restore", "--database", "--time", new Date().toISOString(), "--yes"), /had no replica/);
+    await fails(stack.facectl("restore", "--database", "--time", new Date().toISOString(), "--yes"), /has no database/);
   });
 
   it("is rehearsed on that data", async () => {
     await succeeds(stack.facectl("backup", "create"));
     assert.match((await succeeds(stack.facectl("rehearse"))).stdout, /The check rows passed/);
-  });
-
-  it("is not changed to the other build, by facectl, by Pulumi or by hand", async () => {
-    const pods = await stack.podIds();
-    const core = { build: undefined, "objectStore.buckets": undefined, "images.backend": IMAGE_TAGS.backend };
-    await stack.with(core, async () => {
-      await fails(stack.facectl("up"), /Changing the build from tide to core/);
-      await fails(stack.up(), /nothing was changed/);
-    });
-    await stack.patch(CP, { spec: { build: "core" } });
-    assert.match((await stack.reaches(CP, "DataChangeUnacknowledged")).message, /from tide to core/);
-    await stack.patch(CP, { spec: { build: "tide" } });
-    await stack.ready(CP);
-    assert.deepEqual(restartedBetween(pods, await stack.podIds()), []);
   });
 
   it("names the setting for an image of the other build, and is rolled back from it with its data", async () => {

@@ -33,7 +33,7 @@ describe("FACE's later build", () => {
       const env = envOf(pod.containers[0]);
       assert.equal(env.TIDE_ENVELOPE_KEK, "core-envelope-kek:CORE_ENVELOPE_KEK");
       assert.deepEqual(
-        Object.keys(env).filter((name) => /^(CORE|MINIO)_/.test(name)),
+        Object.keys(env).filter((name) => /^(CORE_|MINIO_(?!BUCKET))/.test(name)),
         [],
       );
       assert.deepEqual(
@@ -91,18 +91,25 @@ describe("FACE's later build", () => {
     assert.deepEqual(shared(onAws(), onAws()), ["object store"]);
   });
 
-  it("starts on no data of the other build, nor on other buckets, unless that is acknowledged", () => {
+  it("starts on no other buckets, in a move or after it, unless that is acknowledged", () => {
     const [core, tide, renamed] = [{}, TIDE, { ...TIDE, objectStore: { buckets: { appfs: "other" } } }].map(
       (settings) => dataLocationOf(controlPlaneOf(settings)),
     );
-    for (const [from, to, what] of [
-      [core, tide, /from core to tide/],
-      [tide, core, /from tide to core/],
-      [tide, renamed, /appfsBucket/],
-    ] as const) {
-      const message = describeUnacknowledged(from!, to!, [])!;
-      assert.match(message, what);
-      assert.equal(describeUnacknowledged(from!, to!, [JSON.parse(/\{.*/.exec(message)![0])]), undefined);
+    assert.equal(describeUnacknowledged(core!, tide!, []), undefined);
+    for (const from of [core!, tide!]) {
+      assert.match(describeUnacknowledged(from, renamed!, [])!, /to \{"appfsBucket":"other"\}$/);
+      assert.equal(describeUnacknowledged(from, renamed!, [{ appfsBucket: "other" }]), undefined);
+    }
+  });
+
+  it("has the volumes of the earlier build, with a database's path at which there is no file", () => {
+    for (const controlPlane of [{}, { litestreamBucket: "restored" }, { storage: { size: "1Gi" } }]) {
+      const [core, tide] = [{}, TIDE].map((build) => controlPlaneOf({ ...build, controlPlane }));
+      assert.deepEqual(
+        [tide.volumes, tide.containers[0].volumeMounts],
+        [core.volumes, core.containers[0].volumeMounts],
+      );
+      assert.equal(envOf(tide.containers[0]).SQLITE_PATH, "/data/unused.db");
     }
   });
 

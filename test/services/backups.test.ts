@@ -1,7 +1,9 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
 import { runRestoreSteps, resume } from "../../cli/deploy/restore-flow.ts";
-import type { Request } from "../../model/face/backup/manifest.ts";
+import { bucketsIn, type Request } from "../../model/face/backup/manifest.ts";
+import { asAnnotations } from "../../model/face/database/binding.ts";
+import { dataLocationOf } from "../../model/face/database/data-location.ts";
 import { ledgerLease } from "../../services/keeper/ledger-lease.ts";
 import { MemoryWorld } from "../support/recovery/memory-world.ts";
 import type { Fault } from "../support/recovery/sequences.ts";
@@ -80,6 +82,34 @@ describe("the Jobs of backups, over a cluster in memory", () => {
   it("make no backup without a workload of the Plan that has data", async () => {
     world.api.all("deployments").delete("face-runner-etl");
     await assert.rejects(backUp(), /face-runner-etl has data, but its Deployment is gone/);
+  });
+
+  it("save the later build's data under that build, with its buckets, and then note that the data is the earlier one's", async () => {
+    const workload = "face-control-plane";
+    const ledger = ledgerLease(world.api.connect(), { workload, namespace: "", pod: "", placeId: "" });
+    const location = { ...dataLocationOf({ containers: [] }), build: "tide", documentsBucket: "documents" } as const;
+    const { annotations } = world.api.all("leases").get(workload).metadata;
+    Object.assign(annotations, asAnnotations({ keys: [], location }));
+    world.stores.buckets.store.add("documents");
+    world.stores.put("store", "documents/one", { bytes: Buffer.from("a document"), tag: "" });
+    const moveOn = () =>
+      ledger.update(({ places }) => ({ places: { ...places, later: { build: "tide" } as never }, current: "later" }));
+    const { saved } = await world.command(undefined, (steps) =>
+      runRestoreSteps(
+        { ...steps, stopWriters: (onAgreed) => steps.stopWriters(onAgreed).finally(moveOn) },
+        { backup: first, save: true, skipDamaged: false },
+      ),
+    );
+    const { manifest } = (await ask({ do: "list" })).backups.find(({ id }) => id === saved)!;
+    assert.deepEqual([manifest!.build, bucketsIn(manifest!).includes("documents")], ["tide", true]);
+    const { places, current } = (await ledger.read()).ledger;
+    assert.deepEqual([Object.keys(places), places[current!]!.build], [[current], undefined]);
+  });
+
+  it("make no backup while the later build has yet to import the database", async () => {
+    const keeper = { name: "keeper", env: [{ name: "IMPORT_FROM", value: "face:0" }] };
+    world.api.all("deployments").get("face-control-plane").spec.template.spec.initContainers = [keeper];
+    await assert.rejects(backUp(), /has not finished its move/);
   });
 
   it("note a restoreFrom that is still in the spec as done, and keep the ledger's list of replicas", async () => {

@@ -1,6 +1,6 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
-import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
@@ -15,6 +15,7 @@ import { LocalDatabase } from "../../services/keeper/local.ts";
 import { keep } from "../../services/keeper/run.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
 import { SEEDED } from "../support/plans.ts";
+import { start } from "../../services/keeper/start.ts";
 
 const PLACE: Place = { file: "own", run: "pod-1", node: "n1", volume: "claim", hasData: true, txid: 10, closed: true };
 const LAG = { reason: "StoreUnavailable", message: "" };
@@ -238,6 +239,29 @@ describe("the keeper's files", () => {
     const settings = { placeId: "here", run: PLACE.run, keys: [] } as never;
     await keep({ settings, local, ledger: store }, PLACE, AbortSignal.abort());
     assert.deepEqual([local.read()!.id, ledger.places.here!.lag?.reason], ["earlier", "DatabaseSwapped"]);
+  });
+
+  it("give the later build the database for its import, and leave it whole for a way back", async () => {
+    const local = new LocalDatabase(join(folderWith({ "face.db": "rows" }), "face.db"));
+    local.mark({ id: PLACE.file, txid: PLACE.txid, state: "closed", keys: [] });
+    let ledger: Ledger = { places: { here: PLACE }, current: "here" };
+    const store = {
+      read: async () => ({ ledger, hasServed: true }),
+      update: async (change) => void (ledger = change(ledger)),
+    };
+    const later = { run: "pod-2", node: "n1", volume: "claim", keys: [], build: "tide" };
+    const importer = { ...later, placeId: "here", importing: { placeId: "later", from: "face:1" } } as never;
+    await start({ settings: importer, local, ledger: store });
+    assert.deepEqual([ledger.current, ledger.places.later!.importsFrom], ["later", "face:1"]);
+    const unused = new LocalDatabase(join(local.path, "..", "unused.db"));
+    await start({ settings: { ...later, placeId: "later" } as never, local: unused, ledger: store });
+    const { here, later: final } = ledger.places;
+    assert.deepEqual([final!.build, final!.importsFrom], ["tide", undefined]);
+    assert.deepEqual([here!.build, here!.closed, here!.file], [undefined, true, local.read()!.id]);
+    assert.equal(readFileSync(local.path, "utf8"), "rows");
+
+    rmSync(local.path);
+    await assert.rejects(start({ settings: importer, local, ledger: store }), /It has had a database/);
   });
 
   it("fit a ConfigMap", () => assert.ok(Buffer.byteLength(bundleOwnProgram("services/keeper")) < 2 ** 20));

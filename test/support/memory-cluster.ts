@@ -3,7 +3,7 @@ import { KubeError } from "../../lib/kube/client.ts";
 import { createCa } from "../../lib/pki/certificates.ts";
 import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
 import { buildSource } from "../../model/face/backend/sidecar-programs.ts";
-import { reconcileControlPlane } from "../../operator/face/reconcile.ts";
+import { reconcileControlPlane, reconcileRunner } from "../../operator/face/reconcile.ts";
 import { watchNamespace } from "../../operator/face/view.ts";
 
 export const NAME = "face-control-plane";
@@ -16,7 +16,11 @@ export class MemoryCluster {
   readonly #objects = new Map<string, Map<string, ReturnType<typeof JSON.parse>>>();
   #serial = 0;
 
+  /** What any pod has logged. */
+  log: string[] = [];
+
   readonly #client = {
+    lines: () => this.log,
     get: async ({ plural }, name: string) => this.all(plural).get(name),
     list: async ({ plural }, { labelSelector }) => {
       const [label, value] = labelSelector.split("=");
@@ -118,6 +122,15 @@ export class MemoryCluster {
     const [ready, ...others] = this.all("controlplanes").get(NAME).status.conditions;
     const warnings = others.filter(({ type }) => !["Degraded", "ImageMutable"].includes(type));
     return { ...ready, warnings: warnings.map(({ reason }) => reason) };
+  }
+
+  /** Declares a runner, and gives the reason of its Ready condition. */
+  async reconcileRunner(spec: object) {
+    const { status } = this.all("faceinstances").get("etl") ?? {};
+    const instance = { metadata: { name: "etl" }, spec: { tenant: "acme", image: "face:1", ...spec }, status };
+    this.put("faceinstances", { apiVersion: "runink.org/v1alpha1", kind: "FaceInstance", ...instance });
+    await reconcileRunner("etl", this.#view);
+    return this.all("faceinstances").get("etl").status.conditions[0].reason;
   }
 
   /** Reconciles, lets any trial end with `status`, and reconciles again. */

@@ -8,6 +8,8 @@ import { NAMES, PATHS, PORTS } from "../contract.ts";
 import { buildKeeperSteps, LITESTREAM_MOUNTS, litestreamEnvOf, type Step } from "../database/keeper.ts";
 import { hasReplica, type Workload } from "./workload.ts";
 
+export const RESTORE_STEP = "litestream-restore";
+
 const HELPER_RESOURCES = sized(["10m", "64Mi"], ["1", "512Mi"]);
 
 /** How long FACE's stop is delayed, so that the ambassador closes its port first. */
@@ -71,7 +73,7 @@ function buildDatabaseSteps(workload: Workload, env: V1EnvVar[], { data }: Backe
     ensureBucket,
     ...keeper,
     {
-      name: "litestream-restore",
+      name: RESTORE_STEP,
       command: ["litestream", "restore", "-if-db-not-exists", "-if-replica-exists", ...config, database],
       ...litestream,
     },

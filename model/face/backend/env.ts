@@ -20,8 +20,7 @@ export function buildBackendEnv(workload: Workload): V1EnvVar[] {
     literals({
       SERVICE_ROLE: role,
       PORT: PORTS[role],
-      // A build with no database puts its uploads beside this path.
-      SQLITE_PATH: PATHS.database,
+      SQLITE_PATH: build.sqlitePath,
       RAFT_DATA_DIR: PATHS.raft,
       FACE_CONNECTIONS_DIR: PATHS.connections,
       [INFERENCE_URL_VARIABLE]: namespaceFacts.settings.inferenceUrl,
@@ -74,10 +73,9 @@ function objectStoreEnv({ controlPlane, spec, namespace, name, build, namespaceF
   return [
     ...literals({
       OBJECTSTORE_ENDPOINT: `${objectStoreTls ? "https://" : ""}${objectStoreEndpoint}`,
-      ...(build.hasDatabase && {
-        MINIO_ENDPOINT: objectStoreEndpoint,
-        MINIO_BUCKET: spec.litestreamBucket ?? defaultLitestreamBucket(namespace, name),
-      }),
+      MINIO_ENDPOINT: build.hasDatabase ? objectStoreEndpoint : undefined,
+      // This also names the folder of /data, which must be the same for each build.
+      MINIO_BUCKET: spec.litestreamBucket ?? defaultLitestreamBucket(namespace, name),
       ...(build.namesBuckets && {
         OBJECTSTORE_BUCKET: buckets?.records ?? DEFAULT_RECORDS_BUCKET,
         FACE_APPFS_BUCKET: buckets?.appfs ?? APPFS_BUCKET,

@@ -2,7 +2,7 @@
 import type { V1Container, V1EnvVar, V1PodSecurityContext, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import { confined, runAs, runAsVolumeOwner } from "../../pod/hardening.ts";
 import { BACKEND_UID, PATHS } from "../contract.ts";
-import { placeIdOf, replicaLocationOf } from "../database/data-location.ts";
+import { folderOf, replicaLocationOf } from "../database/data-location.ts";
 import { databaseVolumeOf } from "../database/keeper.ts";
 import type { Workload } from "./workload.ts";
 
@@ -35,7 +35,7 @@ export function claimNameOf({ name }: Pick<Workload, "name">): string {
 
 export function buildBackendVolumes(workload: Workload, env: readonly V1EnvVar[]): BackendVolumes {
   const isEphemeral = databaseVolumeOf(workload) === "emptyDir";
-  const place = `/${placeIdOf(replicaLocationOf(env))}`;
+  const place = `/${folderOf(replicaLocationOf(env))}`;
   const directories: Directory[] = [
     { name: DATA, path: PATHS.data, hostBase: PATHS.hostData, mode: "0700", step: "connections", below: place },
     {

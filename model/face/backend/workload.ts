@@ -68,6 +68,7 @@ export function resolveControlPlane(
     ...locate(controlPlane, tenant, namespaceFacts),
     role: "server",
     name: metadata.name,
+    build: buildNamed(spec.build),
     spec,
     replicas: spec.replicas,
     resources: overrideResources(unitsOf(1), spec.resources),
@@ -87,6 +88,7 @@ export function resolveRunner(
     ...locate(controlPlane, spec.tenant, namespaceFacts),
     role: "runner",
     name,
+    build: buildNamed(spec.build),
     spec,
     replicas: spec.suspend ? 0 : 1,
     resources: overrideResources(defaults, spec.resources),
@@ -97,13 +99,12 @@ function locate(
   controlPlane: ControlPlane,
   tenant: string | undefined,
   namespaceFacts: NamespaceFacts,
-): Omit<Common, "name" | "replicas" | "resources"> {
+): Omit<Common, "name" | "build" | "replicas" | "resources"> {
   const [clientInstance] = namespaceFacts.clientInstances
     .filter(({ spec }) => spec.app === APP && spec.tenant === tenant)
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
   return {
     namespace: controlPlane.metadata.namespace ?? "default",
-    build: buildNamed(controlPlane.spec.build),
     tenant,
     controlPlane,
     clientInstance,

@@ -12,6 +12,8 @@ const binding = z.object({
   location: dataLocation.optional(),
   /** The volume that the workload's claim is bound to. Only the copy on the Lease has it. */
   volume: z.string().optional(),
+  /** Why the import of an earlier build's database has failed. Only the copy on the Lease has it. */
+  importFault: z.string().optional(),
 });
 export type DataBinding = z.output<typeof binding>;
 

@@ -12,8 +12,15 @@ import { claimNameOf } from "../backend/volumes.ts";
 import { describeBackups } from "../backup/freshness.ts";
 import { BACKUP_LEASE } from "../backup/state.ts";
 import { judgeClaim } from "./claim.ts";
-import { buildOf } from "../build.ts";
-import { backendEnvOf, bucketsAt, dataLocationOf, describeUnacknowledged, placeIdOf } from "./data-location.ts";
+import { buildNamed, buildOf, type FaceBuild } from "../build.ts";
+import {
+  backendEnvOf,
+  bucketsAt,
+  dataLocationOf,
+  describeUnacknowledged,
+  folderOf,
+  placeIdOf,
+} from "./data-location.ts";
 import { restoreFromOf } from "./keeper-env.ts";
 import { CONTROL_PLANE, FACE_INSTANCE, type WorkloadStatus } from "../kinds.ts";
 import { describeSkippedRestore, LEASES, ledgerOn, restoreIdOf } from "./ledger.ts";
@@ -28,6 +35,7 @@ import {
   databaseStatusOf,
   SIDECARS_WAITING,
 } from "./status.ts";
+import { findMoveBlocker } from "../move.ts";
 
 const CLAIMS = { apiVersion: "v1", plural: "persistentvolumeclaims" };
 
@@ -79,7 +87,7 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
   const will = locationOf(after);
   const restore = restoreOf(after);
   if (!was || !will) return undefined;
-  const isMoved = placeIdOf(was) !== placeIdOf(will);
+  const isMoved = folderOf(was) !== folderOf(will);
   const [had, has] = [before, after].map(({ object }) =>
     podOf(object)?.volumes?.some(({ name, emptyDir }) => name === "data" && emptyDir)
       ? "an emptyDir"
@@ -99,7 +107,7 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
       `It leaves the data of tenant ${was.tenant} behind, and serves that of ${will.tenant}.`,
     was.objectStoreBucket !== will.objectStoreBucket &&
       `It leaves its records in bucket ${was.objectStoreBucket} behind, and uses those in ${will.objectStoreBucket}.`,
-    was.build !== will.build && "It starts on another build of FACE, which gets none of its rows.",
+    isKind(after.origin.object, CONTROL_PLANE) && describeBuildChange(buildNamed(was.build), buildNamed(will.build)),
     was.build === will.build &&
       (was.appfsBucket !== will.appfsBucket || was.documentsBucket !== will.documentsBucket) &&
       `It leaves the buckets ${bucketsAt(was).join(", ")} behind, and uses ${bucketsAt(will).join(", ")}.`,
@@ -110,6 +118,13 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
     ...describeLosses(before, after),
   ];
   return sentences.filter(Boolean).join(" ") || undefined;
+}
+
+function describeBuildChange(was: FaceBuild, will: FaceBuild): string | undefined {
+  if (was === will) return undefined;
+  return will.imports?.from === was
+    ? `It moves to the build ${will.name}, and restarts twice: once to import its database, and once without it. ${will.imports.leftOut}`
+    : `It goes back to the build ${will.name}, which cannot read the rows that ${was.name} has written.`;
 }
 
 function describeKeyChange(before: Entry, after: Entry, secrets: SecretChanges): string | undefined {
@@ -177,7 +192,14 @@ function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Li
         )
       : {};
   const database = databaseStatusOf(lease, pods, now);
-  const blocker = findRolloutBlocker({ claim, database, acknowledge }, { stopsPod: true, runs });
+  const live = objects.get(idOf(after.object));
+  const pod = podOf(after.object);
+  const backupLease = plan.declared.find(({ object }) => idOf(object) === `Lease/${BACKUP_LEASE}`)?.object;
+  const facts = { lease, backupLease, location: binding?.location, livePod: live && podOf(live) };
+  const isJudged = pod && isComplete && isKind(after.origin.object, CONTROL_PLANE);
+  const blocker =
+    (isJudged ? findMoveBlocker(pod, { runs, acknowledged: acknowledge?.build }, facts) : undefined) ??
+    findRolloutBlocker({ claim, database, acknowledge }, { stopsPod: true, runs });
   if (blocker || !runs) return blocker?.message;
 
   const place = ledgerOn(lease).places[placeIdOf(location)];

@@ -30,7 +30,6 @@ export function dataLocationOf(pod: V1PodSpec): DataLocation {
     objectStoreBucket: read(env, "OBJECTSTORE_BUCKET") ?? DEFAULT_RECORDS_BUCKET,
     ...replicaLocationOf(env),
     storage: isOnHostPaths(pod) ? "hostPath" : "claim",
-    ...(build !== DEFAULT_BUILD && { build: build.name }),
     ...(build.namesBuckets && {
       appfsBucket: read(env, "FACE_APPFS_BUCKET") ?? APPFS_BUCKET,
       documentsBucket: read(env, "FACE_DOCUMENTS_BUCKET") ?? build.documentsBucket,
@@ -38,19 +37,26 @@ export function dataLocationOf(pod: V1PodSpec): DataLocation {
   };
 }
 
-type ReplicaLocation = Pick<DataLocation, "objectStoreEndpoint" | "litestreamBucket">;
+type ReplicaLocation = Pick<DataLocation, "objectStoreEndpoint" | "litestreamBucket" | "build">;
 
 export function replicaLocationOf(env: readonly V1EnvVar[]): ReplicaLocation {
   const endpoints = [read(env, "OBJECTSTORE_ENDPOINT")?.replace(/^https:\/\//, ""), read(env, "MINIO_ENDPOINT")];
+  const build = buildOf(env);
   return {
     objectStoreEndpoint: [...new Set(endpoints.filter(Boolean))].join(","),
     litestreamBucket: read(env, "MINIO_BUCKET") ?? "",
+    ...(build !== DEFAULT_BUILD && { build: build.name }),
   };
 }
 
 /** Names the database's folder. Each replica has its own, so after a move the old file is left alone. */
-export function placeIdOf({ objectStoreEndpoint, litestreamBucket }: ReplicaLocation): string {
+export function folderOf({ objectStoreEndpoint, litestreamBucket }: ReplicaLocation): string {
   return digestOf([objectStoreEndpoint, litestreamBucket], 12);
+}
+
+/** Names a place in the ledger. The builds share a folder, but not what is known of its database. */
+export function placeIdOf(location: ReplicaLocation): string {
+  return folderOf(location) + (location.build ? `-${location.build}` : "");
 }
 
 function read(env: readonly V1EnvVar[], name: string): string | undefined {
@@ -61,25 +67,25 @@ function read(env: readonly V1EnvVar[], name: string): string | undefined {
 /** What the parts mean that a location of the default build leaves out. */
 const IMPLIED = { build: DEFAULT_BUILD.name, appfsBucket: APPFS_BUCKET, documentsBucket: "" };
 
-/** Describes the parts of `after` that differ from `before` and that no acknowledgement repeats, if any. */
+/**
+ * Describes the parts of `after` that differ from `before` and that no acknowledgement repeats, if any. Another build,
+ * with the bucket that only one of them has, is for `findMoveBlocker` to judge.
+ */
 export function describeUnacknowledged(
   before: DataLocation,
   after: DataLocation,
   acknowledgements: readonly (Partial<DataLocation> | undefined)[],
 ): string | undefined {
   const recorded = { ...IMPLIED, ...before };
-  const next = { ...IMPLIED, ...after };
+  const { build, documentsBucket } = recorded;
+  const next = { ...IMPLIED, ...after, ...(before.build !== after.build && { build, documentsBucket }) };
   const parts = (Object.keys(next) as (keyof DataLocation)[]).filter(
     (part) => recorded[part] !== next[part] && !acknowledgements.some((given) => given?.[part] === next[part]),
   );
   if (parts.length === 0) return undefined;
   const changes = parts.map((part) => `${part} from "${recorded[part]}" to "${next[part]}"`).join(" and ");
   const acknowledgement = JSON.stringify(Object.fromEntries(parts.map((part) => [part, next[part]])));
-  if (parts.includes("build"))
-    return (
-      `Changing the build from ${recorded.build} to ${next.build} would start FACE without its rows, since face-infra cannot ` +
-      `move them, so the pods are not rolled. Undo the change. If it has no data yet, set spec.acknowledge to ${acknowledgement}`
-    );
+
   return (
     `Changing ${changes} would start FACE on other data, or on none, so the pods are not rolled. ` +
     `Undo the change, or move the data and then set spec.acknowledge to ${acknowledgement}`

@@ -7,7 +7,7 @@ import type { Manifest } from "../../kube/manifest.ts";
 import type { Deployment } from "../../kube/objects.ts";
 import type { Cause } from "../../kube/status.ts";
 import type { Workload } from "../backend/workload.ts";
-import { backendEnvOf, placeIdOf, replicaLocationOf } from "./data-location.ts";
+import { keeperVariableOf } from "./keeper-env.ts";
 import { describeLeavingFiles, FILES_ON_OTHER_NODE, ledgerOn, lossTokenOf } from "./ledger.ts";
 
 export interface FilesNode {
@@ -32,7 +32,7 @@ export function findFilesNode(
   const isNeeded = hold?.reason === FILES_ON_OTHER_NODE || livePod?.affinity?.nodeAffinity !== undefined;
   if (!isNeeded || role !== "server" || spec.storage) return undefined;
   const { places, current = "" } = ledgerOn(lease);
-  const placeId = placeIdOf(replicaLocationOf(backendEnvOf(pod) ?? []));
+  const placeId = keeperVariableOf(pod, "PLACE") ?? "";
   const token = lossTokenOf(placeId, places[placeId]);
   const node = places[current]?.node;
   return node && spec.acknowledge?.lostRows !== token ? { node, token } : undefined;

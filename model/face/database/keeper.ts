@@ -75,6 +75,7 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
   const { keeper: program, settings } = namespaceFacts;
   if (!program) return [];
   const isReplicated = hasReplica(workload);
+  const location = replicaLocationOf(env);
   const keeper: Step = {
     name: NAMES.keeper,
     ...imageFields(program.nodeImage, settings),
@@ -84,8 +85,9 @@ export function buildKeeperSteps(workload: Workload, env: readonly V1EnvVar[], d
       ...litestreamEnvOf(env).filter((variable) => isReplicated || variable.name === "SQLITE_PATH"),
       ...literals({
         WORKLOAD: name,
-        PLACE: placeIdOf(replicaLocationOf(env)),
+        PLACE: placeIdOf(location),
         VOLUME: databaseVolumeOf(workload),
+        BUILD: location.build,
         RESTORE_BUCKET: spec.restoreFrom?.bucket,
         RESTORE_TIMESTAMP: spec.restoreFrom?.timestamp,
         LOST_ROWS: spec.acknowledge?.lostRows,

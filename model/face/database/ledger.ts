@@ -6,6 +6,7 @@
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Cause } from "../../kube/status.ts";
 import { digestOf } from "../../values/digest.ts";
+import type { BuildName } from "../build.ts";
 
 export const LEASES = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
 
@@ -56,6 +57,10 @@ export interface Place {
   restore?: string;
   /** Says what the pod's start is known to have lost, or which point in time it restored. */
   notice?: Cause;
+  /** FACE's build, unless that is the default. */
+  build?: BuildName;
+  /** The image of the earlier build, from the first boot that may import its database until the final pod starts. */
+  importsFrom?: string;
 }
 
 /** A time in which FACE ran on one place. It ends where the next begins. */
@@ -85,6 +90,11 @@ export function leaseTimeOf(time: Date): string {
 export function ledgerOn(lease: Manifest | undefined): Ledger {
   const text = lease?.metadata.annotations?.[LEDGER_ANNOTATION];
   return text ? (JSON.parse(text) as Ledger) : { places: {} };
+}
+
+export function currentPlaceOn(lease: Manifest | undefined): Place | undefined {
+  const { places, current = "" } = ledgerOn(lease);
+  return places[current];
 }
 
 /** The ledger's spans once FACE starts on `place`, at `now`. */

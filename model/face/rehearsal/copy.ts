@@ -18,6 +18,7 @@ import { backendEnvOf } from "../database/data-location.ts";
 import { COPY_STEP } from "../database/keeper.ts";
 import { programsFrom } from "../backend/sidecar-programs.ts";
 import { buildIsolationStep } from "./isolation.ts";
+import { asImporter, backendImageOf } from "../move.ts";
 
 export interface Copy {
   /** The Services and the claims. */
@@ -27,6 +28,10 @@ export interface Copy {
   store: Manifest;
   /** The workloads in the order of an upgrade: the control plane with the sleeve, and then the runners. */
   stages: Manifest[][];
+  /** The control plane as the operator would build it. */
+  controlPlane: Deployment;
+  /** Gives the control plane that imports the database of `earlier`, a copy of the build before. */
+  importerOf: (earlier: Copy) => Manifest;
   checks: Check[];
   /** The ServiceAccount of the lister and the restorers under workload identity. No other pod has one. */
   reader?: Manifest;
@@ -64,7 +69,11 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
   );
   const isRunner = (pod: V1PodSpec): boolean => backendEnvOf(pod) !== undefined && !isControlPlane(pod);
   const { ambassador } = programsFrom((name) => find("ConfigMap", name));
+  const controlPlane = workloads.find(({ pod }) => isControlPlane(pod))?.object as Deployment;
   return {
+    controlPlane,
+    importerOf: ({ controlPlane: { spec } }) =>
+      fitWorkload(asImporter(controlPlane, spec.template.spec, backendImageOf(spec.template.spec) ?? "")),
     prerequisites: [...claims, ...objects.filter(({ kind }) => kind === "Service")],
     programs: [
       ...objects.filter((object) => bundleIn(object) !== undefined),

@@ -42,6 +42,7 @@ export function copyOf<Config extends FaceConfig>(config: Config, release: Relea
     edge: undefined,
     sso: undefined,
     notify: undefined,
+    build: release.build,
     images: { backend: release.backend, frontend: release.frontend },
     controlPlane: {
       ...backend(controlPlane, "controlPlane"),

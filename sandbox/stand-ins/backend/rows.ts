@@ -12,8 +12,8 @@ export interface Rows {
 /** The release that migrates has this schema, and the others have 0. */
 export const MIGRATED_SCHEMA = 3;
 
-/** The release that migrates cannot convert a row that starts with this. */
-const LEGACY = "legacy:";
+/** Neither the release that migrates nor the later build can convert a row that starts with this. */
+export const LEGACY = "legacy:";
 
 export class SchemaError extends Error {}
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import type { Appfs } from "./appfs.ts";
 import type { Envelope } from "./envelope.ts";
-import type { Rows } from "./rows.ts";
+import { LEGACY, type Rows } from "./rows.ts";
 
 const TABLE = "var/lib/kv";
 
@@ -37,7 +37,9 @@ function readLegacy(path: string, envelope: Envelope): string[] {
   const database = new DatabaseSync(path, { readOnly: true });
   try {
     const rows = database.prepare("SELECT sealed FROM rows ORDER BY id").all();
-    return rows.map(({ sealed }) => envelope.open(sealed as Uint8Array));
+    const texts = rows.map(({ sealed }) => envelope.open(sealed as Uint8Array));
+    if (texts.some((text) => text.startsWith(LEGACY))) throw new Error("a row of the legacy form cannot be read");
+    return texts;
   } finally {
     database.close();
   }
