@@ -13,7 +13,7 @@ import { connectTo, WrongCluster } from "../../lib/kube/connect.ts";
 import { askPod, type Answer, type PodPort } from "../../lib/kube/port-forward.ts";
 import { NoKubectl } from "../../lib/kube/proxy.ts";
 import type { LivePod } from "../../lib/kube/rollout.ts";
-import { CONFIG_MAPS, PODS, SECRETS, type Secret } from "../../lib/kube/types.ts";
+import { CONFIG_MAPS, SECRETS, type Secret } from "../../lib/kube/types.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import type { Manifest } from "../../model/kube/manifest.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";

@@ -139,7 +139,9 @@ async function follow(
     console.error(`Warning: ${messageOf(error)}`);
     return [];
   };
-  for (; ; await sleep(POLL_MS))
+  for (;;) {
     for (const source of await find().catch(warn))
       if (!taken.has(source.container.containerID)) void stream(source).catch(warn);
+    await sleep(POLL_MS);
+  }
 }

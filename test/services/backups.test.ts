@@ -96,7 +96,11 @@ describe("the Jobs of backups, over a cluster in memory", () => {
       ledger.update(({ places }) => ({ places: { ...places, later: { build: "tide" } as never }, current: "later" }));
     const { saved } = await world.command(undefined, (steps) =>
       runRestoreSteps(
-        { ...steps, stopWriters: (onAgreed) => steps.stopWriters(onAgreed).finally(moveOn) },
+        {
+          ...steps,
+          stopWriters: (onAgreed) => steps.stopWriters(onAgreed).finally(moveOn),
+          startWriters: async () => ({ ok: true, stack: "" }),
+        },
         { backup: first, save: true, skipDamaged: false },
       ),
     );
