@@ -1,6 +1,6 @@
 /** Asks the cluster what it would refuse of an update, as far as the caller's access allows. It changes nothing. */
 import type { LivePod } from "../../lib/kube/rollout.ts";
-import { CLAIMS } from "../../lib/kube/types.ts";
+import { CLAIMS, DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { covers } from "../../model/kube/covers.ts";
 import { idOf, keyOf, UNKNOWN, type Manifest } from "../../model/kube/manifest.ts";
 import { claimSizeOf, INSTANCE_LABEL } from "../../model/kube/objects.ts";
@@ -11,7 +11,7 @@ import { templateOf } from "../../model/pod/inspect.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { parseQuantity } from "../../model/values/quantity.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
-import { readNamespace, isDenied } from "../cluster/workloads.ts";
+import { ifAllowed, isDenied, readNamespace } from "../cluster/workloads.ts";
 import { checkNewPod, refusalOf } from "../cluster/successor.ts";
 import type { Step } from "../project/steps.ts";
 
@@ -65,8 +65,9 @@ export async function dryRun(update: Update, cluster: LiveInstallation | undefin
   const inquiry = { ...update, was, will, cluster, unchecked };
   if (!cluster) unchecked.add("Whether the new pods can start: the cluster was not asked.");
   for (const [namespace, workloads] of Map.groupBy(touched, (workload) => workload.namespace)) {
-    const evidence = cluster && (await readNamespace(cluster, after, namespace, new Date()));
-    if (evidence?.isComplete === false) unchecked.add("The state of the data: you may not list Leases and claims.");
+    const evidence = cluster && (await readEvidence(cluster, after, namespace));
+    if (evidence?.isComplete === false)
+      unchecked.add("The state of the data: you may not list Leases, claims and Deployments.");
     for (const { entry, workload, claims, effect } of workloads) {
       const pods = evidence?.pods.filter(({ metadata }) => metadata.labels?.[INSTANCE_LABEL] === workload) ?? [];
       const causes = [
@@ -79,6 +80,19 @@ export async function dryRun(update: Update, cluster: LiveInstallation | undefin
     }
   }
   return { impact: [...impacts.values()], unchecked: [...unchecked] };
+}
+
+async function readEvidence(
+  cluster: LiveInstallation,
+  plan: Plan,
+  namespace: string,
+): ReturnType<typeof readNamespace> {
+  const [evidence, deployments] = await Promise.all([
+    readNamespace(cluster, plan, namespace, new Date()),
+    ifAllowed(cluster.list({ ...DEPLOYMENTS, namespace })),
+  ]);
+  for (const deployment of deployments ?? []) evidence.objects.set(idOf(deployment), deployment);
+  return { ...evidence, isComplete: evidence.isComplete && deployments !== undefined };
 }
 
 /** Finds why a claim's change would be refused. Going by the live claim lets a failed resize be reverted. */

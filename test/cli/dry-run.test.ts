@@ -5,7 +5,7 @@ import { dryRun } from "../../cli/preview/dry-run.ts";
 import { KubeError } from "../../lib/kube/client.ts";
 import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
 import { impactOf } from "../../model/plan/impact.ts";
-import { planOf } from "../support/plans.ts";
+import { objectIn, planOf } from "../support/plans.ts";
 
 const NAME = "face-control-plane";
 const LAG = { reason: "StoreUnavailable", message: "The store does not answer." };
@@ -58,6 +58,25 @@ describe("what a preview learns from the cluster", () => {
       assert.match([...impact.flatMap(({ effect, causes }) => [effect, ...causes]), ...unchecked].join(" "), expected);
     });
   }
+});
+
+describe("what a preview learns of a move to the later build", () => {
+  const backup = { url: "https://s3.example.com", bucket: "backups" };
+  const tide = { build: "tide", images: { backend: "face:tide", frontend: "sleeve:1" } };
+  for (const [what, settings, expected] of [
+    ["goes ahead with checkpoints", { backup }, /^restarts/],
+    ["is held without", {}, /^held .* Only a checkpoint can undo the move/],
+  ] as const)
+    it(`is that it ${what}`, async () => {
+      const [before, after] = [{}, tide].map((build) => planOf("dev", { runners: {}, ...settings, ...build }));
+      const cluster = clusterWith([objectIn(before!, `Deployment/${NAME}`), lease(NAME, { places: { here: {} } })]);
+      const { impact } = await dryRun(
+        { before, after, steps: [], impact: impactOf(before!, after!, new Map()) } as never,
+        cluster,
+      );
+      const { effect, causes } = impact.find(({ workload }) => workload === NAME)!;
+      assert.match([effect, ...causes].join(" "), expected);
+    });
 });
 
 describe("what facectl status learns from the ledgers", () => {

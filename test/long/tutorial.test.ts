@@ -60,6 +60,9 @@ describe("the tutorial", function () {
     return `@pulumi/${name}@${version}`;
   });
 
+  /** The lines that the page shows, and that no command has printed. */
+  const unseen: object[] = [];
+
   /** Each block gets a shell of its own, with the variables, the functions and the folder that the last one left. */
   async function follow(step: number) {
     const blocks = unread.get(step)!.splice(0);
@@ -76,7 +79,8 @@ describe("the tutorial", function () {
       const output = result.output.replaceAll(dev.name, "tutorial-dev").replaceAll(staging.name, "tutorial-staging");
       if (process.env.FACE_SHOW_OUTPUT) console.log(`$ ${block}${output}`);
       assert.equal(result.code, block!.includes("# exits 1") ? 1 : 0, `${block}\n${output.slice(-6000)}`);
-      for (const line of shown.split("\n").filter((line) => line.trim())) assert.match(output, patternOf(line));
+      for (const line of shown.split("\n").filter((line) => line.trim() && !patternOf(line).test(output)))
+        unseen.push({ line, output });
       said += output;
     }
     return said;
@@ -136,6 +140,8 @@ describe("the tutorial", function () {
     await follow(11);
     for (const space of [dev, staging]) assert.equal(await space.get(`namespace/${space.name}`), undefined);
   });
+
+  it("shows only what was printed", () => assert.deepEqual(unseen, []));
 
   it("has no block that was not run", () => assert.deepEqual([...unread.values()].flat(), []));
 });
