@@ -107,11 +107,9 @@ export function signedImagesOf(config: StackConfig): { image: string; signer: Si
 
 /** `face:images`, and under their own keys the images that are set elsewhere, and the build. */
 export function releaseOf(config: StackConfig): Release {
-  const parts = config.systems.flatMap((system) => {
-    const build = system.buildOf?.(config);
-    return [imagesOf(system, config.images), system.imageOverrides(config), build && { build }];
-  });
-  return Object.assign({}, ...parts) as Release;
+  const parts = config.systems.flatMap((system) => [imagesOf(system, config.images), system.imageOverrides(config)]);
+  const [build] = config.systems.flatMap((system) => system.buildOf?.(config) ?? []);
+  return Object.assign({}, ...parts, build && { build }) as Release;
 }
 
 /** Assigns each exception to the systems that it concerns. Any other system would report it as unused. */

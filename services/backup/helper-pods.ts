@@ -36,7 +36,7 @@ export interface Helpers {
 /** More would crowd the nodes of an installation with many runners. */
 const HELPERS_AT_ONCE = 4;
 
-/** A helper on standby keeps its workload from being scheduled, so it ends after this long if its Job is killed. */
+/** A helper on standby ends after this long, in case its Job is killed. */
 const STANDBY_MS = 60_000;
 /** This lets a pod that is stopping make room. */
 const SCHEDULING_MS = 10_000;

@@ -6,6 +6,8 @@ import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
 import { runTask } from "../../services/backup/helper.ts";
 import { chooseFallback, choosePlacement } from "../../services/backup/placement.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
+import { buildHelper } from "../../model/face/backup/helper.ts";
+import { objectIn, planOf, podIn } from "../support/plans.ts";
 
 const podWith = (volume: object) => ({
   containers: [{ name: "face-backend", volumeMounts: [{ name: "data", mountPath: "/data" }] }],
@@ -54,6 +56,23 @@ describe("the node of a backup's helper", () => {
     const place = { volume: "hostPath", node: "old", file: "own", run: "pod-1", hasData: true };
     const task = { do: "save", workload: "etl", keys: [], place, isStrict: true };
     await assert.rejects(runTask(context as never, task as never), /Node old no longer has the files/);
+    const withoutDatabase = { ...task, buckets: ["core"], place: { ...place, hasData: false } };
+    await assert.rejects(runTask(context as never, withoutDatabase as never), /Node old no longer has the files/);
+  });
+
+  it("keeps no pod of the workload from being scheduled", () => {
+    const plan = planOf("dev", { backup: { url: "https://s3.example.com", bucket: "backups" } });
+    const { template } = objectIn(plan, "CronJob/face-backup").spec.jobTemplate.spec;
+    for (const task of ["standby", "save", "restore"]) {
+      const helper = buildHelper(
+        template,
+        podIn(plan, "face-control-plane"),
+        { do: task } as never,
+        {},
+        { node: "old" },
+      );
+      assert.doesNotMatch(JSON.stringify(helper), /podAntiAffinity/);
+    }
   });
 
   it("is another only for a restore, if that is down", () => {

@@ -191,7 +191,7 @@ export function buildHelper(
       automountServiceAccountToken: false,
       terminationGracePeriodSeconds: 1,
       securityContext: pod.securityContext,
-      ...placeHelper(pod, task, node),
+      ...placeHelper(task, node),
       nodeSelector: pod.nodeSelector,
       tolerations: [...(pod.tolerations ?? []), CORDONED],
       imagePullSecrets: [
@@ -203,10 +203,10 @@ export function buildHelper(
   };
 }
 
-function placeHelper(pod: V1PodSpec, task: Task, node: string | undefined): Partial<V1PodSpec> {
+function placeHelper(task: Task, node: string | undefined): Partial<V1PodSpec> {
   if (node === undefined) return {};
-  // One on standby keeps another pod of the old release from starting during the checkpoint, only to be stopped again.
-  // The scheduler would not put it beside the pod that serves.
-  if (task.do === "standby") return { nodeName: node, affinity: { podAntiAffinity: pod.affinity?.podAntiAffinity } };
+  // One on standby goes beside the pod that serves, and is given up at once if it does not fit there. It must have no
+  // anti-affinity: the scheduler of Kubernetes 1.34 retries a pod that such a rule has refused only after five minutes.
+  if (task.do === "standby") return { nodeName: node };
   return { affinity: requireNode(node) };
 }
