@@ -22,7 +22,7 @@ describe("the move from core to tide", function () {
   this.bail(true);
   const stack = new Stack("move");
   const vault = new Vault();
-  let enforcer: Extra | undefined, key: unknown;
+  let enforcer: Extra | undefined, key: unknown, firstBackup: string;
   const inPod = (script: string) =>
     stack.kubectl("exec", `deployment/${CONTROL_PLANE}`, "-c", "face-backend", "--", "sh", "-c", script);
   const call = async (path: string, body?: string) =>
@@ -56,11 +56,11 @@ describe("the move from core to tide", function () {
     await call("rows", "first");
     await inPod("mkdir /data/uploads && echo upload > /data/uploads/a");
     key = await stack.secret("core-envelope-kek");
+    firstBackup = /^Backup (\S+) of/m.exec((await succeeds(stack.facectl("backup", "create"))).output)![1]!;
   });
   after(() => Promise.all([enforcer?.stop(), stack.remove(), vault.remove()]));
 
   it("is rehearsed on a copy", async () => {
-    await succeeds(stack.facectl("backup", "create"));
     await stack.with(TIDE, async () => {
       assert.match((await succeeds(stack.facectl("rehearse"))).stdout, /build tide[^]*The check rows passed/);
     });
@@ -123,12 +123,10 @@ describe("the move from core to tide", function () {
   });
 
   it("goes back to a backup of core while it is suspended", async () => {
-    const { backups } = JSON.parse((await succeeds(stack.facectl("backup", "list", "--json"))).stdout);
-    const { id } = backups.find(({ manifest }) => manifest.kind === "regular");
-    await fails(stack.facectl("restore", "--backup", id, "--yes"), /is of FACE's build core/);
+    await fails(stack.facectl("restore", "--backup", firstBackup, "--yes"), /is of FACE's build core/);
     stack.set({ ...CORE, suspended: true });
     await succeeds(stack.facectl("up"));
-    await succeeds(stack.facectl("restore", "--backup", id, "--yes"));
+    await succeeds(stack.facectl("restore", "--backup", firstBackup, "--yes"));
     await succeeds(stack.facectl("resume"));
     await assertServes("1", ["first"]);
   });
