@@ -149,7 +149,11 @@ for (const [ci, runOn] of [
     it("give a release to no later stage once one has failed", async () => {
       for (const stack of [dev, next]) stack.set({ "images.backend": `face.test/absent@sha256:${"0".repeat(64)}` });
       await push("Release an image that does not exist");
-      await fails(run({ on: "push" }), /--settings-only deploys no new release/);
+      // Unlike GitHub, act ends a run once a called workflow has failed, so there the later stage does not begin.
+      await fails(
+        run({ on: "push" }),
+        ci === "github" ? /Job 'deploy' failed/ : /--settings-only deploys no new release/,
+      );
       assert.equal((await next.get("cp/face-control-plane")).spec.image, sandbox().images.backendNext.digest);
       assert.deepEqual(await versions(), ["2", "2"]);
     });
