@@ -1,6 +1,6 @@
 /** Finds how far a stack has got with a release, from its cluster and its file. */
 import { messageOf } from "../../lib/process/log.ts";
-import { isSameImage, withBuildOf, type Release } from "../../model/config/release.ts";
+import { isSameImage, type Release } from "../../model/config/release.ts";
 import { findRollbackOf, hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";

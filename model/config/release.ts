@@ -48,7 +48,6 @@ export function abridgeRelease(release: Release): string {
 export function describeRelease(release: Release): string {
   const short = ({ tag, digest }: ImageParts): string =>
     [tag, digest?.slice(7, 19)].filter(Boolean).join("@") || "latest";
-  return Object.entries(release)
-    .map(([key, image]) => `${key} ${key === "build" ? image : short(parseImage(image))}`)
-    .join(", ");
+  const images = Object.entries(withoutBuild(release)).map(([key, image]) => `${key} ${short(parseImage(image))}`);
+  return [...images, ...(release.build ? [`build ${release.build}`] : [])].join(", ");
 }

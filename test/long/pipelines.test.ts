@@ -147,6 +147,8 @@ for (const [ci, runOn] of [
     });
 
     it("give a release to no later stage once one has failed", async () => {
+      const seen = async () => [(await next.get("cp/face-control-plane")).spec.image, await versions()];
+      const before = await seen();
       for (const stack of [dev, next]) stack.set({ "images.backend": `face.test/absent@sha256:${"0".repeat(64)}` });
       await push("Release an image that does not exist");
       // Unlike GitHub, act ends a run once a called workflow has failed, so there the later stage does not begin.
@@ -154,7 +156,6 @@ for (const [ci, runOn] of [
         run({ on: "push" }),
         ci === "github" ? /Job 'deploy' failed/ : /--settings-only deploys no new release/,
       );
-      assert.equal((await next.get("cp/face-control-plane")).spec.image, sandbox().images.backendNext.digest);
-      assert.deepEqual(await versions(), ["2", "2"]);
+      assert.deepEqual(await seen(), before);
     });
   });
