@@ -29,13 +29,8 @@ async function progressOf(installation: LiveInstallation, release: Release): Pro
   const moving = Object.entries(release).filter(([key]) => key in config.images);
   const isIn = (other: Release): boolean => moving.every(([key, image]) => isSameImage(image, other[key] ?? ""));
   const last = journal.at(-1);
-  if (
-    findRollbackOf(
-      journal,
-      withBuildOf({ ...recorded, ...Object.fromEntries(moving) }, "backend" in release ? release : recorded),
-    )
-  )
-    return { is: "failed", why: "This release was rolled back from it." };
+  const wanted = { ...recorded, ...Object.fromEntries(moving), ...(release.build && { build: release.build }) };
+  if (findRollbackOf(journal, wanted)) return { is: "failed", why: "This release was rolled back from it." };
   if (last && isIn(last.release) && !hasSucceeded(last))
     return { is: "failed", why: "Its deploy of this release did not succeed." };
   if (!isIn(recorded) || !isIn(config.images)) return { is: "behind", why: "" };

@@ -130,6 +130,13 @@ describe("the copy of a rehearsal", () => {
     assert.deepEqual(leaving, ["face-backup 53", "face-backup 9000"]);
   });
 
+  it("lets the restore reach any DNS server only if the stack has no network policies that name one", () => {
+    const dnsOf = (networkPolicies?: object) =>
+      buildIsolationPolicies({ ...config, networkPolicies }).find(({ metadata }) => metadata.name === "face-backup")!
+        .spec!["egress"][0];
+    assert.deepEqual([dnsOf().to, dnsOf().ports.at(-1).port, dnsOf({}).to.length], [undefined, 5353, 1]);
+  });
+
   it("has a store that can hold a large backup twice, and a namespace whatever the length of the stack's", () => {
     const { objectStore } = copyOf(PROD, PROD.images, 50 * 2 ** 30);
     const [pod] = podsIn(buildObjectStore({ ...objectStore, namespace: "copy" }));

@@ -120,7 +120,8 @@ export function buildIsolationPolicies({ namespace, networkPolicies, backup, pod
     [NAMES.rehearsal]: admit(listener, [undefined, [ALLOWED, FORBIDDEN]]),
     [CONTROL]: from(CONTROL, [to([[listener], [FORBIDDEN]])]),
     [NAMES.backup]: from(NAMES.backup, [
-      toDns(networkPolicies),
+      // A stack without network policies has not said where the DNS is, which may be on the node.
+      networkPolicies ? toDns(networkPolicies) : { ports: toDns({ dns: [] }).ports },
       ...(backup ? toVault(backup, "readerRoleArn", namespace) : []),
       ...toProxy,
     ]),
