@@ -14,6 +14,7 @@ import { readForRestore, restore } from "./restore.ts";
 import type { Run } from "./run.ts";
 import type { Vault } from "./vault.ts";
 import { isRunning, listLeases, readWriters, stopWriters } from "./writers.ts";
+import { isImporter } from "../../model/face/move.ts";
 
 type Result = Results[keyof Results];
 export type LockedRequest = Exclude<Request, { do: "list" | "probe" }>;
@@ -116,7 +117,9 @@ async function checkpoint(run: Run, request: Request & { do: "checkpoint" }): Pr
   const { vault, lock } = run;
   await refuseHalfReplaced(run);
   // A first backup copies most data while the writers serve, and finds a store outage before they are stopped.
-  if (!request.isFailing && (await readWriters(run)).some(isRunning)) {
+  // No regular backup is made of an unfinished move.
+  const writers = await readWriters(run);
+  if (!request.isFailing && writers.some(isRunning) && !writers.some(({ pod }) => isImporter(pod))) {
     await create(run, "regular", request);
     await standBy(run);
   }

@@ -110,10 +110,21 @@ describe("the Jobs of backups, over a cluster in memory", () => {
     assert.deepEqual([Object.keys(places), places[current!]!.build], [[current], undefined]);
   });
 
-  it("make no backup while the later build has yet to import the database", async () => {
+  it("make only a checkpoint while the later build has yet to import the database", async () => {
     const keeper = { name: "keeper", env: [{ name: "IMPORT_FROM", value: "face:0" }] };
     world.api.all("deployments").get("face-control-plane").spec.template.spec.initContainers = [keeper];
+    const ledger = ledgerLease(world.api.connect(), {
+      workload: "face-control-plane",
+      namespace: "",
+      pod: "",
+      placeId: "",
+    });
+    await ledger.update(({ places, current = "" }) => ({
+      places: { [current]: { ...places[current]!, importsFrom: "face:0" } },
+      current,
+    }));
     await assert.rejects(backUp(), /has not finished its move/);
+    assert.equal((await ask({ do: "checkpoint" })).backup.kind, "checkpoint");
   });
 
   it("note a restoreFrom that is still in the spec as done, and keep the ledger's list of replicas", async () => {
