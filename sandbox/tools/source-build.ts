@@ -65,9 +65,13 @@ export interface OverlaidGoProgram extends Pick<GoProgram, "name" | "main"> {
 }
 
 /** Gives the path of a static binary, and that of the module's copy. */
-export async function ensureOverlaidGoProgram(
-  { name, main, upstream, sum, overlay }: OverlaidGoProgram,
-): Promise<{ program: string; source: string }> {
+export async function ensureOverlaidGoProgram({
+  name,
+  main,
+  upstream,
+  sum,
+  overlay,
+}: OverlaidGoProgram): Promise<{ program: string; source: string }> {
   const built = await cached(name, [upstream, await readSources(overlay)], async (folder) => {
     const module = join(folder, "source");
     await mkdir(folder);
