@@ -55,7 +55,7 @@ describe("the backups of a stack that format 2 deployed, with a sidecar in each 
     stack.facectlPath = FACECTL;
     await stack.apply(...sidecarInjector(stack.name));
     const listen =
-      "http.createServer((call, reply) => call.on('end', () => reply.end()).pipe(process.stdout)).listen(8080)";
+      "http.createServer(async (call, reply) => reply.end(console.log(String(Buffer.concat(await call.toArray()))))).listen(8080)";
     await vault.kubectl(
       "run",
       "chat",

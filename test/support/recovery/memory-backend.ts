@@ -197,7 +197,15 @@ export class MemoryBackend {
 
   #note(fields: Partial<Place>) {
     const placeId = this.#placeId;
-    const place = { run: this.pod.metadata.uid, node: "node", volume: "claim", closed: false, ...fields } as Place;
+    const { importsFrom } = this.#place ?? {};
+    const place = {
+      run: this.pod.metadata.uid,
+      node: "node",
+      volume: "claim",
+      closed: false,
+      importsFrom,
+      ...fields,
+    } as Place;
     const ledger = ledgerLease(this.#api.connect(), {
       workload: this.name,
       namespace: "drill",
