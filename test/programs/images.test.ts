@@ -203,7 +203,7 @@ describe("images, in real registries with a login and a private CA", () => {
     assert.ok(asked.some((line) => line.includes("last=")));
 
     isLimited = (url) => url.includes("/backend/");
-    assert.equal((await fails(images("outdated south"), /backend:1\.4\.1 +south +not checked: .*limits/)).code, 2);
+    assert.equal((await fails(images("outdated south"), /backend:1\.4\.1 +south +not checked: [^]*limits/)).code, 2);
   });
 
   describe("the gate signed", () => {
