@@ -146,7 +146,7 @@ describe("a fleet of four small stacks", () => {
       Promise.all([a, b].map((space) => space.versions("deployments,services,secrets,configmaps")));
     const before = await versions();
     await fails(
-      facectl("drift", ...fleet.map(({ name }) => name)),
+      facectl("drift", "--wide", ...fleet.map(({ name }) => name)),
       RegExp(
         `${a.name} +Deployment/face-frontend +Edited.*\\n${b.name} +Service/face-frontend +Missing.*\\n\\nNo drift in 2 of 4`,
       ),
