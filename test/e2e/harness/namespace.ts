@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { parse } from "yaml";
 import { KubeClient } from "../../../lib/kube/client.ts";
 import * as types from "../../../lib/kube/types.ts";
 import { until } from "../../../sandbox/cluster/until.ts";
@@ -28,10 +29,12 @@ const clients = new Map<string, KubeClient>();
 
 function clientOf(kubeconfig: string) {
   const text = readFileSync(kubeconfig, "utf8");
-  const { clusters, users } = JSON.parse(text);
-  const { server, "certificate-authority-data": ca } = clusters[0].cluster;
-  const options = () => ({ ca: atob(ca), headers: { authorization: `Bearer ${users[0].user.token}` } });
-  if (!clients.has(text)) clients.set(text, new KubeClient({ server, options }, { userAgent: "tests", retries: 2 }));
+  if (!clients.has(text)) {
+    const { clusters, users } = parse(text);
+    const { server, "certificate-authority-data": ca } = clusters[0].cluster;
+    const options = () => ({ ca: atob(ca), headers: { authorization: `Bearer ${users[0].user.token}` } });
+    clients.set(text, new KubeClient({ server, options }, { userAgent: "tests", retries: 2 }));
+  }
   return clients.get(text)!;
 }
 
