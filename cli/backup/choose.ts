@@ -7,8 +7,7 @@ import { bucketsOf, isControlPlane } from "../../model/face/backup/helper.ts";
 import { belongsTo, installationOf, type Installation } from "../../model/face/backup/installation.ts";
 import { bucketsIn, type Backup, type BackupManifest } from "../../model/face/backup/manifest.ts";
 import { DEFAULT_BUILD } from "../../model/face/build.ts";
-import { NAMES } from "../../model/face/contract.ts";
-import { buildOfPod, dataLocationOf } from "../../model/face/database/data-location.ts";
+import { backendImageOf, buildOfPod, dataLocationOf } from "../../model/face/database/data-location.ts";
 import { LEASES } from "../../model/face/database/ledger.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { describeAge } from "../output/age.ts";
@@ -93,7 +92,7 @@ export function describeLoss(say: Say, manifest: BackupManifest, config: BackedU
     `All that was written since ${startedAt} will be gone from FACE, and accounts that were deleted since come back. ${save ? "It is first saved as a backup of its own." : "It is NOT saved."}`,
   );
   if (!writersStopped) say("FACE was running during that backup, so its parts may be moments apart.");
-  const runs = controlPlaneOf(config).containers.find(({ name }) => name === NAMES.backend)?.image ?? "";
+  const runs = backendImageOf(controlPlaneOf(config)) ?? "";
   if (!isSameImage(runs, image))
     say(
       `Warning: its data is from ${image}, and the stack runs ${runs}. A later release migrates it, and an earlier one may not boot.`,

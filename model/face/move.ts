@@ -11,7 +11,7 @@ import { RESTORE_STEP } from "./backend/containers.ts";
 import { CHECKPOINTS_ANNOTATION } from "./backup/freshness.ts";
 import { buildNamed, type BuildName, type FaceBuild } from "./build.ts";
 import { NAMES } from "./contract.ts";
-import { backendEnvOf, buildOfPod } from "./database/data-location.ts";
+import { backendEnvOf, backendImageOf, buildOfPod } from "./database/data-location.ts";
 import { COPY_STEP } from "./database/keeper.ts";
 import { keeperVariableOf } from "./database/keeper-env.ts";
 import { currentPlaceOn, ledgerOn } from "./database/ledger.ts";
@@ -34,10 +34,6 @@ export function buildOfData({ lease, location }: Pick<MoveFacts, "lease" | "loca
 
 export function isImporter(pod: V1PodSpec | undefined): boolean {
   return keeperVariableOf(pod, "IMPORT_FROM") !== undefined;
-}
-
-export function backendImageOf(pod: V1PodSpec | undefined): string | undefined {
-  return pod?.containers.find(({ name }) => name === NAMES.backend)?.image;
 }
 
 /** Gives the image of the earlier build, while `build` has yet to import its data. */

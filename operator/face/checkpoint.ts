@@ -7,8 +7,8 @@ import { buildJob, CHECKPOINT_JOB, CRON_JOBS, JOBS } from "../../model/face/back
 import { CHECKPOINTS_ANNOTATION } from "../../model/face/backup/freshness.ts";
 import { BACKUP_LEASE, fieldsWithState, holdOn, stateOn } from "../../model/face/backup/state.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { buildOfPod } from "../../model/face/database/data-location.ts";
-import { backendImageOf, buildOfData } from "../../model/face/move.ts";
+import { backendImageOf, buildOfPod } from "../../model/face/database/data-location.ts";
+import { buildOfData } from "../../model/face/move.ts";
 import type { Deployment } from "../../model/kube/objects.ts";
 import { ownerReferenceTo } from "../runtime/ownership.ts";
 import { degraded, type Report } from "./report.ts";

@@ -7,7 +7,7 @@ import { bucketsOf, encryptedByFace, isControlPlane, type Saved, type Task } fro
 import { installationOf } from "../../model/face/backup/installation.ts";
 import { BACKUP_FORMAT, idAt, type BackupManifest, type Kind } from "../../model/face/backup/manifest.ts";
 import { NAMES } from "../../model/face/contract.ts";
-import { bucketsAt, dataLocationOf } from "../../model/face/database/data-location.ts";
+import { backendImageOf, bucketsAt, dataLocationOf } from "../../model/face/database/data-location.ts";
 import { currentPlaceOn, ledgerOn } from "../../model/face/database/ledger.ts";
 import { bindingOn } from "../../model/face/database/binding.ts";
 import { REPLICA_BEHIND } from "../../model/face/database/status.ts";
@@ -19,7 +19,7 @@ import type { Run } from "./run.ts";
 import { NotFound } from "./storage.ts";
 import { MANIFEST, STARTED, type Vault } from "./vault.ts";
 import { isRunning, isStopped, listLeases, readWriters, type Writer } from "./writers.ts";
-import { backendImageOf, isImporter } from "../../model/face/move.ts";
+import { isImporter } from "../../model/face/move.ts";
 
 export interface CreateOptions {
   /** The backend image that the helpers take Litestream from, in the place of the control plane's. */

@@ -8,7 +8,7 @@ import { CP } from "../e2e/harness/by-hand.ts";
 import { restartedBetween, SMALL } from "../e2e/harness/namespace.ts";
 import { sandbox } from "../e2e/harness/sandbox.ts";
 import { Stack } from "../e2e/harness/stack.ts";
-import { READER, Vault } from "../e2e/harness/vault.ts";
+import { Vault } from "../e2e/harness/vault.ts";
 import { POLICIES } from "../e2e/production/flows.ts";
 import { fails, succeeds } from "../support/command.ts";
 
@@ -49,8 +49,7 @@ describe("the move from core to tide", function () {
       checks: [{ name: "rows", image: IMAGE_TAGS.node, command: ["node", "-e", HAS_THE_ROW] }],
     });
     await vault.giveKeysTo(stack);
-    await stack.setSecret("backupReaderAccessKey", READER["access-key"]);
-    await stack.setSecret("backupReaderSecretKey", READER["secret-key"]);
+    await vault.giveReaderKeysTo(stack);
     enforcer = await enforcePolicies(sandbox());
     await succeeds(stack.facectl("up"));
     await call("rows", "first");

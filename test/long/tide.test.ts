@@ -6,7 +6,7 @@ import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
 import { SMALL } from "../e2e/harness/namespace.ts";
 import { sandbox } from "../e2e/harness/sandbox.ts";
 import { Stack } from "../e2e/harness/stack.ts";
-import { rcloneOn, READER, Vault } from "../e2e/harness/vault.ts";
+import { rcloneOn, Vault } from "../e2e/harness/vault.ts";
 import { POLICIES } from "../e2e/production/flows.ts";
 import { fails, succeeds } from "../support/command.ts";
 
@@ -38,8 +38,7 @@ describe("a stack of the build tide", function () {
       checks: [{ name: "rows", image: IMAGE_TAGS.node, command: ["node", "-e", HAS_THE_ROW] }],
     });
     await vault.giveKeysTo(stack);
-    await stack.setSecret("backupReaderAccessKey", READER["access-key"]);
-    await stack.setSecret("backupReaderSecretKey", READER["secret-key"]);
+    await vault.giveReaderKeysTo(stack);
     enforcer = await enforcePolicies(sandbox());
   });
   after(() => Promise.all([enforcer?.stop(), stack.remove(), vault.remove()]));

@@ -8,6 +8,10 @@ export function backendEnvOf(pod: V1PodSpec): V1EnvVar[] | undefined {
   return pod.containers.find(({ name }) => name === NAMES.backend)?.env;
 }
 
+export function backendImageOf(pod: V1PodSpec | undefined): string | undefined {
+  return pod?.containers.find(({ name }) => name === NAMES.backend)?.image;
+}
+
 export function buildOfPod(pod: V1PodSpec): FaceBuild {
   return buildOf(backendEnvOf(pod));
 }

@@ -14,11 +14,11 @@ import type { BackupManifest, Request } from "../backup/manifest.ts";
 import { buildChecks } from "../checks.ts";
 import type { FaceConfig } from "../config.ts";
 import { NAMES } from "../contract.ts";
-import { backendEnvOf } from "../database/data-location.ts";
+import { backendEnvOf, backendImageOf } from "../database/data-location.ts";
 import { COPY_STEP } from "../database/keeper.ts";
 import { programsFrom } from "../backend/sidecar-programs.ts";
 import { buildIsolationStep } from "./isolation.ts";
-import { asImporter, backendImageOf } from "../move.ts";
+import { asImporter } from "../move.ts";
 
 export interface Copy {
   /** The Services and the claims. */

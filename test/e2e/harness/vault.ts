@@ -71,6 +71,11 @@ export class Vault extends Namespace {
     await stack.setSecret("backupSecretKey", KEYS["secret-key"]);
   }
 
+  async giveReaderKeysTo(stack: Stack) {
+    await stack.setSecret("backupReaderAccessKey", READER["access-key"]);
+    await stack.setSecret("backupReaderSecretKey", READER["secret-key"]);
+  }
+
   rclone(args: string[], input?: string) {
     return rcloneOn(this, args, input);
   }
