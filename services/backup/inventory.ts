@@ -51,6 +51,8 @@ export const IS_ARCHIVED = `EXISTS (${STORED} AND stored.state = 'archived')`;
 export class Inventory {
   /** With no name, SQLite keeps it in a temporary file once it outgrows its cache. */
   readonly #database = new DatabaseSync("");
+  /** The listing that `entries` was last filled from, if that could be read. */
+  loadedFile?: string;
 
   constructor() {
     const tables = TABLES.map((name) => `CREATE TABLE ${name} (${COLUMNS.join()}, PRIMARY KEY (key)) WITHOUT ROWID;`);
@@ -110,19 +112,20 @@ export class Inventory {
   /** Replaces `entries` with a listing. If the file is absent or has another hash, it leaves none and gives false. */
   async load(file: string, sha256: string, parse: (line: string) => Entry): Promise<boolean> {
     this.run("DELETE FROM entries");
+    this.loadedFile = undefined;
     if (!existsSync(file) || (await hashFile("sha256", file)) !== sha256) return false;
     const add = this.into("entries");
     for await (const line of createInterface(createReadStream(file).compose<Readable>(createGunzip())))
       add(parse(line));
+    this.loadedFile = file;
     return true;
   }
 
-  /** Writes `entries` as JSON lines, gzipped, and gives the file's hash. */
-  save(file: string, lineOf: (entry: Entry) => string): Promise<string> {
+  /** Writes `entries` as JSON lines, gzipped. */
+  save(file: string, lineOf: (entry: Entry) => string): void {
     writeFileSync(file, gzipSync(""));
     for (const batch of this.batches("entries", "1"))
       appendFileSync(file, gzipSync(batch.map(lineOf).join(""), { level: 1 }));
-    return hashFile("sha256", file);
   }
 
   close(): void {

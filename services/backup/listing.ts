@@ -1,6 +1,8 @@
 /** The steps that every kind of part shares, on its way into the vault and out of it. */
+import { copyFileSync } from "node:fs";
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { describeBytes } from "../../model/values/quantity.ts";
+import { hashFile } from "./chunks.ts";
 import { formatLine } from "./entry.ts";
 import { Inventory, IS_READABLE, uploadsOf } from "./inventory.ts";
 import { listingOf, type Vault } from "./vault.ts";
@@ -40,11 +42,19 @@ export async function preload(vault: Vault, names: readonly string[], history: H
   return { ...history, preloaded };
 }
 
-/** Uploads `entries` as the listing of a part of backup `id`. */
-export async function writeListing(vault: Vault, inventory: Inventory, name: string, id: string): Promise<Part> {
-  const sha256 = await vault.upload(id, listingOf(name), (file) =>
-    inventory.save(file, (entry) => formatLine(entry, vault.keyring)),
-  );
+/** Uploads `entries` as the listing of a part of backup `id`. `sameAs` is a file that has that listing already. */
+export async function writeListing(
+  vault: Vault,
+  inventory: Inventory,
+  name: string,
+  id: string,
+  sameAs?: string,
+): Promise<Part> {
+  const sha256 = await vault.upload(id, listingOf(name), (file) => {
+    if (sameAs) copyFileSync(sameAs, file);
+    else inventory.save(file, (entry) => formatLine(entry, vault.keyring));
+    return hashFile("sha256", file);
+  });
   const { objects, bytes } = inventory.total("entries", "holder <> ''");
   const copiedBytes = inventory.total("entries", "holder = ?", id).bytes;
   vault.progress(

@@ -79,7 +79,9 @@ function saveTree(
     );
     await upload(inventory);
     await refuseOmissions(vault, tree, inventory);
-    return writeListing(vault, inventory, name, id);
+    const reused = inventory.total("entries", "holder <> ?", id).objects;
+    const isUnchanged = reused === earlier?.objects && reused === inventory.total("entries", "1").objects;
+    return writeListing(vault, inventory, name, id, isUnchanged ? inventory.loadedFile : undefined);
   }, base.preloaded?.get(name));
 }
 

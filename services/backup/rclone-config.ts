@@ -24,6 +24,7 @@ const DEFAULTS = {
   RCLONE_CONTIMEOUT: "10s",
   RCLONE_TIMEOUT: "2m",
   RCLONE_INPLACE: "true",
+  RCLONE_LOCAL_NO_PREALLOCATE: "true",
   GOGC: "400",
   GOMEMLIMIT: "64MiB",
   // A pod whose own identity is missing must fail, and not borrow its node's.

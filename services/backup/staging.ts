@@ -39,14 +39,16 @@ export async function uploadSealed(
     const prefix = `${batches++}/`;
     await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (files) => {
       const folder = vault.temporary();
+      const plain = join(folder, "plain");
       const sealed: Row[] = [];
-      for (const { source, ...file } of await fetch(files, join(folder, "plain"))) {
+      for (const { source, ...file } of await fetch(files, plain)) {
         try {
           sealed.push({ ...file, ...(await vault.keyring.sealFile(source, folder, prefix)), holder: id });
         } catch (error) {
           if (!isGone(error)) throw error;
         }
       }
+      rmSync(plain, { recursive: true, force: true });
       await copy(folder, vault.dataOf(name, id), sealed);
       sealed.forEach(add);
       rmSync(folder, { recursive: true, force: true });

@@ -105,6 +105,15 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
     assert.equal(Object.keys(below("backups/face/data/")).length, distinct.size);
   });
 
+  it("uses the last listing again only if no object was added, changed or deleted", async () => {
+    const made: Awaited<ReturnType<typeof backUp>>[] = [];
+    for (const b of [undefined, undefined, "1", "2", undefined]) made.push(await backUp({ a: "1", ...(b && { b }) }));
+    for (const { restore, objects } of made.slice(1)) {
+      await restore();
+      assert.deepEqual(below("core/"), objects);
+    }
+  });
+
   it("lists a page at a time, and folder by folder only in a store whose tokens skip objects", async () => {
     for (let index = 0; index < 2100; index++) s3.put(`backups/face/data/${index % 50}/${index}`, "");
     const list = async () => {
