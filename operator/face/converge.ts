@@ -167,9 +167,16 @@ function inspect(workload: Workload, pod: V1PodSpec, binding: DataBinding, view:
   };
 }
 
-function findNameConflict({ claim, service }: BackendObjects, owner: Resource, view: View): Cause | undefined {
+/** The budget's name is checked even while none is needed, so that it is free on the day that one is. */
+function findNameConflict(
+  { claim, service, deployment }: BackendObjects,
+  owner: Resource,
+  view: View,
+): Cause | undefined {
+  const budget = buildEvictionBlock(deployment);
   return (
     findConflict(view.services.get(service.metadata.name), service, owner) ??
+    findConflict(view.budgets.get(budget.metadata.name), budget, owner) ??
     (claim && findConflict(view.claims.get(claim.metadata.name), claim, owner))
   );
 }

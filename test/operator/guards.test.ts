@@ -169,6 +169,14 @@ describe("the operator's guards", () => {
     assert.deepEqual([await budgetsAfter(behind), cluster.deployment.spec.replicas], [0, 0]);
   });
 
+  it("say so if someone else's budget has the name that blocks evictions", async () => {
+    const cluster = await MemoryCluster.serving();
+    cluster.put("poddisruptionbudgets", { metadata: { name: `${NAME}-data-at-risk` } });
+    const { reason, message } = await cluster.reconcile();
+    assert.equal(reason, "NameTaken");
+    assert.match(message, /PodDisruptionBudget.*-data-at-risk exists/);
+  });
+
   it("do not take a silent keeper's last word for a healthy replica", async () => {
     const cluster = await MemoryCluster.serving();
     cluster.report({});
