@@ -6,7 +6,7 @@ export const HIDDEN = "[secret]";
 /** This matches more names than any rule does, since hiding too much costs little. */
 const SECRET_NAME = /passw|secret|token(?!s)|credential|(^|[^a-z])(pass|pwd|key|apikey|kek|license|dsn|auth)$|KEK_/i;
 /** Fields with these names hold the name of a Secret or of one of its keys, or a switch, and are not hidden. */
-const REFERENCE = /^(key|secretName|secretKey|tlsSecret|existingSecrets|imagePullSecrets|\w+SecretName)$/;
+const REFERENCE = /^(key|secretName|tlsSecret|existingSecrets|imagePullSecrets|\w+SecretName)$/;
 const IN_TEXT = [
   /(?<=:\/\/[^/\s:@]{0,200}:)[^/\s]+(?=@)/g,
   /(?<=(?:passw(?:or)?d|secret|token|key|signature|sig)=)[^\s&;"']+/gi,
@@ -43,6 +43,8 @@ export function secretsIn(value: unknown, shown = masked(value)): string[] {
 function isSecretAt(steps: readonly (string | number)[]): boolean {
   const last = String(steps.at(-1) ?? "");
   if (last === "value") return SECRET_NAME.test(String(steps.at(-2) ?? ""));
+  // An ExternalSecret names the keys that it fills in `data[].secretKey`.
+  if (last === "secretKey" && steps.at(-3) === "data") return false;
   return SECRET_NAME.test(last) && !REFERENCE.test(last);
 }
 

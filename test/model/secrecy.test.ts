@@ -47,6 +47,11 @@ describe("what hides secrets", () => {
     };
     assert.deepEqual(masked(pod), pod);
   });
+
+  it("hides a secretKey, unless it is the name of a key that an ExternalSecret fills", () => {
+    const data = [{ secretKey: "access-key" }];
+    assert.deepEqual(masked({ data, login: { secretKey: "hunter2" } }), { data, login: { secretKey: "[secret]" } });
+  });
 });
 
 describe("a pattern", () => {
