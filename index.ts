@@ -1,4 +1,8 @@
-import { Cluster, FaceCrds, FaceInstallation, loadOtherSystems, loadStackConfig } from "./components/index.ts";
+import { importThroughCache } from "./lib/compile-cache.ts";
+
+const { Cluster, FaceCrds, FaceInstallation, loadOtherSystems, loadStackConfig } = await importThroughCache(
+  () => import("./components/index.ts"),
+);
 
 // Pulumi takes a stack trace of each promise, and maps it to the sources. Node runs these as they are, so skip that.
 Reflect.deleteProperty(Error, "prepareStackTrace");

@@ -3,6 +3,7 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { bundleWithInputs } from "./bundle.ts";
+import { CACHE_FOLDER } from "./compile-cache.ts";
 import { packedOr } from "./packed.ts";
 
 const ROOT = dirname(import.meta.dirname);
@@ -20,7 +21,7 @@ export function bundleOwnProgram(program: string): string {
 
 /** A checkout bundles a program again only once one of the files that went into it has changed. */
 function bundleThroughCache(entry: string): string {
-  const file = join(ROOT, "node_modules", ".cache", "face-infra", `${hash("sha256", entry)}.json`);
+  const file = join(CACHE_FOLDER, `${hash("sha256", entry)}.json`);
   const cached = existsSync(file) ? (JSON.parse(readFileSync(file, "utf8")) as Cached) : undefined;
   if (cached && cached.stamp === stampOf(cached.inputs)) return cached.text;
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PolicyPack, type Policies } from "@pulumi/policy";
+import { importThroughCache } from "../lib/compile-cache.ts";
 import { importOwnRules } from "../lib/own-rules.ts";
 import { readOwnRules } from "../model/plan/rule.ts";
 import type { Rule } from "../model/plan/types.ts";
@@ -25,5 +26,5 @@ export async function servePolicyPack({ name = "face", rules = [], policies = []
   new PolicyPack(name, { policies: [...buildPolicies([...ownRules, ...rules]), ...policies] });
   // The rules load while the engine starts the program.
   await sleep(HEAD_START_MS);
-  await import("./verdict.ts");
+  await importThroughCache(() => import("./verdict.ts"));
 }

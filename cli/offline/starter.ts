@@ -32,6 +32,8 @@ const TEMPLATES: Record<string, string> = {
 };
 
 const REWRITES: [RegExp, string][] = [
+  // Only a checkout needs the compile cache, so a project's program has a plain import.
+  [/^import \{ importThroughCache .*\s+const (\{.*\}) = await [^"]*(".*")[^;]*;/g, "import $1 from $2;"],
   [/"\.\/components((?:\/[\w-]+)?)\/index\.ts"/g, '"face-infra$1"'],
   [/"\.\/index\.ts"/g, '"face-infra/policies"'],
   [/node cli\/facectl\.ts/g, "node_modules/.bin/facectl"],
