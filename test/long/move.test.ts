@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { until } from "../../sandbox/cluster/until.ts";
 import { enforcePolicies, type Extra } from "../../sandbox/extras/node-network.ts";
 import { IMAGE_TAGS } from "../../sandbox/images/tags.ts";
+import { FACECTL } from "../../sandbox/project.ts";
 import { CP } from "../e2e/harness/by-hand.ts";
 import { restartedBetween, SMALL } from "../e2e/harness/namespace.ts";
 import { sandbox } from "../e2e/harness/sandbox.ts";
@@ -137,5 +138,57 @@ describe("the move from core to tide", function () {
     await fails(stack.facectl("backup", "create"), /has not finished its move/);
     await succeeds(stack.facectl("rollback", "--with-data", "--yes"));
     await assertServes("1", ["first", "legacy: a row"]);
+  });
+});
+
+describe("the promotion of tide to a stack of core that has its data on a claim", function () {
+  this.bail(true);
+  const source = new Stack("move-source");
+  const target = new Stack("move-target", source.directory);
+  const vault = new Vault();
+  let enforcer: Extra | undefined;
+  const promote = () => source.run(process.execPath, FACECTL, "promote", source.name, target.name, "--apply");
+  const served = async () => [
+    (await target.fetch()).version,
+    (await target.call("face-frontend", 80, "/api/rows")).json(),
+  ];
+
+  before(async () => {
+    const backend = { resources: SMALL, terminationGracePeriodSeconds: 10 };
+    await source.init({ ...TIDE, controlPlane: backend, runners: undefined });
+    await target.init({
+      controlPlane: { ...backend, storage: { size: "1Gi" } },
+      runners: { etl: backend },
+      crds: false,
+      readyTimeoutSeconds: 300,
+      networkPolicies: POLICIES,
+      backup: await vault.start(),
+      checks: [{ name: "rows", image: IMAGE_TAGS.node, command: ["node", "-e", HAS_THE_ROW] }],
+      promotion: { from: source.name, rehearse: true },
+    });
+
+    await vault.giveKeysTo(target);
+    await vault.giveReaderKeysTo(target);
+    enforcer = await enforcePolicies(sandbox());
+    await succeeds(source.facectl("up"));
+    await succeeds(target.facectl("up"));
+    await target.addRow("first");
+    await succeeds(target.facectl("backup", "create"));
+  });
+  after(() => Promise.all([enforcer?.stop(), source.remove(), target.remove(), vault.remove()]));
+
+  it("waits for a rehearsal of the move, and then keeps the rows", async () => {
+    await fails(promote(), /failed +rehearsed: it was never tried/);
+    const { stdout } = await succeeds(target.facectl("rehearse", "--release-from", source.name));
+    assert.match(stdout, /build tide[^]*The check rows passed/);
+    await target.addRow("second");
+    assert.match((await succeeds(promote())).output, /knowledge index/);
+    assert.match(target.text, /face:build: "tide"/);
+    assert.deepEqual(await served(), ["tide", ["first", "second"]]);
+  });
+
+  it("is undone by a rollback with data", async () => {
+    await succeeds(target.facectl("rollback", "--with-data", "--yes"));
+    assert.deepEqual(await served(), ["1", ["first", "second"]]);
   });
 });
