@@ -1,6 +1,7 @@
 /** The backups that a vault has, and which of them are good. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { inParallel } from "../../lib/parallel.ts";
 import {
   BACKUP_FORMATS,
   backupManifest,
@@ -11,7 +12,7 @@ import {
 import { valueAt } from "../../model/values/problem.ts";
 import { nameOf } from "./entry.ts";
 import { IS_ARCHIVED, IS_READABLE, withInventory, type Inventory } from "./inventory.ts";
-import { findAltered } from "./listing.ts";
+import { findAltered, PARTS_AT_ONCE } from "./listing.ts";
 import { DAMAGE_NOTE, listingOf, MANIFEST, STARTED, type Vault } from "./vault.ts";
 
 const NAMED = 5;
@@ -72,6 +73,7 @@ export class Catalog {
       );
     });
     for (const backup of finished) {
+      backup.problems.sort();
       if (damaged.has(backup)) backup.state = "damaged";
       else backup.state = backup.problems.length > 0 ? "archived" : "good";
     }
@@ -96,13 +98,13 @@ export class Catalog {
   ): Promise<void> {
     await this.fetchListings(backups);
     const all = backups.flatMap((backup) => (backup.manifest?.parts ?? []).map((part) => ({ backup, part })));
-    for (const [name, users] of Map.groupBy(all, ({ part }) => part.name)) {
-      await withInventory(async (inventory) => {
+    await inParallel([...Map.groupBy(all, ({ part }) => part.name)], PARTS_AT_ONCE, ([name, users]) =>
+      withInventory(async (inventory) => {
         await this.#vault.listStored(inventory, name, this.damaged);
         for (const { backup, part } of users)
           await use(inventory, backup, part, await this.load(inventory, backup, part));
-      });
-    }
+      }),
+    );
   }
 
   async fetchListings(backups: readonly Backup[]): Promise<void> {

@@ -1,6 +1,6 @@
-/** Reads local files. Node's streams take longer to set up than a small file takes to encrypt, so this uses none. */
+/** Reads and writes local files. Node's streams take longer to set up than a small file takes to encrypt, so this uses none. */
 import { createHash } from "node:crypto";
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
 
 const CHUNK_BYTES = 2 ** 20;
@@ -18,6 +18,20 @@ export async function* readChunks(file: string | Buffer, start = 0, end?: number
       yield chunk.subarray(0, length);
       await setImmediate();
     }
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Writes what `change` makes of each chunk over the start of `file`. The chunks may come from that same file. */
+export async function overwrite(
+  file: string,
+  chunks: AsyncIterable<Buffer>,
+  change: (chunk: Buffer) => Buffer,
+): Promise<void> {
+  const descriptor = openSync(file, constants.O_WRONLY | constants.O_CREAT);
+  try {
+    for await (const chunk of chunks) writeFileSync(descriptor, change(chunk));
   } finally {
     closeSync(descriptor);
   }

@@ -3,10 +3,10 @@
  * from an envelope key with HKDF-SHA-256, and the cipher is AES-256-GCM.
  */
 import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, type Hash } from "node:crypto";
-import { appendFileSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, renameSync, statSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fingerprintOf } from "../../model/face/secrets/envelope-key.ts";
-import { readChunks } from "./chunks.ts";
+import { overwrite, readChunks } from "./chunks.ts";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
@@ -16,6 +16,13 @@ export const TAG_BYTES = 16;
 const ZERO_NONCE = Buffer.alloc(NONCE_BYTES);
 /** A text is padded to a multiple of this, so that its length says little about a name's. */
 const TEXT_BLOCK = 64;
+
+/** A file to encrypt. */
+export interface Source {
+  path: string | Buffer;
+  /** Whether it is a copy in the scratch folder. Such a file is moved and encrypted in place, which takes no more room. */
+  isCopy?: boolean;
+}
 
 export interface SealedFile {
   upload: string;
@@ -71,10 +78,10 @@ export class Keyring {
   }
 
   /**
-   * Encrypts `file` into `folder`, under a new random name that begins with `prefix`. A file that grows meanwhile is cut
+   * Encrypts a file into `folder`, under a new random name that begins with `prefix`. A file that grows meanwhile is cut
    * at the size that it had when it was opened.
    */
-  async sealFile(file: string | Buffer, folder: string, prefix: string): Promise<SealedFile> {
+  async sealFile({ path, isCopy }: Source, folder: string, prefix: string): Promise<SealedFile> {
     const upload = prefix + randomBytes(16).toString("hex");
     const sealedWith = this.current;
     const cipher = createCipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
@@ -82,8 +89,10 @@ export class Keyring {
     const stored = createHash("md5");
     const target = join(folder, upload);
     mkdirSync(dirname(target), { recursive: true });
-    for await (const chunk of readChunks(file))
-      appendFileSync(target, hashed(stored, cipher.update(hashed(plain, chunk))));
+    if (isCopy) renameSync(path, target);
+    await overwrite(target, readChunks(isCopy ? target : path), (chunk) =>
+      hashed(stored, cipher.update(hashed(plain, chunk))),
+    );
     appendFileSync(target, hashed(stored, Buffer.concat([cipher.final(), cipher.getAuthTag()])));
     return {
       upload,
@@ -94,18 +103,20 @@ export class Keyring {
     };
   }
 
-  /** Decrypts `file`, and rejects if it is not what was sealed under that name. `target` must then not be used. */
-  async openFile(
-    file: string,
-    { upload, sealedWith }: Pick<SealedFile, "upload" | "sealedWith">,
-    target: string | Buffer,
-  ): Promise<void> {
+  /** Decrypts `file` in place. It gives false if that is not what was sealed as `upload`, and it must then not be used. */
+  async openFile(file: string, upload: string, sealedWith: string): Promise<boolean> {
     const length = statSync(file).size - TAG_BYTES;
+    if (length < 0) return false;
     const decipher = createDecipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
     decipher.setAuthTag(Buffer.concat(await Array.fromAsync(readChunks(file, length))));
-    writeFileSync(target, "");
-    for await (const chunk of readChunks(file, 0, length)) appendFileSync(target, decipher.update(chunk));
-    decipher.final();
+    await overwrite(file, readChunks(file, 0, length), (chunk) => decipher.update(chunk));
+    truncateSync(file, length);
+    try {
+      decipher.final();
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   #uploadKey(fingerprint: string, upload: string): Buffer {

@@ -7,6 +7,9 @@ import { formatLine } from "./entry.ts";
 import { Inventory, IS_READABLE, uploadsOf } from "./inventory.ts";
 import { listingOf, type Vault } from "./vault.ts";
 
+/** While one part is being encrypted or listed, another is being copied. */
+export const PARTS_AT_ONCE = 2;
+
 /** What the vault has of an installation. */
 export interface History {
   previous?: { id: string; parts: readonly Part[] };

@@ -12,7 +12,7 @@ const AWS_REGION_IN_HOST = /[.-]([a-z]{2}(?:-[a-z]+)+-\d)\.amazonaws\.com\b/;
 const DEFAULTS = {
   RCLONE_CONFIG: "/dev/null",
   RCLONE_TRANSFERS: "8",
-  RCLONE_BUFFER_SIZE: "1M",
+  RCLONE_BUFFER_SIZE: "0",
   RCLONE_MULTI_THREAD_STREAMS: "0",
   RCLONE_S3_UPLOAD_CONCURRENCY: "2",
   RCLONE_S3_NO_CHECK_BUCKET: "true",

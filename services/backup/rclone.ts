@@ -68,8 +68,8 @@ const COPY_FLAGS = [
   "--s3-no-head-object",
   `--s3-upload-cutoff=${SINGLE_UPLOAD_BYTES}B`,
 ];
-/** Linux takes an argument of at most 128 KiB. */
-const ARGUMENT_BYTES = 100_000;
+/** Linux takes an argument of at most 128 KiB, and the last object of a batch may go past this. */
+const ARGUMENT_BYTES = 115_000;
 
 export class Rclone implements Storage {
   readonly #env: NodeJS.ProcessEnv;
@@ -128,7 +128,7 @@ export class Rclone implements Storage {
         srcRemote,
         dstFs: to,
         dstRemote,
-        _config: { UploadHeaders },
+        _config: UploadHeaders.length > 0 ? { UploadHeaders } : undefined,
       });
     });
     for (const batch of groupsOf(inputs, ARGUMENT_BYTES, (input) => Buffer.byteLength(input))) {

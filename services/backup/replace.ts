@@ -7,7 +7,7 @@ import { NOT_WHOLE, type Part } from "../../model/face/backup/manifest.ts";
 import { joinLeftOut, NAMES_LEFT_OUT, type LeftOut } from "../../model/face/backup/left-out.ts";
 import { nameOf } from "./entry.ts";
 import { Inventory, IS_READABLE } from "./inventory.ts";
-import { findAltered } from "./listing.ts";
+import { findAltered, PARTS_AT_ONCE } from "./listing.ts";
 import type { Vault } from "./vault.ts";
 
 /** Where one part goes. Its listing is in the table `entries`. */
@@ -28,9 +28,6 @@ export interface ReplaceOptions {
   /** Reads all that would be copied, and changes nothing. */
   onlyRead?: boolean;
 }
-
-/** While one part is being encrypted or listed, another is being copied. */
-export const PARTS_AT_ONCE = 2;
 
 export const IS_NEEDED = "state IN ('differs', 'absent')";
 

@@ -1,20 +1,21 @@
 /** Moves files between the vault and the scratch folder, where they are encrypted and decrypted, some at a time. */
-import { copyFileSync, existsSync, rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { inParallel } from "../../lib/parallel.ts";
 import { hashFile } from "./chunks.ts";
 import { copierOf, groupBySize } from "./copier.ts";
 import { nameOf } from "./entry.ts";
 import type { Inventory, Row } from "./inventory.ts";
+import type { Source } from "./keyring.ts";
 import type { Vault } from "./vault.ts";
 
 /** While one group is being encrypted, another is being copied. */
 const GROUPS_AT_ONCE = 2;
 
 /** An entry of `live`, with the local file that has its bytes. */
-export type Fetched = Row & { source: string | Buffer };
+export type Fetched = Row & { source: Source };
 
-/** An entry whose upload has been downloaded to `staged`, and whose hash has been checked. */
+/** An entry whose original bytes are in the file `staged`, and have been checked. */
 export type Staged = Row & { staged: string };
 
 /**
@@ -39,16 +40,16 @@ export async function uploadSealed(
     const prefix = `${batches++}/`;
     await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (files) => {
       const folder = vault.temporary();
-      const plain = join(folder, "plain");
+
       const sealed: Row[] = [];
-      for (const { source, ...file } of await fetch(files, plain)) {
+      for (const { source, ...file } of await fetch(files, folder)) {
         try {
           sealed.push({ ...file, ...(await vault.keyring.sealFile(source, folder, prefix)), holder: id });
         } catch (error) {
           if (!isGone(error)) throw error;
         }
       }
-      rmSync(plain, { recursive: true, force: true });
+
       await copy(folder, vault.dataOf(name, id), sealed);
       sealed.forEach(add);
       rmSync(folder, { recursive: true, force: true });
@@ -80,7 +81,7 @@ export async function download(
       const whole: Staged[] = [];
       for (const [index, entry] of entries.entries()) {
         const staged = join(folder, String(index));
-        if (existsSync(staged) && (await hashFile("md5", staged)) === entry.md5) whole.push({ ...entry, staged });
+        if (await openDownload(vault, entry, staged)) whole.push({ ...entry, staged });
         else inventory.setState(entry.key, "failed");
       }
       await use(whole);
@@ -89,14 +90,10 @@ export async function download(
   }
 }
 
-/** Writes an entry's original bytes to `target`, and decrypts them if they are sealed. */
-export async function unseal(
-  { keyring }: Vault,
-  { staged, upload, sealedWith }: Staged,
-  target: string | Buffer,
-): Promise<void> {
-  if (sealedWith) await keyring.openFile(staged, { upload, sealedWith }, target);
-  else copyFileSync(staged, target);
+/** Checks a downloaded file, and decrypts it if it is sealed. The cipher's own check is stronger than the hash. */
+async function openDownload({ keyring }: Vault, { upload, sealedWith, md5 }: Row, file: string): Promise<boolean> {
+  if (!existsSync(file)) return false;
+  return sealedWith ? keyring.openFile(file, upload, sealedWith) : (await hashFile("md5", file)) === md5;
 }
 
 /** FACE may delete a file or a folder at any moment of a regular backup. */

@@ -1,12 +1,12 @@
 /** A bucket, or the folder that a database is restored into: how it is listed, and how a part takes its place. */
-import { rmSync } from "node:fs";
+
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { copierOf } from "./copier.ts";
 import { keysOf, uploadsOf, type Inventory, type Row } from "./inventory.ts";
 import { IS_NEEDED, type Destination } from "./replace.ts";
-import { download, unseal } from "./staging.ts";
-import { isRemote, SINGLE_UPLOAD_BYTES, type Move } from "./storage.ts";
+import { download } from "./staging.ts";
+import { isRemote, SINGLE_UPLOAD_BYTES } from "./storage.ts";
 import type { Vault } from "./vault.ts";
 
 export interface Tree {
@@ -85,30 +85,15 @@ export class TreeDestination implements Destination {
     const copy = copierOf(vault, name, bytes);
     for (const [holder, entries] of inventory.batchesByHolder(`${IS_NEEDED} AND sealedWith IS NULL`))
       await copy(vault.dataOf(name, holder), path, entries);
-    await this.#copySealed(inventory);
+    await download(vault, inventory, name, `${IS_NEEDED} AND sealedWith IS NOT NULL`, async (files) => {
+      const moves = files.map((file) => ({ from: basename(file.staged), to: file.key, metadata: metadataOf(file) }));
+      if (files[0]) await vault.rclone.copyEach(dirname(files[0].staged), path, moves);
+    });
     await this.#confirm(inventory);
   }
 
   deleteRest(inventory: Inventory): Promise<void> {
     return this.#delete(inventory, "1");
-  }
-
-  #copySealed(inventory: Inventory): Promise<void> {
-    return download(
-      this.#vault,
-      inventory,
-      this.#tree.name,
-      `${IS_NEEDED} AND sealedWith IS NOT NULL`,
-      async (files) => {
-        const moves: Move[] = [];
-        for (const file of files) {
-          await unseal(this.#vault, file, `${file.staged}.plain`);
-          rmSync(file.staged);
-          moves.push({ from: `${basename(file.staged)}.plain`, to: file.key, metadata: metadataOf(file) });
-        }
-        if (files[0]) await this.#vault.rclone.copyEach(dirname(files[0].staged), this.#tree.path, moves);
-      },
-    );
   }
 
   /** Checks the copies. An object that the store lists with another hash, or with none, is read back. */

@@ -1,12 +1,22 @@
 /** Makes a workload's volume what a backup has: its files, folders, symbolic links and modes. */
 import { randomUUID } from "node:crypto";
-import { chmodSync, lstatSync, mkdirSync, readdirSync, renameSync, statSync, symlinkSync, utimesSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { nameOf } from "./entry.ts";
 import { uploadsOf, type Inventory } from "./inventory.ts";
 import { IS_NEEDED, type Destination } from "./replace.ts";
-import { download, unseal } from "./staging.ts";
+import { download } from "./staging.ts";
 import type { Vault } from "./vault.ts";
 import { listVolume, locate, type Volume } from "./volume.ts";
 
@@ -53,8 +63,8 @@ export class VolumeDestination implements Destination {
       const plain = files.filter(({ sealedWith }) => !sealedWith);
       const metadata = await vault.rclone.metadata(vault.dataOf(name, files[0]?.holder), uploadsOf(plain));
       for (const file of files) {
-        await this.#put(file.key, async (draft) => {
-          await unseal(vault, file, draft);
+        await this.#put(file.key, (draft) => {
+          copyFileSync(file.staged, draft);
           const mode = metadata.get(file.upload)?.mode;
           if (mode) chmodSync(draft, parseInt(mode, 8) & 0o7777);
           utimesSync(draft, new Date(), statSync(file.staged).mtime);
@@ -84,10 +94,10 @@ export class VolumeDestination implements Destination {
   }
 
   /** Writes a draft and renames it, so that `path` never holds a partial file. */
-  async #put(path: string, make: (draft: Buffer) => Promise<void> | void): Promise<void> {
+  async #put(path: string, make: (draft: Buffer) => void): Promise<void> {
     const draft = this.#locate(join(dirname(path), `.restoring-${randomUUID()}`));
     try {
-      await make(draft);
+      make(draft);
     } catch (error) {
       await rm(draft, { force: true });
       throw error;

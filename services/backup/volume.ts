@@ -36,7 +36,7 @@ export function saveVolume(vault: Vault, volume: Volume, id: string, base: Base)
       vault.keyring.current,
     );
     await uploadSealed(vault, inventory, name, id, (files) =>
-      Promise.resolve(files.map((file) => ({ ...file, source: locate(volume, file.key) }))),
+      Promise.resolve(files.map((file) => ({ ...file, source: { path: locate(volume, file.key) } }))),
     );
     return writeListing(vault, inventory, name, id);
   }, base.preloaded?.get(name));

@@ -141,10 +141,10 @@ export function buildHelper(
   const state = (backend?.volumeMounts ?? [])
     .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isPersistent(name))
     .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
-  // The backend's user does not own a new volume until the `-perms` steps have run.
-  const steps = (pod.initContainers ?? []).filter(({ name }) =>
-    name === COPY_STEP ? task.do !== "read" : name.endsWith("-perms") && !hasPod,
-  );
+  const steps = [
+    ...(hasPod ? [] : joinOwnershipSteps(pod)),
+    ...(pod.initContainers ?? []).filter(({ name }) => name === COPY_STEP && task.do !== "read"),
+  ];
   const { envelope } = buildOfPod(pod);
   const keys = new Map([
     [envelope.key, SECRETS.envelope.key],
@@ -201,6 +201,16 @@ export function buildHelper(
       ],
     }),
   };
+}
+
+/** The `-perms` steps give a new volume to the backend's user. They become one, since each takes a second to start. */
+function joinOwnershipSteps({ initContainers = [] }: V1PodSpec): V1Container[] {
+  const steps = initContainers.filter(({ name }) => name.endsWith("-perms"));
+  const script = steps.map(({ command }) => command?.at(-1)).join(" && ");
+  const mounts = new Map(steps.flatMap(({ volumeMounts = [] }) => volumeMounts).map((mount) => [mount.name, mount]));
+  return steps
+    .slice(0, 1)
+    .map((step) => ({ ...step, command: ["sh", "-c", script], volumeMounts: [...mounts.values()] }));
 }
 
 function placeHelper(task: Task, node: string | undefined): Partial<V1PodSpec> {
