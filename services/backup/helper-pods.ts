@@ -10,6 +10,7 @@ import { inParallel } from "../../lib/parallel.ts";
 import {
   buildHelper,
   HELPER_LABEL,
+  NOT_PREPARED,
   TASK_ANNOTATION,
   TASK_FILE,
   type Placement,
@@ -63,7 +64,13 @@ export function helperPods(client: KubeClient, self: KubeObject, signal: AbortSi
     const helper = buildHelper(template, writer.pod, task, owner, placement);
     const ending = await runPod({ client, namespace, signal }, helper, async (followed) => {
       const fallback = await awaitNode(followed, (refusal) => chooseFallback(writer, task, placement, refusal));
-      return fallback ? { fallback } : { result: await readResult(followed, NAMES.backup, onProgress) };
+      if (fallback) return { fallback };
+      try {
+        return { result: await readResult(followed, NAMES.backup, onProgress) };
+      } catch (error) {
+        if ((error as Error).cause !== NOT_PREPARED || !placement.isPrepared) throw error;
+        return { fallback: { ...placement, isPrepared: false } };
+      }
     });
     return ending.fallback ? start(writer, task, onProgress, ending.fallback) : ending.result;
   }

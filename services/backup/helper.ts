@@ -1,8 +1,18 @@
 /** A helper saves or restores one workload's database and volume. The control plane's also does the buckets. */
+import { accessSync, constants, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { Encrypter } from "age-encryption";
 import { inParallel } from "../../lib/parallel.ts";
-import type { Restored, RestoreTask, Saved, SaveTask, StandbyTask, Task } from "../../model/face/backup/helper.ts";
+import { messageOf } from "../../lib/process/log.ts";
+import {
+  NOT_PREPARED,
+  type Restored,
+  type RestoreTask,
+  type Saved,
+  type SaveTask,
+  type StandbyTask,
+  type Task,
+} from "../../model/face/backup/helper.ts";
 import { belongsTo } from "../../model/face/backup/installation.ts";
 import { joinLeftOut } from "../../model/face/backup/left-out.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
@@ -120,6 +130,7 @@ async function describeKeys(
 async function restore(context: HelperContext, task: RestoreTask): Promise<Restored> {
   const { vault } = context;
   const { workload, id, parts, skipDamaged } = task;
+  if (task.do === "restore") requireWritable(context, workload);
   const options = { damaged: (await Catalog.fetch(vault)).damaged, skipDamaged, onlyRead: task.do === "read" };
   const volume = volumeOf(context, workload);
   const database = { name: partName("database", workload), path: vault.temporary() };
@@ -138,6 +149,14 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
   if (options.onlyRead || ofDatabase.count > 0) return { leftOut };
   const live = databaseOf(context);
   return { leftOut, node: context.node, database: live ? await replaceDatabase(live, workload, database.path) : {} };
+}
+
+function requireWritable({ volumeRoot }: HelperContext, workload: string): void {
+  try {
+    for (const mount of readdirSync(volumeRoot)) accessSync(join(volumeRoot, mount), constants.W_OK);
+  } catch (error) {
+    throw new Error(`The volume of ${workload} cannot be written to. ${messageOf(error)}`, { cause: NOT_PREPARED });
+  }
 }
 
 function databaseOf({ volumeRoot, databasePath, openReplica }: HelperContext): Database | undefined {

@@ -6,7 +6,7 @@ import { PODS } from "../../lib/kube/types.ts";
 import { requireEnv } from "../../lib/process/env.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { VOLUME_ROOT, type Task } from "../../model/face/backup/helper.ts";
-import { NOT_WHOLE, type Request } from "../../model/face/backup/manifest.ts";
+import type { Request } from "../../model/face/backup/manifest.ts";
 import { BACKUP_FILES, JOBS, type BackupPlan } from "../../model/face/backup/objects.ts";
 import { NAMES, SECRETS } from "../../model/face/contract.ts";
 import { splitKeys } from "../../model/face/secrets/envelope-key.ts";
@@ -79,7 +79,10 @@ function runHelper(vault: Vault, { escrowTo }: BackupPlan, envelopeKeys: string[
 
 const ending = await main().then(
   (result) => ({ result }),
-  (error: unknown) => ({ error: messageOf(error), ...((error as Error).cause === NOT_WHOLE && { cause: NOT_WHOLE }) }),
+  (error: unknown) => {
+    const { cause } = error as Error;
+    return { error: messageOf(error), cause: typeof cause === "string" ? cause : undefined };
+  },
 );
 await say(ending);
 await cleanUp();

@@ -6,8 +6,9 @@ import type { Writer } from "./writers.ts";
 /** Files on host paths are where the ledger says, even if a newer pod waits elsewhere. A claim is where its pod is. */
 export function choosePlacement({ pod, pods, place }: Writer): Placement {
   const nodes = pods.flatMap(({ spec }) => spec?.nodeName ?? []);
-  const node = (isOnHostPaths(pod) && place?.volume !== "claim" ? place?.node : undefined) || nodes[0];
-  return { node, hasPod: node !== undefined && nodes.includes(node) };
+  const filesNode = isOnHostPaths(pod) && place?.volume !== "claim" ? place?.node : undefined;
+  const node = filesNode || nodes[0];
+  return { node, isPrepared: node !== undefined };
 }
 
 /** `refusal` is the scheduler's. It throws if nothing is left to try, and gives undefined if waiting may help. */

@@ -25,6 +25,8 @@ const DEFAULTS = {
   RCLONE_TIMEOUT: "2m",
   RCLONE_INPLACE: "true",
   RCLONE_LOCAL_NO_PREALLOCATE: "true",
+  // Several copies run at once, and each takes about a tenth less CPU time if it keeps to one core.
+  GOMAXPROCS: "1",
   GOGC: "400",
   GOMEMLIMIT: "64MiB",
   // A pod whose own identity is missing must fail, and not borrow its node's.

@@ -209,8 +209,15 @@ export class Rclone implements Storage {
     // If rclone stops reading, its exit code says why.
     child.stdin.on("error", () => undefined).end(keys?.map((key) => `${key}\n`).join(""));
 
-    const errors: { first?: string; hasTolerated?: true } = {};
-    createInterface(child.stdout).on("line", (line) => onLine?.(line));
+    const errors: { first?: string; hasTolerated?: true; ofReader?: Error } = {};
+    createInterface(child.stdout).on("line", (line) => {
+      try {
+        onLine?.(line);
+      } catch (error) {
+        errors.ofReader ??= error as Error;
+        child.kill();
+      }
+    });
     createInterface(child.stderr).on("line", (line) => {
       // rclone logs its settings in plain text, before it has read the one that asks for JSON.
       if (/^[\d/: ]+DEBUG /.test(line)) return;
@@ -226,6 +233,7 @@ export class Rclone implements Storage {
       if (CHECKSUM_REFUSED.test(errors.first ?? "")) child.kill();
     });
     const [code, signal] = (await once(child, "close")) as [number | null, string | null];
+    if (errors.ofReader) throw errors.ofReader;
     if ((code === 0 && !child.killed) || stop?.aborted) return;
     if (errors.hasTolerated && !errors.first && !signal) return;
     throw this.#failure(args.slice(0, 2).join(" "), errors.first ?? `it ended with ${signal ?? code}`, code);

@@ -32,7 +32,7 @@ export interface ReplaceOptions {
 export const IS_NEEDED = "state IN ('differs', 'absent')";
 
 interface Step {
-  name: string;
+  part: Part;
   destination: Destination;
   inventory: Inventory;
 }
@@ -43,9 +43,8 @@ export async function replaceParts(
   parts: readonly [Part, Destination][],
   { damaged = [], skipDamaged = false, onlyRead = false }: ReplaceOptions,
 ): Promise<LeftOut> {
-  const steps: Step[] = [];
-  const leftOut: LeftOut[] = [];
-  const refuseDamage = ({ name, inventory }: Step): void => {
+  const all = parts.map(([part, destination]): Step => ({ part, destination, inventory: new Inventory() }));
+  const refuseDamage = ({ part: { name }, inventory }: Step): void => {
     const [entry] = skipDamaged ? [] : inventory.first(1, "entries", "state = 'damaged'");
     if (entry)
       throw new Error(`Backup ${id} is damaged. ${nameOf(name, entry)} cannot be read as it was saved.`, {
@@ -53,65 +52,67 @@ export async function replaceParts(
       });
   };
   const read = async (step: Step, where: string): Promise<void> => {
-    const altered = await findAltered(vault, step.inventory, step.name, where, skipDamaged);
+    const altered = await findAltered(vault, step.inventory, step.part.name, where, skipDamaged);
     // A rehearsal's login cannot write the note, and the damage must still be reported.
     await vault.noteDamage(id, altered).catch(() => undefined);
     refuseDamage(step);
   };
 
+  /** Compares a part with what is live, and reads what would overwrite that. It gives false if the part is left out. */
+  const prepare = async (step: Step): Promise<boolean> => {
+    const { part, destination, inventory } = step;
+    const [isLoaded] = await Promise.all([
+      vault.loadListing(inventory, id, part),
+      vault.listStored(inventory, part.name, damaged),
+    ]);
+    if (!isLoaded && skipDamaged) return false;
+    if (!isLoaded)
+      throw new Error(`Backup ${id} is damaged. The listing of ${part.name} is missing or altered.`, {
+        cause: NOT_WHOLE,
+      });
+    const [unopened] = inventory.first(1, "entries", "plainMd5 IS NULL");
+    if (unopened && !onlyRead)
+      throw new Error(
+        `Backup ${id} is sealed with the key ${unopened.sealedWith ?? ""}, which the stack does not have.`,
+      );
+    // Another installation's key comes only with the deploy that stops the writers. Until then nothing can be compared.
+    if (unopened) inventory.run("UPDATE entries SET state = 'absent'");
+    else await destination.compare(inventory);
+    // Ignoring ETags is safe here, since each object is read below. A copy of the vault may have other ETags.
+    if (skipDamaged) inventory.run("UPDATE stored SET md5 = ''");
+    inventory.run(`UPDATE entries SET state = 'damaged' WHERE ${IS_NEEDED} AND NOT ${IS_READABLE}`);
+    // An object that overwrites nothing is checked where it arrives, which saves an empty cluster a second download.
+    await read(step, onlyRead || skipDamaged ? IS_NEEDED : "state = 'differs'");
+    return true;
+  };
+
   try {
-    for (const [part, destination] of parts) {
-      const { name } = part;
-      const inventory = new Inventory();
-      const step = { name, destination, inventory };
-      steps.push(step);
-      const [isLoaded] = await Promise.all([
-        vault.loadListing(inventory, id, part),
-        vault.listStored(inventory, name, damaged),
-      ]);
-      if (!isLoaded) {
-        if (!skipDamaged)
-          throw new Error(`Backup ${id} is damaged. The listing of ${name} is missing or altered.`, {
-            cause: NOT_WHOLE,
-          });
-        leftOut.push({ count: 1, names: [`all of ${name}`] });
-        steps.pop()?.inventory.close();
-        continue;
-      }
-      const [unopened] = inventory.first(1, "entries", "plainMd5 IS NULL");
-      if (unopened && !onlyRead)
-        throw new Error(
-          `Backup ${id} is sealed with the key ${unopened.sealedWith ?? ""}, which the stack does not have.`,
-        );
-      // Another installation's key comes only with the deploy that stops the writers. Until then nothing can be compared.
-      if (unopened) inventory.run("UPDATE entries SET state = 'absent'");
-      else await destination.compare(inventory);
-      // Ignoring ETags is safe here, since each object is read below. A copy of the vault may have other ETags.
-      if (skipDamaged) inventory.run("UPDATE stored SET md5 = ''");
-      inventory.run(`UPDATE entries SET state = 'damaged' WHERE ${IS_NEEDED} AND NOT ${IS_READABLE}`);
-      // An object that overwrites nothing is checked where it arrives, which saves an empty cluster a second download.
-      await read(step, onlyRead || skipDamaged ? IS_NEEDED : "state = 'differs'");
-    }
+    const isPrepared = await inParallel(all, PARTS_AT_ONCE, prepare);
+    const steps = all.filter((_step, index) => isPrepared[index]);
+    const unlisted = all.filter((step) => !steps.includes(step));
     if (!onlyRead) {
       await inParallel(steps, PARTS_AT_ONCE, async (step) => {
         await step.destination.copy(step.inventory);
         await read(step, "state = 'failed'");
         const [failed] = step.inventory.first(1, "entries", "state = 'failed'");
-        if (failed) throw new Error(`${nameOf(step.name, failed)} is whole in the backup, but did not arrive so.`);
+        if (failed) throw new Error(`${nameOf(step.part.name, failed)} is whole in the backup, but did not arrive so.`);
       });
-      for (const { name, destination, inventory } of steps) {
+      for (const { part, destination, inventory } of steps) {
         await destination.deleteRest(inventory);
         const { objects } = inventory.total("entries", "holder <> '' AND state <> 'damaged'");
-        vault.progress(`${name}: ${objects} objects are as the backup has them.`);
+        vault.progress(`${part.name}: ${objects} objects are as the backup has them.`);
       }
     }
-    return joinLeftOut([...leftOut, ...steps.map(leftOutOf)]);
+    return joinLeftOut([
+      ...unlisted.map(({ part }) => ({ count: 1, names: [`all of ${part.name}`] })),
+      ...steps.map(leftOutOf),
+    ]);
   } finally {
-    for (const { inventory } of steps) inventory.close();
+    for (const { inventory } of all) inventory.close();
   }
 }
 
-function leftOutOf({ name, inventory }: Step): LeftOut {
+function leftOutOf({ part: { name }, inventory }: Step): LeftOut {
   return {
     count: inventory.total("entries", "state = 'damaged'").objects,
     names: inventory.first(NAMES_LEFT_OUT, "entries", "state = 'damaged'").map((entry) => nameOf(name, entry)),

@@ -42,7 +42,7 @@ export async function uploadSealed(
       const folder = vault.temporary();
 
       const sealed: Row[] = [];
-      for (const { source, ...file } of await fetch(files, folder)) {
+      for (const { source, ...file } of await fetch(files, join(folder, "plain"))) {
         try {
           sealed.push({ ...file, ...(await vault.keyring.sealFile(source, folder, prefix)), holder: id });
         } catch (error) {

@@ -29,11 +29,11 @@ describe("the node of a backup's helper", () => {
     [
       "host paths, while a newer pod waits elsewhere",
       writerOf(HOST_PATH, ["new"], "hostPath"),
-      { node: "old", hasPod: false },
+      { node: "old", isPrepared: true },
     ],
-    ["host paths of a suspended workload", writerOf(HOST_PATH, [], "hostPath"), { node: "old", hasPod: false }],
-    ["a claim that has moved with its pod", writerOf(CLAIM, ["new"], "claim"), { node: "new", hasPod: true }],
-    ["the claim of a suspended workload", writerOf(CLAIM, [], "claim"), { node: undefined, hasPod: false }],
+    ["host paths of a suspended workload", writerOf(HOST_PATH, [], "hostPath"), { node: "old", isPrepared: true }],
+    ["a claim that has moved with its pod", writerOf(CLAIM, ["new"], "claim"), { node: "new", isPrepared: true }],
+    ["the claim of a suspended workload", writerOf(CLAIM, [], "claim"), { node: undefined, isPrepared: false }],
   ] as const)
     it(`is ${expected.node ?? "the scheduler's choice"} for ${what}`, () =>
       assert.deepEqual(choosePlacement(writer), expected));

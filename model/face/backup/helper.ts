@@ -117,11 +117,14 @@ function bucketIn(pod: V1PodSpec, variable: string): string | undefined {
 export interface Placement {
   /** Without one, the claim or the node selector picks the node. */
   node?: string;
-  /** Whether a pod of the workload has prepared the volume there. */
-  hasPod?: boolean;
+  /** Whether the volume there is known to belong to the backend's user, so that no step has to give it to that user. */
+  isPrepared?: boolean;
   /** Whether it asks for no CPU and no memory, so that it fits on a node that is full. */
   hasNoRequests?: boolean;
 }
+
+/** The `cause` of a helper's error if it may not write to the volume, as on a node that was wiped. */
+export const NOT_PREPARED = "not-prepared";
 
 /** The data of a node that is cordoned must still be saved. */
 const CORDONED = { key: "node.kubernetes.io/unschedulable", operator: "Exists", effect: "NoSchedule" };
@@ -132,7 +135,7 @@ export function buildHelper(
   pod: V1PodSpec,
   task: Task,
   owner: object,
-  { node, hasPod = false, hasNoRequests = false }: Placement = {},
+  { node, isPrepared = false, hasNoRequests = false }: Placement = {},
 ): Manifest {
   const { containers, initContainers = [], volumes = [], ...templateSpec } = template.spec ?? pod;
   const backend = pod.containers.find(({ name }) => name === NAMES.backend);
@@ -142,7 +145,7 @@ export function buildHelper(
     .filter(({ name, mountPath }) => STATE_PATHS.includes(mountPath) && isPersistent(name))
     .map((mount) => ({ ...mount, mountPath: VOLUME_ROOT + mount.mountPath, readOnly: task.do !== "restore" }));
   const steps = [
-    ...(hasPod ? [] : joinOwnershipSteps(pod)),
+    ...(isPrepared ? [] : joinOwnershipSteps(pod)),
     ...(pod.initContainers ?? []).filter(({ name }) => name === COPY_STEP && task.do !== "read"),
   ];
   const { envelope } = buildOfPod(pod);
