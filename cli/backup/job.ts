@@ -12,7 +12,7 @@ import { valueAt } from "../../model/values/problem.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Session } from "../cluster/session.ts";
 import { listWarnings } from "../cluster/workloads.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { EXIT, Failure, refuse } from "../output/failure.ts";
 
 export type BackedUp = FaceConfig & StackConfig & { backup: BackupSettings };
 
@@ -22,7 +22,7 @@ export function hasBackups(config: StackConfig): config is BackedUp {
 
 export function requireBackups(stack: string, config: StackConfig): BackedUp {
   if (hasBackups(config)) return config;
-  throw new Failure(EXIT.finding, `${stack} has no face:backup. docs/backups.md says how to set it.`);
+  refuse(`${stack} has no face:backup. docs/backups.md says how to set it.`);
 }
 
 /** Shows the Job's progress, and stops it at Ctrl-C. If this process is killed, the Job goes on to its end. */
@@ -34,7 +34,7 @@ export async function ask<Given extends Request>(
   const { client } = installation;
   const { namespace } = installation.config as BackedUp;
   const cronJob = await client.get({ ...CRON_JOBS, namespace }, NAMES.backup);
-  if (!cronJob) throw new Failure(EXIT.finding, `face:backup is not deployed in ${namespace}. Run facectl up first.`);
+  if (!cronJob) refuse(`face:backup is not deployed in ${namespace}. Run facectl up first.`);
   const jobs = { ...JOBS, namespace };
   const metadata = { generateName: `${NAMES.backup}-${request.do}-` };
   const job = await client.create(jobs, buildJob(cronJob, request, metadata, { ttlSecondsAfterFinished: 3600 }));

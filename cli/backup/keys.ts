@@ -4,7 +4,7 @@ import { Decrypter } from "age-encryption";
 import { decode } from "../../lib/project.ts";
 import type { BackupManifest } from "../../model/face/backup/manifest.ts";
 import { fingerprintOf, splitKeys } from "../../model/face/secrets/envelope-key.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { refuse } from "../output/failure.ts";
 import { readKeyFile } from "../keys/key.ts";
 
 export interface KeySources {
@@ -24,21 +24,17 @@ export function openKeySources({
   return async ({ id, keys: needed, escrow }, had) => {
     const lacking = needed.filter((fingerprint) => !had.includes(fingerprint));
     if (lacking.length === 0) return [];
+    const refuseIdentity = (): never =>
+      refuse(
+        `${identity ?? ""} does not open the keys in backup ${id}. Use the identity of one of the recipients that face:backup.escrowTo had then.`,
+      );
     const escrowed =
-      escrow && decrypter
-        ? await decrypter.decrypt(Buffer.from(escrow, "base64"), "text").catch(() => {
-            throw new Failure(
-              EXIT.finding,
-              `${identity ?? ""} does not open the keys in backup ${id}. Use the identity of one of the recipients that face:backup.escrowTo had then.`,
-            );
-          })
-        : "";
+      escrow && decrypter ? await decrypter.decrypt(Buffer.from(escrow, "base64"), "text").catch(refuseIdentity) : "";
     const found = new Map([...exported, ...splitKeys(escrowed)].map((key) => [fingerprintOf(key), key]));
     const absent = lacking.filter((fingerprint) => !found.has(fingerprint));
     if (absent.length === 0) return lacking.flatMap((fingerprint) => found.get(fingerprint) ?? []);
     const how = escrow ? "--identity with your age key, or " : "";
-    throw new Failure(
-      EXIT.finding,
+    refuse(
       `Backup ${id} is sealed with the key ${absent.join(" and ")}, which the stack does not have. Add ${how}--keys with a file from facectl key export.`,
     );
   };
@@ -53,8 +49,5 @@ function decrypterFor(file: string): Decrypter {
   } catch {
     // The library's error would quote the key.
   }
-  throw new Failure(
-    EXIT.finding,
-    `${file} has no valid age key. It needs a line that starts with AGE-SECRET-KEY-, as age-keygen writes it.`,
-  );
+  refuse(`${file} has no valid age key. It needs a line that starts with AGE-SECRET-KEY-, as age-keygen writes it.`);
 }

@@ -1,5 +1,5 @@
 /** What a pipeline needs of the service that hosts its repository, and a client for that service's REST API. */
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun, EXIT, Failure } from "../output/failure.ts";
 
 /** GitHub calls it a pull request, and GitLab a merge request. */
 export interface Proposal {
@@ -67,13 +67,13 @@ export class Api {
   #require(response: Response, request: string): Response {
     if (response.ok) return response;
     const fix = response.status < 500 ? "Check the rights of the job's token." : "Run the job again.";
-    throw new Failure(EXIT.couldNotRun, `${this.#root} answers ${request} with HTTP ${response.status}. ${fix}`);
+    cannotRun(`${this.#root} answers ${request} with HTTP ${response.status}. ${fix}`);
   }
 }
 
 /** Reads a variable that the pipeline must have. */
 export function variable(name: string): string {
   const value = process.env[name];
-  if (!value) throw new Failure(EXIT.couldNotRun, `The pipeline has not set ${name}. docs/ci.md says what it holds.`);
+  if (!value) cannotRun(`The pipeline has not set ${name}. docs/ci.md says what it holds.`);
   return value;
 }

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../lib/process/log.ts";
 import { findChanges } from "../offline/changes.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun } from "../output/failure.ts";
 import { git, tryGit } from "../project/git.ts";
 import type { Stack } from "../project/stacks.ts";
 import type { CodeHost, Proposal, Review } from "./api.ts";
@@ -14,10 +14,7 @@ const COMMENT_MARKER = "<!-- face-preview -->";
 export function findCodeHost(): CodeHost {
   if (process.env.GITHUB_ACTIONS) return github();
   if (process.env.GITLAB_CI) return gitlab();
-  throw new Failure(
-    EXIT.couldNotRun,
-    "This works only in a job of GitHub Actions or GitLab CI. For another CI, see docs/ci.md.",
-  );
+  cannotRun("This works only in a job of GitHub Actions or GitLab CI. For another CI, see docs/ci.md.");
 }
 
 /** A request has one such comment, which each push updates. */
@@ -57,7 +54,7 @@ export async function proposeChanges(
     git(directory, [...author, "commit", "--message", title, "--", ...files]);
     git(directory, ["push", "--quiet", "origin", branch], { env });
   } catch (error) {
-    throw new Failure(EXIT.couldNotRun, `The branch ${branch} was not pushed. ${messageOf(error)}`);
+    cannotRun(`The branch ${branch} was not pushed. ${messageOf(error)}`);
   }
   return host.propose({ branch, title, body });
 }

@@ -1,6 +1,6 @@
 /** GitHub, from within a job of GitHub Actions. */
 import { strFromU8, unzipSync } from "fflate";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun } from "../output/failure.ts";
 import { Api, variable, type CodeHost } from "./api.ts";
 
 const WORKFLOW = "pull-request.yml";
@@ -28,7 +28,7 @@ export function github(): CodeHost {
 
     async putComment(marker, body) {
       const [, number] = /^refs\/pull\/(\d+)\//.exec(variable("GITHUB_REF")) ?? [];
-      if (!number) throw new Failure(EXIT.couldNotRun, "This run is not for a pull request.");
+      if (!number) cannotRun("This run is not for a pull request.");
       const comments = await api.list<{ id: number; body: string; user: { login: string } | null }>(
         `/issues/${number}/comments`,
       );

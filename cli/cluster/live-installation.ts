@@ -33,7 +33,7 @@ import type { Settings } from "../../model/stack/settings.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { digestOf } from "../../model/values/digest.ts";
 import { redactor, secretsIn } from "../../model/values/secrecy.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun, EXIT, Failure, refuse } from "../output/failure.ts";
 import { keepSettings, readSettings } from "./saved-settings.ts";
 import { logLinesOf } from "../../lib/kube/run-pod.ts";
 
@@ -78,8 +78,8 @@ export class LiveInstallation {
 
   static async connect(config: StackConfig, options: ConnectOptions = {}): Promise<LiveInstallation> {
     const client = await connectTo(config.cluster, "facectl", options.timeoutMs).catch((error: unknown) => {
-      if (error instanceof WrongCluster) throw new Failure(EXIT.finding, `face:cluster.id: ${error.message}`);
-      if (error instanceof NoKubectl) throw new Failure(EXIT.couldNotRun, error.message);
+      if (error instanceof WrongCluster) refuse(`face:cluster.id: ${error.message}`);
+      if (error instanceof NoKubectl) cannotRun(error.message);
       const what = `The cluster of context ${config.cluster.context} cannot be reached`;
       throw new Failure(EXIT.couldNotRun, `${what}: ${messageOf(error)}.`, { cause: error });
     });
@@ -95,7 +95,7 @@ export class LiveInstallation {
       return [];
     });
     const newer = records.map(describeNewerFormat).find(Boolean);
-    if (newer) throw new Failure(EXIT.couldNotRun, newer);
+    if (newer) cannotRun(newer);
   }
 
   /** Reads the deployed release and its history. Gives undefined until a first update has succeeded. */
@@ -103,10 +103,8 @@ export class LiveInstallation {
     const records = await this.#records();
     if (records.length === 0) return undefined;
     const data = records.map((record) => {
-      const recordData = readRecord(record);
-      if (recordData) return recordData;
       const what = `ConfigMap ${RECORD_NAME} in ${namespaceOf(record)} cannot be read`;
-      throw new Failure(EXIT.couldNotRun, `${what}. Restore it with pulumi up --refresh.`);
+      return readRecord(record) ?? cannotRun(`${what}. Restore it with pulumi up --refresh.`);
     });
     return { ...releaseIn(data), journal: journalOf(records), version: data[0]?.version };
   }

@@ -6,7 +6,7 @@ import type { StackConfig } from "../../model/stack/stack.ts";
 import { askUser } from "../output/ask.ts";
 import { colourLines } from "../output/colour.ts";
 import { oneLine } from "../output/diagnostics.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { Engine } from "../project/engine.ts";
 import { LiveInstallation, type ConnectOptions } from "./live-installation.ts";
 import { sendNotices, type StackNotice } from "./notices.ts";
@@ -95,12 +95,11 @@ export async function confirmByName(
   refusal: string,
 ): Promise<void> {
   const answer = yes ? stack : await ask("Type the stack's name to go on: ");
-  if (answer !== stack)
-    throw new Failure(EXIT.finding, `${refusal}${answer === undefined ? " Without a terminal, add --yes." : ""}`);
+  if (answer !== stack) refuse(`${refusal}${answer === undefined ? " Without a terminal, add --yes." : ""}`);
 }
 
 /** Rejects if the user, on a terminal, does not agree. Without a terminal it goes on. */
 export async function confirm({ ask }: Session, question: string): Promise<void> {
   const answer = (await ask(`${question} Type yes: `)) ?? "yes";
-  if (answer !== "yes") throw new Failure(EXIT.finding, "Nothing was changed.");
+  if (answer !== "yes") refuse("Nothing was changed.");
 }

@@ -18,7 +18,7 @@ import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
 import type { Engine, Run } from "../project/engine.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { refuse } from "../output/failure.ts";
 import { buildReport, type Report } from "../preview/report.ts";
 import { qualifiedLike, shortNameOf } from "../project/stacks.ts";
 import { stepsOf, type Step } from "../project/steps.ts";
@@ -148,7 +148,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
 
   await target.setRelease(withBuild(withDigestsOf(target.config.images, pinned)));
   const run = await target.preview(engine, { signal: session.interrupted });
-  if (session.interrupted.aborted) throw new Failure(EXIT.finding, "Interrupted. Nothing was changed.");
+  if (session.interrupted.aborted) refuse("Interrupted. Nothing was changed.");
   const report = await buildReport(target.name, run, installation);
   decide("secrets", checkSecrets(report));
   if (target.config.signatures) decide("signed", checkSigned(report));

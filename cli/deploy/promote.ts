@@ -3,7 +3,7 @@ import { describeRelease, withBuildOf, type Release } from "../../model/config/r
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { PROJECT } from "../../model/values/problem.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, refuse, type ExitCode } from "../output/failure.ts";
 import { formatReport } from "../preview/format.ts";
 import { findStackFile, requireConfig, shortNameOf } from "../project/stacks.ts";
 import { adviseRollback, deploy, type DeployResult } from "./deploy.ts";
@@ -33,7 +33,7 @@ export function promote(from: string, targets: readonly string[], options: Promo
   const { cwd } = options;
   return inSession(options, async (session) => {
     const files = [from, ...targets].map((name) => findStackFile(cwd, name));
-    if (new Set(files).size < files.length) throw new Failure(EXIT.couldNotRun, "Name each stack once.");
+    if (new Set(files).size < files.length) cannotRun("Name each stack once.");
     const done: Promotion[] = [];
     for (const name of targets) {
       // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
@@ -59,10 +59,10 @@ export async function promoteOne(
   const elsewhere = target.config.systems
     .flatMap((system) => Object.keys(system.imageOverrides(target.config)))
     .map((key) => `${PROJECT}:${key}`);
-  if (elsewhere.length > 0) {
-    const message = `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`;
-    throw new Failure(EXIT.finding, message);
-  }
+  if (elsewhere.length > 0)
+    refuse(
+      `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`,
+    );
   const gated = await runGates(session, { ...options, from, target });
   const { gates, preview, rehearsal } = gated;
   const result = {

@@ -11,7 +11,7 @@ import { containersOf, secretReferencesOf } from "../../model/pod/inspect.ts";
 import { withSidecarsOf } from "../../model/pod/sidecars.ts";
 import type { JournalEntry } from "../../model/stack/journal.ts";
 import { planStack, type StackConfig } from "../../model/stack/stack.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, refuse, type ExitCode } from "../output/failure.ts";
 import { checkNewPod } from "../cluster/successor.ts";
 import { runOneOffPod } from "../cluster/one-off-pod.ts";
 import { findSecretFaults } from "../cluster/secrets.ts";
@@ -50,27 +50,27 @@ async function runRestart(
   const workloads = plan.pods.filter(({ object, pattern }) => object.kind === "Deployment" && !pattern);
   const entry = workloads.find(({ object }) => object.metadata.name === name);
   const names = workloads.map(({ object }) => object.metadata.name).join(", ");
-  if (!entry) throw new Failure(EXIT.couldNotRun, `${stack} has no workload ${name}. It has: ${names}.`);
+  if (!entry) cannotRun(`${stack} has no workload ${name}. It has: ${names}.`);
 
   const installation = await session.connect(config);
   const collection = { ...DEPLOYMENTS, namespace: namespaceOf(entry.object) };
   const deployment = await installation.client.get<LiveDeployment>(collection, name);
-  if (!deployment?.spec.replicas) refuse(name, "It is not running.");
+  if (!deployment?.spec.replicas) refuseRestart(name, "It is not running.");
   const subject = { installation, plan, entry, deployment };
   const state = await stateOf(subject);
   const old = state.pods.filter(({ metadata }) => !metadata.deletionTimestamp);
   const hasDowntime = deployment.spec.strategy?.type === "Recreate" && old.some(isReady);
   const gates = hasDowntime ? await runTimingGates(session, { name: stack, config }, overrides) : [];
   if (!allGatesPass({ gates }))
-    refuse(name, "It would be down for a moment. To go on all the same, add --override with a --reason.");
+    refuseRestart(name, "It would be down for a moment. To go on all the same, add --override with a --reason.");
   // Sidecars that have been waiting come with this restart.
   const isWaiting = state.remarks.some(({ reason }) => reason === "SidecarsWaiting");
   const next = isWaiting ? withSidecarsOf(deployment, entry.pod) : deployment;
   const danger =
     (await findDanger(subject, state)) ??
     (await findOtherImage(session, { ...subject, deployment: next }, old.find(isReady)));
-  if (danger) refuse(name, danger);
-  if (session.interrupted.aborted) refuse(name, "You interrupted it.");
+  if (danger) refuseRestart(name, danger);
+  if (session.interrupted.aborted) refuseRestart(name, "You interrupted it.");
   const overridden = overridesUsed({ gates }, overrides);
   if (overridden) await recordOverride(session, { name: stack, config }, `restart of ${name}`, overridden);
 
@@ -89,7 +89,9 @@ async function runRestart(
       await installation.client.replaceFields(collection, deployment, { "/spec/template/spec/initContainers": steps });
     for (const pod of old) {
       session.say(`Stopping pod ${pod.metadata.name}.`);
-      await installation.client.evict(pod).catch((error: unknown) => refuse(pod.metadata.name, messageOf(error)));
+      await installation.client
+        .evict(pod)
+        .catch((error: unknown) => refuseRestart(pod.metadata.name, messageOf(error)));
       await awaitSuccessors(session, subject, [pod]);
     }
   }
@@ -109,8 +111,8 @@ async function recordOverride(
   addNotice(session, stack, { ...facts, event: "override", outcome: "done", ok: true });
 }
 
-function refuse(name: string, why: string): never {
-  throw new Failure(EXIT.finding, `${name} was not restarted. ${why}`);
+function refuseRestart(name: string, why: string): never {
+  refuse(`${name} was not restarted. ${why}`);
 }
 
 async function stateOf({ installation, plan, entry }: Subject): Promise<WorkloadState> {
@@ -192,10 +194,9 @@ async function awaitSuccessors(session: Session, subject: Subject, old: readonly
     if (state.reason !== said && state.phase !== "Ready") session.say(`  ${line}`);
     failing = isGone && isFailing(state) ? failing + 1 : 0;
     said = state.reason ?? "";
-    if (session.interrupted.aborted)
-      throw new Failure(EXIT.finding, "Interrupted. The restart that was begun goes on by itself.");
+    if (session.interrupted.aborted) refuse("Interrupted. The restart that was begun goes on by itself.");
     if (failing < PATIENCE_SECONDS && seconds < limit) continue;
     for (const logLine of await failingLogOf(subject.installation, state)) session.say(`  | ${logLine}`);
-    throw new Failure(EXIT.finding, `${line} To look for the cause: facectl doctor`);
+    refuse(`${line} To look for the cause: facectl doctor`);
   }
 }

@@ -8,7 +8,7 @@ import { checkStacks } from "../offline/check.ts";
 import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { ifAllowed, isDenied } from "../cluster/workloads.ts";
 import { formatLine, oneLine } from "../output/diagnostics.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, type ExitCode } from "../output/failure.ts";
 import { readHealth } from "../cluster/health.ts";
 import { chooseStacks, loadStack } from "../project/stacks.ts";
 import { gather, zip, type Files } from "./bundle.ts";
@@ -46,8 +46,7 @@ export interface Diagnosis {
 
 export function doctor(names: readonly string[], options: CommonOptions & { bundle?: string }): Promise<ExitCode> {
   const { cwd, bundle } = options;
-  if (bundle !== undefined && existsSync(bundle))
-    throw new Failure(EXIT.couldNotRun, `${bundle} exists. Name another file.`);
+  if (bundle !== undefined && existsSync(bundle)) cannotRun(`${bundle} exists. Name another file.`);
   return inSession(options, async (session) => {
     const stacks: Diagnosis[] = [];
     const files: Files = {};
@@ -108,7 +107,7 @@ export async function diagnose(
       results.set("rights", [{ what, fix: "Have an administrator apply the roles of docs/access.yaml." }]);
     }
   }
-  if (interrupted.aborted) throw new Failure(EXIT.couldNotRun, "Interrupted.");
+  if (interrupted.aborted) cannotRun("Interrupted.");
   results
     .set(
       "config",

@@ -4,7 +4,7 @@ import { decode } from "../../lib/project.ts";
 import { suggest } from "../../model/config/wording.ts";
 import { PROJECT } from "../../model/values/problem.ts";
 import type { Session } from "../cluster/session.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotWrite } from "../output/failure.ts";
 
 export interface SecretOptions {
   secret?: string[];
@@ -25,7 +25,7 @@ export async function readSecrets(
   const parse = (given: string): [setting: string, source: string] => {
     const [name = "", ...source] = given.replace(`${PROJECT}:`, "").split("=");
     // What was typed in the place of a name may be the secret itself.
-    if (!known.includes(name)) refuse(`One of the options names no secret setting. ${suggest(name, known)}`);
+    if (!known.includes(name)) cannotWrite(`One of the options names no secret setting. ${suggest(name, known)}`);
     return [name, source.join("=")];
   };
   const files = (options.secretFile ?? [])
@@ -36,12 +36,13 @@ export async function readSecrets(
     .map(([name, variable]) => [name, process.env[variable]] as const);
   const secrets: Record<string, string> = {};
   for (const [name, value = ""] of [...files, ...variables]) {
-    if (value.trim() === "") refuse(`The file or the variable for ${name} is empty, or is not set.`);
+    if (value.trim() === "") cannotWrite(`The file or the variable for ${name} is empty, or is not set.`);
     secrets[name] = value.trim();
   }
   for (const [name, source] of (options.secret ?? []).map(parse)) {
-    if (source) refuse(`--secret takes only the name ${name}, and asks for its value. ${HOW_TO_GIVE}`);
-    secrets[name] = (await askForSecret(session, name, options)) ?? refuse(`${name} was not typed. ${HOW_TO_GIVE}`);
+    if (source) cannotWrite(`--secret takes only the name ${name}, and asks for its value. ${HOW_TO_GIVE}`);
+    secrets[name] =
+      (await askForSecret(session, name, options)) ?? cannotWrite(`${name} was not typed. ${HOW_TO_GIVE}`);
   }
   return secrets;
 }
@@ -59,10 +60,6 @@ function readSecretFile(name: string, file: string): string {
   try {
     return decode(readFileSync(file)).replaceAll("\r\n", "\n");
   } catch {
-    return refuse(`The file for ${name} cannot be read as text. Write --secret-file ${name}=<file>.`);
+    return cannotWrite(`The file for ${name} cannot be read as text. Write --secret-file ${name}=<file>.`);
   }
-}
-
-function refuse(reason: string): never {
-  throw new Failure(EXIT.couldNotRun, `Nothing was written. ${reason}`);
 }

@@ -16,7 +16,7 @@ import { inSession, type CommonOptions, type Session } from "../cluster/session.
 import { addMeshCa } from "../keys/mesh-ca.ts";
 import { checkerOf } from "../offline/check.ts";
 import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
-import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { cannotRun, cannotWrite, refuse, type ExitCode } from "../output/failure.ts";
 import { runPulumi } from "../project/pulumi.ts";
 import { setSecrets } from "../project/secret-settings.ts";
 import { decode, loadAllStacks, loadStack, type Stack } from "../project/stacks.ts";
@@ -53,7 +53,7 @@ export async function runAdd(
 ): Promise<{ ok: true; stack: string; file: string; diagnostics: Diagnostic[] }> {
   const { directory } = session;
   const name = /^(?:[\w.-]+\/){0,2}(\w[\w.-]{0,99})$/.exec(stack)?.[1];
-  if (!name) throw new Failure(EXIT.couldNotRun, "Name the stack with letters, digits, dashes, dots and underscores.");
+  if (!name) cannotRun("Name the stack with letters, digits, dashes, dots and underscores.");
   const path = stackFileOf(findProject(directory), name);
   const file = relative(directory, path);
   // A run that was killed has left a file with nothing but its key.
@@ -62,7 +62,7 @@ export async function runAdd(
   const secretSettings = secretSettingsOf(await loadSystems());
   const given = assignments.reduce<unknown>((sofar, assignment) => merge(sofar, settingOf(assignment)), {}) as object;
   const exposed = Object.keys(given).find((key) => secretSettings.has(key) && !secretSettings.get(key)?.mayBePlain);
-  if (exposed) throw new Failure(EXIT.couldNotRun, `Nothing was written. ${exposed} is a secret. ${HOW_TO_GIVE}`);
+  if (exposed) cannotWrite(`${exposed} is a secret. ${HOW_TO_GIVE}`);
   const shared = options.extends.map((sharedFile) =>
     relative(dirname(path), resolve(directory, sharedFile)).replaceAll(sep, "/"),
   );
@@ -110,7 +110,7 @@ async function readClusterId(context: string): Promise<string | undefined> {
     return (await client.get(NAMESPACES, "kube-system").finally(() => client.close()))?.metadata.uid;
   } catch (error) {
     const why = `The id of the cluster of context ${context} cannot be read: ${messageOf(error)}.`;
-    throw new Failure(EXIT.couldNotRun, `Nothing was written. ${why} Give it as cluster.id=<id>.`);
+    cannotWrite(`${why} Give it as cluster.id=<id>.`);
   }
 }
 
@@ -184,8 +184,7 @@ function textOf({ path, settings, secrets, needsMeshCa }: Draft): string {
 
 function settingOf(assignment: string): unknown {
   const [, key, value] = RegExp(`^(?:${PROJECT}:)?([\\w-]+(?:\\.[\\w-]+)*)=(.+)$`, "s").exec(assignment) ?? [];
-  if (key === undefined)
-    throw new Failure(EXIT.couldNotRun, "Give each value as key=value, such as edge.host=acme.example.com.");
+  if (key === undefined) cannotRun("Give each value as key=value, such as edge.host=acme.example.com.");
   return key.split(".").reduceRight<unknown>((inner, step) => ({ [step]: inner }), value);
 }
 

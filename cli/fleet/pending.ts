@@ -9,7 +9,7 @@ import type { Deployed } from "../cluster/live-installation.ts";
 import type { Session } from "../cluster/session.ts";
 import { checkTiming } from "../deploy/timing.ts";
 import { findChanges } from "../offline/changes.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun } from "../output/failure.ts";
 import { tryGit } from "../project/git.ts";
 import type { Stack } from "../project/stacks.ts";
 
@@ -41,10 +41,7 @@ export async function readStandings(
   options: PendingOptions,
 ): Promise<Standing[][]> {
   if (tryGit(session.directory, "rev-parse", "--is-shallow-repository")?.[0] !== "false")
-    throw new Failure(
-      EXIT.couldNotRun,
-      "--pending needs a git clone with its whole history. Run git fetch --unshallow.",
-    );
+    cannotRun("--pending needs a git clone with its whole history. Run git fetch --unshallow.");
   const earlier: Standing[][] = [];
   for (const stage of stages) {
     const standings = await inParallel(stage, READERS, async (stack) => ({

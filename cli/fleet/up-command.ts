@@ -4,7 +4,7 @@ import { messageOf } from "../../lib/process/log.ts";
 import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import type { DeployResult } from "../deploy/deploy.ts";
 import { runUp, type UpOptions } from "../deploy/up.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, type ExitCode } from "../output/failure.ts";
 import { formatTable } from "../output/table.ts";
 import { isTerminal } from "../output/terminal.ts";
 import { withFileLock } from "../project/file-lock.ts";
@@ -39,12 +39,9 @@ export async function upInStages(
   names: readonly string[],
   options: UpCommandOptions,
 ): Promise<StackOutcome[]> {
-  if (options.expect !== undefined) throw new Failure(EXIT.couldNotRun, "--expect is for one stack. Name only that.");
+  if (options.expect !== undefined) cannotRun("--expect is for one stack. Name only that.");
   if (options.parallel > 1 && !options.yes && isTerminal(process.stdin))
-    throw new Failure(
-      EXIT.couldNotRun,
-      "Stacks that go at once cannot each ask you. Add --yes, or leave out --parallel.",
-    );
+    cannotRun("Stacks that go at once cannot each ask you. Add --yes, or leave out --parallel.");
   const { stages } = await chooseStages(session, names, { ...options, hasState: true });
   const outcomes: StackOutcome[] = [];
   const summaries: Promise<void>[] = [];

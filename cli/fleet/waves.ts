@@ -7,7 +7,7 @@ import { pinnedOf } from "../cluster/running.ts";
 import { type Session } from "../cluster/session.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { readSource } from "../cluster/source.ts";
-import { EXIT, Failure, refuse } from "../output/failure.ts";
+import { cannotRun, refuse } from "../output/failure.ts";
 import { READERS } from "../cluster/health.ts";
 import {
   findStackFile,
@@ -60,7 +60,7 @@ export async function runWaves(
   const source = findStackFile(directory, from);
   const stacks = await Promise.all(names.map(async (name) => requireValid(await loadStack(directory, name))));
   const targets = new Map(stacks.flatMap((target) => (target.file === source ? [] : [[target.name, target]])));
-  if (targets.size === 0) throw new Failure(EXIT.couldNotRun, `Name other stacks than ${from}.`);
+  if (targets.size === 0) cannotRun(`Name other stacks than ${from}.`);
   const release = await releaseIn(session, from);
   const waves = inStages([...targets.keys()], await loadAllStacks(directory)).map((wave, index) =>
     wave.map((stack): WaveEntry => ({ stack, wave: index + 1, state: "waiting", note: "", ok: false })),

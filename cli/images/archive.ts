@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import * as z from "zod";
 import { messageOf } from "../../lib/process/log.ts";
 import { transfer } from "../../lib/registry.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun } from "../output/failure.ts";
 
 const INDEX = "images.json";
 
@@ -56,6 +56,6 @@ export async function readArchive(file: string, folder: string): Promise<Content
   } catch (error) {
     const cause = /^tar: (.*)/m.exec(messageOf(error))?.[1] ?? "it has no valid list of images";
     const fix = "Make it with facectl images mirror --to-file, and copy all of it.";
-    throw new Failure(EXIT.couldNotRun, `Nothing was copied, since ${file} cannot be read: ${cause}. ${fix}`);
+    cannotRun(`Nothing was copied, since ${file} cannot be read: ${cause}. ${fix}`);
   }
 }

@@ -7,7 +7,7 @@ import { findDigest, listAttachments, resolveDigest, setTag, transfer } from "..
 import { isSameImage } from "../../model/config/release.ts";
 import { parseImage, type ImageParts } from "../../model/pod/image.ts";
 import type { StackImage } from "../../model/stack/stack.ts";
-import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { cannotRun, EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { download, layoutOf, readArchive, writeArchive, type Content } from "./archive.ts";
 import { findImageUses } from "./uses.ts";
 
@@ -65,11 +65,7 @@ async function withProgress(
       say(`  failed: ${messageOf(error)}`);
     }
   }
-  if (failures > 0)
-    throw new Failure(
-      EXIT.couldNotRun,
-      `${failures} of ${images.length} images were not copied. Run this again to go on.`,
-    );
+  if (failures > 0) cannotRun(`${failures} of ${images.length} images were not copied. Run this again to go on.`);
 }
 
 async function inspect(image: string): Promise<Content> {

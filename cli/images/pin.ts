@@ -7,7 +7,7 @@ import { QUERIES_AT_ONCE, resolveDigest } from "../../lib/registry.ts";
 import { isPinned, parseImage } from "../../model/pod/image.ts";
 import { keysOfSetting, valuesOf } from "../../model/stack/edit.ts";
 import { valueAt } from "../../model/values/problem.ts";
-import { EXIT, Failure, refuse, type ExitCode } from "../output/failure.ts";
+import { cannotRun, EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { printResult } from "../output/result.ts";
 import { formatTable } from "../output/table.ts";
 import { UserFile } from "../project/user-file.ts";
@@ -23,7 +23,7 @@ interface Pin extends ImageUse {
 export async function pin(words: readonly string[], options: ImagesOptions): Promise<ExitCode> {
   const { cwd } = options;
   const names = words.filter((word) => !word.includes("="));
-  if (names.length === 0) throw new Failure(EXIT.couldNotRun, "Name a stack, as in: facectl images pin dev");
+  if (names.length === 0) cannotRun("Name a stack, as in: facectl images pin dev");
   const uses = await findImageUses(cwd, names);
   const tags = readAssignments(
     words.filter((word) => word.includes("=")),
@@ -69,12 +69,9 @@ function readAssignments(assignments: readonly string[], uses: readonly ImageUse
   const tags = assignments.map((assignment) => {
     const [, name = "", tag] = /^([^=]*)=(\w[-\w.]{0,127})?$/.exec(assignment) ?? [];
     const setting = [`images.${name}`, name].find((candidate) => settings.has(candidate));
-    if (tag === undefined) throw new Failure(EXIT.couldNotRun, `${assignment}: give only a tag, as in backend=1.4.2.`);
+    if (tag === undefined) cannotRun(`${assignment}: give only a tag, as in backend=1.4.2.`);
     if (setting === undefined)
-      throw new Failure(
-        EXIT.couldNotRun,
-        `${assignment}: there is no such image. Use one of ${[...settings].join(", ")}.`,
-      );
+      cannotRun(`${assignment}: there is no such image. Use one of ${[...settings].join(", ")}.`);
     return [setting, tag] as const;
   });
   return new Map(tags);
@@ -89,7 +86,7 @@ async function resolveAll(images: readonly string[]): Promise<Map<string, string
       (error: unknown) => `\n  ${image}: ${messageOf(error)}`,
     ),
   );
-  if (faults.some(Boolean)) throw new Failure(EXIT.couldNotRun, `Nothing was changed:${faults.join("")}`);
+  if (faults.some(Boolean)) cannotRun(`Nothing was changed:${faults.join("")}`);
   return digests;
 }
 

@@ -9,7 +9,7 @@ import { fingerprintOf, retiredFingerprintsOf, splitKeys } from "../../model/fac
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../cluster/live-installation.ts";
 import { Engine } from "../project/engine.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { printResult } from "../output/result.ts";
 import { envelopeKeysIn } from "../project/state-keys.ts";
 import { requireConfig } from "../project/stacks.ts";
@@ -53,10 +53,7 @@ export async function exportKeys(file: string, { cwd, stack, from, json }: KeyOp
     writeFileSync(file, `${lines.join("\n")}\n`, { mode: 0o600, flag: "wx", flush: true });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    throw new Failure(
-      EXIT.couldNotRun,
-      `${file} exists, and may be the only copy of a key, so it is not overwritten. Name another file.`,
-    );
+    cannotRun(`${file} exists, and may be the only copy of a key, so it is not overwritten. Name another file.`);
   }
   // The generation is counted from the keys, since one that is only in the stack file is not in this copy.
   const generation = config.existingSecrets.includes(name) ? 1 : earlier.length - restored.length + 1;
@@ -74,18 +71,13 @@ export async function verifyKeys(file: string, { cwd, stack, json }: KeyOptions)
   const { earlier, fingerprint } = await readKeys(config);
   const missing = [fingerprint, ...retiredFingerprintsOf(earlier.join())].filter((needed) => !inFile.includes(needed));
   if (missing.length > 0)
-    throw new Failure(
-      EXIT.finding,
-      `${file} lacks the key ${missing.join(" and ")}. Make a new copy with facectl key export.`,
-    );
+    refuse(`${file} lacks the key ${missing.join(" and ")}. Make a new copy with facectl key export.`);
 
   const recorded = config.envelopeKey.escrowed?.fingerprint;
-  if (recorded !== undefined && recorded !== fingerprint) {
-    throw new Failure(
-      EXIT.finding,
+  if (recorded !== undefined && recorded !== fingerprint)
+    refuse(
       `${file} is whole, but face:envelopeKey.escrowed records another key. Set its fingerprint to ${fingerprint}.`,
     );
-  }
   const text = `${file} holds the cluster's ${describeCount(earlier.length + 1)}. The current one is ${fingerprint}.`;
   printResult({ json }, { ok: true, stack, file, keys: earlier.length + 1, fingerprint }, text);
   return EXIT.ok;
@@ -99,7 +91,7 @@ export function readKeyFile(file: string): string[] {
 async function requireFace(cwd: string, stack: string): Promise<FaceConfig & StackConfig> {
   const config = await requireConfig(cwd, stack);
   if ("tenant" in config) return config as FaceConfig & StackConfig;
-  throw new Failure(EXIT.finding, `Stack ${stack} has no face:tenant, and so no FACE and no envelope key.`);
+  refuse(`Stack ${stack} has no face:tenant, and so no FACE and no envelope key.`);
 }
 
 async function readKeysInState(cwd: string, stack: string): Promise<Keys> {
@@ -109,7 +101,7 @@ async function readKeysInState(cwd: string, stack: string): Promise<Keys> {
   const fingerprint = fingerprintOf(current);
   if (fingerprint && others.length === 0) return { current, earlier, fingerprint };
   const what = fingerprint ? `the keys of several installations (${[...installations.keys()].join(", ")})` : "no key";
-  throw new Failure(EXIT.finding, `The state of ${stack} holds ${what}. Leave out --from to read the cluster's.`);
+  refuse(`The state of ${stack} holds ${what}. Leave out --from to read the cluster's.`);
 }
 
 async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> {
@@ -119,8 +111,7 @@ async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> {
   const current = secretValue(secret, key)?.trim() ?? "";
   const fingerprint = fingerprintOf(current);
   if (!fingerprint)
-    throw new Failure(
-      EXIT.finding,
+    refuse(
       `Secret ${name} in ${config.namespace} holds no valid key. Deploy the stack, restore the key, or export it with --from state.`,
     );
   return { current, fingerprint, earlier: splitKeys(secretValue(secret, retired) ?? "") };

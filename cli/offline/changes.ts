@@ -7,7 +7,7 @@ import { valuesOf } from "../../model/stack/edit.ts";
 import { ENCRYPTED } from "../../model/stack/parse.ts";
 import { ownName } from "../../model/stack/stack-file.ts";
 import { digestOf } from "../../model/values/digest.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun } from "../output/failure.ts";
 import { git } from "../project/git.ts";
 import { listStackFiles, loadAllStacks, loadStacks, openProject, stackNameOf, type Stack } from "../project/stacks.ts";
 
@@ -128,7 +128,7 @@ class Repository {
     try {
       return git(this.#root, args, { input });
     } catch (error) {
-      throw new Failure(EXIT.couldNotRun, `The project cannot be compared with ${this.#commit}. ${messageOf(error)}`);
+      cannotRun(`The project cannot be compared with ${this.#commit}. ${messageOf(error)}`);
     }
   }
 }

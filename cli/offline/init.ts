@@ -5,7 +5,7 @@ import { tenant } from "../../model/face/specs.ts";
 import { lineBreakOf } from "../../model/stack/edit.ts";
 import { image } from "../../model/values/fields.ts";
 import { askUser } from "../output/ask.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotWrite, EXIT, type ExitCode } from "../output/failure.ts";
 import { printResult } from "../output/result.ts";
 import { imagesFrom, type Answers } from "./starter-stacks.ts";
 import { buildStarterProject, type CiSystem } from "./starter.ts";
@@ -51,7 +51,7 @@ const QUESTIONS: Record<keyof Answers | "ci", { question: string; fault: (answer
 export async function init(options: InitOptions): Promise<ExitCode> {
   const { cwd } = options;
   if (!existsSync(join(cwd, "package.json")))
-    refuse(`${cwd} has no package.json. Install face-infra there first, with npm install.`);
+    cannotWrite(`${cwd} has no package.json. Install face-infra there first, with npm install.`);
   const { ci, ...answers } = await gatherAnswers(options);
   const isTaken = (file: string): boolean => lstatSync(join(cwd, file), { throwIfNoEntry: false }) !== undefined;
   // A new repository often has a README already.
@@ -59,7 +59,7 @@ export async function init(options: InitOptions): Promise<ExitCode> {
     ([file]) => file !== "README.md" || !isTaken(file),
   );
   const names = files.map(([file]) => file);
-  if (names.some(isTaken)) refuse(`${cwd} already has ${names.filter(isTaken).join(", ")}. Use an empty folder.`);
+  if (names.some(isTaken)) cannotWrite(`${cwd} already has ${names.filter(isTaken).join(", ")}. Use an empty folder.`);
   makeModule(cwd);
 
   for (const [file, text] of files) {
@@ -81,9 +81,9 @@ async function gatherAnswers(options: InitOptions): Promise<Answers & { ci?: CiS
   for (const [name, { question, fault }] of Object.entries(QUESTIONS)) {
     let answer = options[name as keyof typeof QUESTIONS]?.replace(/\/$/, "");
     const flagFault = answer !== undefined && fault(answer);
-    if (flagFault) refuse(`--${name}: ${flagFault}`);
+    if (flagFault) cannotWrite(`--${name}: ${flagFault}`);
     if (name === "tag" && !answers.registry) {
-      if (answer) refuse("--tag: Give --registry too.");
+      if (answer) cannotWrite("--tag: Give --registry too.");
       continue;
     }
     while (answer === undefined && !options.yes) {
@@ -103,7 +103,9 @@ function makeModule(directory: string): void {
   const manifest = parseManifest(path);
   const script = readdirSync(directory).find((file) => /\.[jt]s$/.test(file));
   if (manifest.type !== "module" && script) {
-    refuse(`The program needs "type": "module" in package.json, which could break ${script}. Use an empty folder.`);
+    cannotWrite(
+      `The program needs "type": "module" in package.json, which could break ${script}. Use an empty folder.`,
+    );
   }
   const file = new UserFile(path);
   file.edit([{ keys: ["type"], set: "module" }]);
@@ -114,7 +116,7 @@ function parseManifest(path: string): { type?: string } {
   try {
     return { ...(JSON.parse(readFileSync(path, "utf8").replace(/^\ufeff/, "")) as object) };
   } catch {
-    return refuse(`${path} is not valid JSON. Correct it.`);
+    return cannotWrite(`${path} is not valid JSON. Correct it.`);
   }
 }
 
@@ -123,8 +125,4 @@ function ignore(path: string): void {
   const missing = IGNORED.filter((pattern) => !text.split(/\r?\n/).includes(pattern));
   const lines = [...(/[^\n]$/.test(text) ? [""] : []), ...missing, ""];
   if (missing.length > 0) appendFileSync(path, lines.join(lineBreakOf(text)));
-}
-
-function refuse(reason: string): never {
-  throw new Failure(EXIT.couldNotRun, `Nothing was written. ${reason}`);
 }

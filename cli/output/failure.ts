@@ -21,7 +21,15 @@ export function refuse(message: string): never {
   throw new Failure(EXIT.finding, message);
 }
 
-export const NO_PULUMI = "The Pulumi CLI is not on the PATH. Install it: https://www.pulumi.com/docs/install/";
+/** Ends a command that could not run. */
+export function cannotRun(message: string): never {
+  throw new Failure(EXIT.couldNotRun, message);
+}
+
+/** Ends a command that makes new files, before it has written any. */
+export function cannotWrite(reason: string): never {
+  cannotRun(`Nothing was written. ${reason}`);
+}
 
 /** Prints why a command has failed, and gives its exit code. With `json`, standard output gets that as its result. */
 export function reportFailure(error: unknown, { json, stack }: { json?: boolean; stack?: string }): ExitCode {

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { decode } from "../../lib/project.ts";
-import { EXIT, Failure, refuse } from "../output/failure.ts";
+import { cannotRun, refuse } from "../output/failure.ts";
 import { loadStack } from "../project/stacks.ts";
 import { describeChange } from "./format.ts";
 import type { Change, Report } from "./report.ts";
@@ -61,9 +61,9 @@ export function openReviewed(given: string): Reviewed {
   const report = readReport(digest ? join(folder(), digest) : given);
   const expected = digest ?? report?.digest;
   if (expected) return { digest: expected, report };
-  const message =
-    "--expect takes the digest of a preview, which has 16 characters, or the file of a JSON report that has one.";
-  throw new Failure(EXIT.couldNotRun, message);
+  cannotRun(
+    "--expect takes the digest of a preview, which has 16 characters, or the file of a JSON report that has one.",
+  );
 }
 
 /** Describes how the changes differ from those that were reviewed. Gives undefined if they do not. */

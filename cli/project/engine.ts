@@ -5,7 +5,7 @@ import type { EngineEvent } from "@pulumi/pulumi/automation/index.js";
 import { messageOf } from "../../lib/process/log.ts";
 import { findProject, POLICY_PACK, STACK_FILE_VARIABLE } from "../../lib/project.ts";
 import { PROJECT } from "../../model/values/problem.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { cannotRun, refuse } from "../output/failure.ts";
 import { runPulumi, type PulumiOptions } from "./pulumi.ts";
 import { listStackFiles, shortNameOf } from "./stacks.ts";
 import { withScratchStackFile } from "./user-file.ts";
@@ -104,7 +104,7 @@ export class Engine {
 
   get #pack(): string {
     const folder = join(this.#options.cwd, POLICY_PACK);
-    if (!existsSync(folder)) throw new Failure(EXIT.couldNotRun, `There is no policy pack in ${folder}. Use --cwd.`);
+    if (!existsSync(folder)) cannotRun(`There is no policy pack in ${folder}. Use --cwd.`);
     return `--policy-pack=${POLICY_PACK}`;
   }
 
@@ -153,9 +153,9 @@ export class Engine {
         diagnostic?.severity === "error" ? diagnostic.message.trim() : [],
       );
       const detail = [...said, messageOf(error)].join("\n");
-      if (!/currently locked|Another update is currently/.test(detail)) throw new Failure(EXIT.couldNotRun, detail);
+      if (!/currently locked|Another update is currently/.test(detail)) cannotRun(detail);
       const locked = `Another update of ${this.#stack} is under way, so nothing was changed. Try again when it has ended.`;
-      throw new Failure(EXIT.finding, `${locked}\n${detail}`);
+      refuse(`${locked}\n${detail}`);
     }
   }
 }

@@ -1,7 +1,7 @@
 /** Lets one command at a time change a stack file. Pulumi's own lock covers only the state. */
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { EXIT, Failure } from "../output/failure.ts";
+import { refuse } from "../output/failure.ts";
 
 /** A lock is empty while it is being written. One that stays empty for longer was left by a command that was killed. */
 const WRITING_MS = 5000;
@@ -12,10 +12,10 @@ export async function withFileLock<T>(directory: string, file: string, run: () =
     const holder = Number(readFileSync(lock, "utf8"));
     const isStale = holder === 0 ? Date.now() - statSync(lock).mtimeMs > WRITING_MS : !isAlive(holder);
     if (isStale) rmSync(lock, { force: true });
-    if (!tryLock(lock)) {
-      const message = `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`;
-      throw new Failure(EXIT.finding, message);
-    }
+    if (!tryLock(lock))
+      refuse(
+        `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`,
+      );
   }
   try {
     return await run();

@@ -1,7 +1,9 @@
 /** The one place that runs the Pulumi CLI. */
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { EXIT, Failure, NO_PULUMI } from "../output/failure.ts";
+import { EXIT, Failure } from "../output/failure.ts";
+
+const NO_PULUMI = "The Pulumi CLI is not on the PATH. Install it: https://www.pulumi.com/docs/install/";
 
 export interface PulumiOptions {
   cwd: string;

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { encodingOf } from "../../lib/project.ts";
 import { withEdits, type Edit } from "../../model/stack/edit.ts";
 import { StackFileError } from "../../model/stack/stack-file.ts";
-import { EXIT, Failure } from "../output/failure.ts";
+import { EXIT, Failure, refuse } from "../output/failure.ts";
 import { decode } from "./stacks.ts";
 
 export class UserFile {
@@ -41,10 +41,8 @@ export class UserFile {
   }
 
   save(): void {
-    if (!fs.readFileSync(this.#path).equals(this.#original)) {
-      const what = "has changed since it was checked, so nothing was done. Run the command again.";
-      throw new Failure(EXIT.finding, `${basename(this.#path)} ${what}`);
-    }
+    if (!fs.readFileSync(this.#path).equals(this.#original))
+      refuse(`${basename(this.#path)} has changed since it was checked, so nothing was done. Run the command again.`);
     if (this.isEdited) replaceFile(this.#path, this.bytes);
   }
 
@@ -62,12 +60,11 @@ export function failureIn(file: string, { position, message }: StackFileError): 
 export function replaceFile(path: string, content: Buffer | string): void {
   const real = fs.realpathSync(path);
   const { mode, uid, gid, nlink } = fs.statSync(real);
-  const refusal = (why: string): Failure => new Failure(EXIT.finding, `${basename(path)} is unchanged: ${why}`);
-  if (nlink > 1) {
-    throw refusal(
-      `it has ${nlink} hard links, which replacing it would part. Make the others symbolic links or copies.`,
+  const unchanged = `${basename(path)} is unchanged`;
+  if (nlink > 1)
+    refuse(
+      `${unchanged}: it has ${nlink} hard links, which replacing it would part. Make the others symbolic links or copies.`,
     );
-  }
   const draft = join(dirname(real), `.${basename(real)}.${process.pid}.draft`);
   try {
     fs.writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
@@ -77,7 +74,7 @@ export function replaceFile(path: string, content: Buffer | string): void {
   } catch (error) {
     fs.rmSync(draft, { force: true });
     const fix = `Run this as its owner, with room and the right to write in ${dirname(real)}.`;
-    throw refusal(`it cannot be replaced with the same owner and mode (${(error as Error).message}). ${fix}`);
+    refuse(`${unchanged}: it cannot be replaced with the same owner and mode (${(error as Error).message}). ${fix}`);
   }
 }
 

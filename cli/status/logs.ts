@@ -12,7 +12,7 @@ import { planStack } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../cluster/live-installation.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
 import { oneLine } from "../output/diagnostics.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, EXIT, type ExitCode } from "../output/failure.ts";
 import { requireConfig } from "../project/stacks.ts";
 
 export interface LogsOptions {
@@ -62,7 +62,7 @@ function chooseWorkloads({ pods }: Plan, stack: string, name: string | undefined
   const chosen = pods.filter(({ object }) => name === undefined || object.metadata.name === name);
   if (chosen.length > 0) return chosen;
   const names = pods.map(({ object }) => object.metadata.name).join(", ");
-  throw new Failure(EXIT.couldNotRun, `${stack} has no workload ${name ?? ""}. It has: ${names}.`);
+  cannotRun(`${stack} has no workload ${name ?? ""}. It has: ${names}.`);
 }
 
 async function findSources(
@@ -96,7 +96,7 @@ async function* read(
   const redact = await ifAllowed(installation.redactorFor([{ namespace, spec: pod.spec ?? { containers: [] } }]));
   if (!redact) {
     const why = `Your login may not read the Secrets in ${namespace}, so they cannot be kept out of the logs.`;
-    throw new Failure(EXIT.couldNotRun, `${why} Use kubectl logs.`);
+    cannotRun(`${why} Use kubectl logs.`);
   }
   const path = pathOf({ ...PODS, namespace }, `${pod.metadata.name}/log`, { ...query, container, timestamps: true });
   const signal = query?.follow ? new AbortController().signal : AbortSignal.timeout(30_000);
