@@ -22,13 +22,13 @@ export interface Choice {
   skipDamaged?: boolean;
 }
 
-export async function readInstallation({
-  client,
-  namespace,
-}: {
+/** A stack's namespace, and the client of its cluster. */
+export interface ClusterNamespace {
   client: KubeClient;
   namespace: string;
-}): Promise<Installation> {
+}
+
+export async function readInstallation({ client, namespace }: ClusterNamespace): Promise<Installation> {
   return installationOf((await client.list({ ...LEASES, namespace })).items);
 }
 

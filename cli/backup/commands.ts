@@ -5,17 +5,15 @@ import { timeOfId, totalOf, type Backup } from "../../model/face/backup/manifest
 import { describeBytes } from "../../model/values/quantity.ts";
 import { describeAge } from "../output/age.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
-import { confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { confirmByName, inSession, type Session, type StackOptions } from "../cluster/session.ts";
 import { formatTable, type TableOptions } from "../output/table.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { loadStacks, requireConfig } from "../project/stacks.ts";
 import { readInstallation } from "./choose.ts";
 import { ask, hasBackups, requireBackups, type BackedUp } from "./job.ts";
 
-type Options = CommonOptions & { stack: string };
-
 function withBackups(
-  options: Options,
+  options: StackOptions,
   run: (session: Session, installation: LiveInstallation) => Promise<{ ok: boolean }>,
 ): Promise<ExitCode> {
   const { cwd, stack } = options;
@@ -33,7 +31,7 @@ export async function listBackedUpStacks(directory: string): Promise<string[]> {
   return names.length > 0 ? names : refuse("No stack has face:backup. docs/backups.md says how to set it.");
 }
 
-export function create(options: Options): Promise<ExitCode> {
+export function create(options: StackOptions): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const { backup, pruned, locked } = await ask(session, installation, { do: "create" });
     const [bytes, copied] = (["bytes", "copiedBytes"] as const).map((amount) => describeBytes(totalOf(backup, amount)));
@@ -54,7 +52,7 @@ async function readBackups(session: Session, installation: LiveInstallation): Pr
   return backups.map((backup) => ({ ...backup, isForeign: !belongsTo(backup, identity) })).reverse();
 }
 
-export function list(options: Options): Promise<ExitCode> {
+export function list(options: StackOptions): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const backups = await readBackups(session, installation);
     const table = `Backups of ${options.stack}\n${formatBackups(backups, options)}`;
@@ -84,7 +82,7 @@ function rowOf({ id, state, installation, manifest, problems, isForeign }: Liste
   return [...first, manifest.kind, (wide ? describeRelease : abridgeRelease)(manifest.release ?? {}), ...sizes, last];
 }
 
-export function remove(options: Options & { backup: string[]; yes?: boolean }): Promise<ExitCode> {
+export function remove(options: StackOptions & { backup: string[]; yes?: boolean }): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const ids = [...new Set(options.backup)];
     const all = await readBackups(session, installation);
@@ -108,7 +106,7 @@ export function remove(options: Options & { backup: string[]; yes?: boolean }): 
   });
 }
 
-export function verify(options: Options & { backup?: string }): Promise<ExitCode> {
+export function verify(options: StackOptions & { backup?: string }): Promise<ExitCode> {
   return withBackups(options, async (session, installation) => {
     const { backup } = await ask(session, installation, { do: "verify", id: options.backup });
     const ok = backup.state === "good";

@@ -7,6 +7,7 @@ import { askUser } from "../output/ask.ts";
 import { colourLines } from "../output/colour.ts";
 import { oneLine } from "../output/diagnostics.ts";
 import { EXIT, refuse, type ExitCode } from "../output/failure.ts";
+import type { Named } from "../project/arguments.ts";
 import { Engine } from "../project/engine.ts";
 import { LiveInstallation, type ConnectOptions } from "./live-installation.ts";
 import { sendNotices, type StackNotice } from "./notices.ts";
@@ -19,6 +20,8 @@ export interface CommonOptions {
   wide?: boolean;
   reason?: string;
 }
+
+export type StackOptions = CommonOptions & Named;
 
 export interface Session {
   directory: string;

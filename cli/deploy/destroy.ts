@@ -9,10 +9,9 @@ import type { Run } from "../project/engine.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { errorsOf, stepsOf } from "../project/steps.ts";
 import { requireConfig } from "../project/stacks.ts";
-import { actor, confirmByName, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { actor, confirmByName, inSession, type Session, type StackOptions } from "../cluster/session.ts";
 
-export interface DestroyOptions extends CommonOptions {
-  stack: string;
+export interface DestroyOptions extends StackOptions {
   yes?: boolean;
   save?: boolean;
   /** The file of a key export. */

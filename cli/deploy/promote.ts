@@ -39,7 +39,7 @@ export function promote(from: string, targets: readonly string[], options: Promo
       // In `promote dev staging prod`, prod's release comes through staging, and must be the one that dev gave.
       const { promotion } = await requireConfig(cwd, name);
       const nearest = done.find(({ stack }) => shortNameOf(stack) === promotion?.from)?.stack ?? from;
-      const result = await withFileLock(cwd, findStackFile(cwd, name), () =>
+      const result = await withFileLock(cwd, name, () =>
         promoteOne(session, nearest, name, { ...options, expected: done[0]?.release }),
       );
       done.push(result);

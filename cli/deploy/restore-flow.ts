@@ -1,6 +1,5 @@
 /** The CLI's side of a restore, for `restore`, `rollback --with-data` and `resume`. The record gives the next step. */
 import { randomUUID } from "node:crypto";
-import type { KubeClient } from "../../lib/kube/client.ts";
 import { retryOnConflict } from "../../lib/kube/conflict.ts";
 import { messageOf } from "../../lib/process/log.ts";
 import { NOT_WHOLE, type Request, type Results } from "../../model/face/backup/manifest.ts";
@@ -14,18 +13,12 @@ import {
 } from "../../model/face/backup/restore-record.ts";
 import { BACKUP_LEASE, fieldsWithState, stateOn } from "../../model/face/backup/state.ts";
 import { LEASES } from "../../model/face/database/ledger.ts";
-import { withSkipDamagedHint } from "../backup/choose.ts";
+import { withSkipDamagedHint, type ClusterNamespace } from "../backup/choose.ts";
 import type { DeployResult } from "./deploy.ts";
 import { refuse } from "../output/failure.ts";
 
-/** The cluster and the namespace that hold a stack's restore record. */
-export interface RecordHolder {
-  client: KubeClient;
-  namespace: string;
-}
-
 /** What a restore needs of its stack. */
-export interface RestoreSteps extends RecordHolder {
+export interface RestoreSteps extends ClusterNamespace {
   stack: string;
   say: (text: string) => void;
   /** Runs a backup Job, and gives its result. */
@@ -38,13 +31,13 @@ export interface RestoreSteps extends RecordHolder {
 
 export interface RestoreResult extends DeployResult, Partial<Pick<RestoreRecord, "backup" | "saved" | "leftOut">> {}
 
-export async function readRestoreRecord({ client, namespace }: RecordHolder): Promise<RestoreRecord | undefined> {
+export async function readRestoreRecord({ client, namespace }: ClusterNamespace): Promise<RestoreRecord | undefined> {
   return stateOn(await client.get({ ...LEASES, namespace }, BACKUP_LEASE)).restore;
 }
 
 /** Applies `event` to the restore record, retrying on a conflict, and gives the new record. */
 export function updateRestoreRecord(
-  { client, namespace }: RecordHolder,
+  { client, namespace }: ClusterNamespace,
   event: RestoreEvent,
 ): Promise<RestoreRecord | undefined> {
   const leases = { ...LEASES, namespace };

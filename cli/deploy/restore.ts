@@ -9,7 +9,7 @@ import type { Target } from "../project/target.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { readFingerprints, RESTORED_KEYS } from "../keys/key.ts";
 import { setSecrets } from "../project/secret-settings.ts";
-import { findStackFile, requireConfig } from "../project/stacks.ts";
+import { requireConfig } from "../project/stacks.ts";
 import { choose, describeLoss, readInstallation, refuseIncompatible, tenantOf, type Choice } from "../backup/choose.ts";
 import { hasBackups, requireBackups } from "../backup/job.ts";
 import { openKeySources, type KeySources } from "../backup/keys.ts";
@@ -30,10 +30,8 @@ export interface RestoreOptions extends Choice, KeySources {
 }
 
 export function restore(options: CommonOptions & RestoreOptions): Promise<ExitCode> {
-  const { cwd, stack, database } = options;
-  return inSession(options, (session) =>
-    withFileLock(cwd, findStackFile(cwd, stack), () => (database ? runDatabaseRestore : runRestore)(session, options)),
-  );
+  const run = options.database ? runDatabaseRestore : runRestore;
+  return inSession(options, (session) => withFileLock(options.cwd, options.stack, () => run(session, options)));
 }
 
 async function runDatabaseRestore(session: Session, options: RestoreOptions): Promise<RestoreResult> {

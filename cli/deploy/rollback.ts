@@ -9,7 +9,6 @@ import { hasBackups } from "../backup/job.ts";
 import type { DataOptions } from "./rollback-data.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
 import { stepsOf } from "../project/steps.ts";
-import { findStackFile } from "../project/stacks.ts";
 import { previewAndDeploy, type DeployResult } from "./deploy.ts";
 import { rollbackEngine } from "./inherited.ts";
 import { isUnresolved, type Deployed } from "../cluster/live-installation.ts";
@@ -37,10 +36,7 @@ interface RollbackStart {
 }
 
 export function rollback(options: CommonOptions & RollbackOptions): Promise<ExitCode> {
-  const { cwd, stack } = options;
-  return inSession(options, (session) =>
-    withFileLock(cwd, findStackFile(cwd, stack), () => runRollback(session, options)),
-  );
+  return inSession(options, (session) => withFileLock(options.cwd, options.stack, () => runRollback(session, options)));
 }
 
 export async function runRollback(

@@ -3,7 +3,7 @@ import { hasBackups } from "../backup/job.ts";
 import { resume } from "./restore-flow.ts";
 import { restoreStepsOf } from "./restore-steps.ts";
 import type { ExitCode } from "../output/failure.ts";
-import { findStackFile, requireConfig } from "../project/stacks.ts";
+import { requireConfig } from "../project/stacks.ts";
 import type { DeployResult } from "./deploy.ts";
 import { confirm, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { withFileLock } from "../project/file-lock.ts";
@@ -16,10 +16,7 @@ export interface SuspendOptions {
 }
 
 export function suspend(options: CommonOptions & SuspendOptions): Promise<ExitCode> {
-  const { cwd, stack } = options;
-  return inSession(options, (session) =>
-    withFileLock(cwd, findStackFile(cwd, stack), () => runSuspend(session, options)),
-  );
+  return inSession(options, (session) => withFileLock(options.cwd, options.stack, () => runSuspend(session, options)));
 }
 
 export async function runSuspend(session: Session, { stack, action, yes }: SuspendOptions): Promise<DeployResult> {

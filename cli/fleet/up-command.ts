@@ -8,7 +8,6 @@ import { cannotRun, type ExitCode } from "../output/failure.ts";
 import { formatTable } from "../output/table.ts";
 import { isTerminal } from "../output/terminal.ts";
 import { withFileLock } from "../project/file-lock.ts";
-import { findStackFile, type Stack } from "../project/stacks.ts";
 import { chooseStages, type Choice } from "./stages.ts";
 import { summarizeWave } from "./wave-summary.ts";
 import { describeClosedGates } from "./waves.ts";
@@ -24,7 +23,7 @@ export function up(names: readonly string[], options: UpCommandOptions): Promise
   const [stack] = names;
   return inSession(options, async (session) => {
     if (stack !== undefined && names.length === 1 && changedSince === undefined && !pending)
-      return withFileLock(cwd, findStackFile(cwd, stack), () => runUp(session, { ...options, stack }));
+      return withFileLock(cwd, stack, () => runUp(session, { ...options, stack }));
 
     const stacks = await upInStages(session, names, options);
     const rows = stacks.map(({ stage, stack: name, state, note }) => [String(stage), name, state, note]);
@@ -49,7 +48,8 @@ export async function upInStages(
   for (const [index, stage] of stages.entries()) {
     const ended = await inParallel(stage, options.parallel, async ({ stack, isRetry }) => {
       const reviewed = options.reviewed && !isRetry;
-      return { ...(await upOne(session, stack, { ...options, settingsOnly, reviewed })), stage: index + 1, of: stack };
+      const outcome = await upOne(session, stack.name, { ...options, settingsOnly, reviewed });
+      return { ...outcome, stage: index + 1, of: stack };
     });
     outcomes.push(...ended.map(({ of, ...outcome }) => outcome));
     settingsOnly ||= ended.some(({ state }) => state === "failed") || ended.every(({ ok }) => !ok);
@@ -63,18 +63,14 @@ export async function upInStages(
   return outcomes;
 }
 
-async function upOne(
-  session: Session,
-  { name: stack, file }: Stack,
-  options: UpCommandOptions,
-): Promise<Omit<StackOutcome, "stage">> {
+async function upOne(session: Session, stack: string, options: UpCommandOptions): Promise<Omit<StackOutcome, "stage">> {
   if (session.interrupted.aborted)
     return { ok: false, stack, state: "not begun", note: "The command was interrupted." };
   const prefix = options.parallel > 1 ? `${stack} | ` : "";
   const say = (text: string): void => session.say(prefix + text);
   const print = (text: string): void => session.print(text.replace(/^/gm, prefix));
   try {
-    const result = await withFileLock(session.directory, file, () =>
+    const result = await withFileLock(session.directory, stack, () =>
       runUp({ ...session, say, print }, { ...options, stack }),
     );
     const { ok, outcome, cause = "", gates } = result;

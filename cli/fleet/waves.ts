@@ -4,7 +4,7 @@ import { messageOf } from "../../lib/process/log.ts";
 import { describeRelease, withBuildOf, type Release } from "../../model/config/release.ts";
 import { promoteOne, type PromoteOptions, type Promotion } from "../deploy/promote.ts";
 import { pinnedOf } from "../cluster/running.ts";
-import { type Session } from "../cluster/session.ts";
+import type { Session } from "../cluster/session.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { readSource } from "../cluster/source.ts";
 import { cannotRun, refuse } from "../output/failure.ts";
@@ -79,12 +79,12 @@ export async function runWaves(
     if (is === "current" || is === "unreachable") return [is, why];
     if (whyNot()) return ["not begun", whyNot() ?? ""];
     set(progress, ["running", ""]);
-    const { config, file } = targets.get(progress.stack) as ValidStack;
+    const { config } = targets.get(progress.stack) as ValidStack;
     const nearest = [...targets.keys()].find((name) => shortNameOf(name) === config.promotion?.from) ?? from;
     const quiet = { ...session, say: (line: string) => onLine(progress, line), print: () => undefined };
     const run = (): Promise<Promotion> =>
       promoteOne(quiet, nearest, progress.stack, { ...options, format: "text", expected: release, whyNot });
-    const [state, note] = endingOf(Object.assign(progress, await withFileLock(directory, file, run)));
+    const [state, note] = endingOf(Object.assign(progress, await withFileLock(directory, progress.stack, run)));
     return state === "held" && is === "failed" ? ["failed", `${why} ${note}`] : [state, note];
   };
 

@@ -7,18 +7,15 @@ import { findDigest, listAttachments, resolveDigest, setTag, transfer } from "..
 import { isSameImage } from "../../model/config/release.ts";
 import { parseImage, type ImageParts } from "../../model/pod/image.ts";
 import type { StackImage } from "../../model/stack/stack.ts";
+import type { CommonOptions, Say } from "../cluster/session.ts";
 import { cannotRun, EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { download, layoutOf, readArchive, writeArchive, type Content } from "./archive.ts";
 import { findImageUses } from "./uses.ts";
 
-export interface MirrorOptions {
-  cwd: string;
+export interface MirrorOptions extends CommonOptions {
   toFile?: string;
   fromFile?: string;
-  json?: boolean;
 }
-
-type Say = (line: string) => void;
 
 /** Sends the manifest with this digest, and all that it names, to a reference in the mirror. */
 type Send = (digest: string, to: string) => Promise<void>;

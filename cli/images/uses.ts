@@ -4,12 +4,10 @@ import { copyOf } from "../../model/face/rehearsal/settings.ts";
 import { findImageSettings, type ImageSetting } from "../../model/stack/image-settings.ts";
 import { releaseOf, type StackConfig } from "../../model/stack/stack.ts";
 import { formatPath } from "../../model/values/problem.ts";
+import type { CommonOptions } from "../cluster/session.ts";
 import { loadStacks, requireValid, type ValidStack } from "../project/stacks.ts";
 
-export interface ImagesOptions {
-  cwd: string;
-  json?: boolean;
-  wide?: boolean;
+export interface ImagesOptions extends CommonOptions {
   /** Whether to ask the registry that an image names, even if the stack pulls it from a mirror. */
   upstream?: boolean;
 }

@@ -8,17 +8,15 @@ import { SECRETS } from "../../model/face/contract.ts";
 import { fingerprintOf, retiredFingerprintsOf, splitKeys } from "../../model/face/secrets/envelope-key.ts";
 import type { StackConfig } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../cluster/live-installation.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import { Engine } from "../project/engine.ts";
 import { cannotRun, EXIT, refuse, type ExitCode } from "../output/failure.ts";
 import { printResult } from "../output/result.ts";
 import { envelopeKeysIn } from "../project/state-keys.ts";
 import { requireConfig } from "../project/stacks.ts";
 
-export interface KeyOptions {
-  cwd: string;
-  stack: string;
+export interface KeyOptions extends StackOptions {
   from?: "cluster" | "state";
-  json?: boolean;
 }
 
 interface Keys {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { createCa } from "../../lib/pki/certificates.ts";
 import { SECRETS } from "../../model/face/contract.ts";
 import { keysOfSetting } from "../../model/stack/edit.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import type { Named } from "../project/arguments.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { formatLine } from "../output/diagnostics.ts";
@@ -12,12 +13,9 @@ import { setSecrets } from "../project/secret-settings.ts";
 import { findStackFile, loadStack } from "../project/stacks.ts";
 import { UserFile } from "../project/user-file.ts";
 
-export interface MeshCaOptions {
-  cwd: string;
-  stack: string;
+export interface MeshCaOptions extends StackOptions {
   days?: number;
   replace?: boolean;
-  json?: boolean;
 }
 
 const DEFAULT_DAYS = 3650;
@@ -25,7 +23,7 @@ const DEFAULT_DAYS = 3650;
 export async function meshCa(options: MeshCaOptions): Promise<ExitCode> {
   const { cwd, stack, days = DEFAULT_DAYS, replace } = options;
   const name = findStackFile(cwd, stack);
-  await withFileLock(cwd, name, async () => {
+  await withFileLock(cwd, stack, async () => {
     const { layers, errors } = await loadStack(cwd, stack);
     if (!layers) refuse(errors.map(formatLine).join("\n"));
     if (layers.raw.meshCaKey && !replace)

@@ -5,19 +5,14 @@ import { loadSystems } from "../../model/stack/systems.ts";
 import { isRecord } from "../../model/values/json.ts";
 import { formatPath, type Path } from "../../model/values/problem.ts";
 import { HIDDEN, masked } from "../../model/values/secrecy.ts";
-import type { Named } from "../project/arguments.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import { formatTable } from "../output/table.ts";
 import { formatLine } from "../output/diagnostics.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
 import { loadStack } from "../project/stacks.ts";
 
 /** Prints the settings even if they have errors, since that is when a value's origin matters most. */
-export async function config({
-  cwd,
-  stack,
-  json,
-  wide,
-}: Named & { json?: boolean; wide?: boolean }): Promise<ExitCode> {
+export async function config({ cwd, stack, json, wide }: StackOptions): Promise<ExitCode> {
   const { layers, errors } = await loadStack(cwd, stack);
   const secrets = secretSettingsOf(await loadSystems());
   const values = Object.entries(layers?.raw ?? {}).flatMap(([key, value]) => {

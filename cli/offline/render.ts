@@ -5,16 +5,11 @@ import { idOf, type Manifest } from "../../model/kube/manifest.ts";
 import { secretKeysOf } from "../../model/kube/objects.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { planStack } from "../../model/stack/stack.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
-import type { Named } from "../project/arguments.ts";
 import { requireConfig } from "../project/stacks.ts";
 
-export async function render({
-  cwd,
-  stack,
-  pods = false,
-  json,
-}: Named & { pods?: boolean; json?: boolean }): Promise<ExitCode> {
+export async function render({ cwd, stack, pods, json }: StackOptions & { pods?: boolean }): Promise<ExitCode> {
   const plan = planStack(await requireConfig(cwd, stack), { bundle: bundleOwnProgram });
   const entries = plan.entries.filter(
     ({ object, origin }) => object.kind !== "Secret" && (pods || object === origin.object),

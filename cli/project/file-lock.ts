@@ -2,11 +2,13 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { refuse } from "../output/failure.ts";
+import { findStackFile } from "./stacks.ts";
 
 /** A lock is empty while it is being written. One that stays empty for longer was left by a command that was killed. */
 const WRITING_MS = 5000;
 
-export async function withFileLock<T>(directory: string, file: string, run: () => Promise<T>): Promise<T> {
+export async function withFileLock<T>(directory: string, stack: string, run: () => Promise<T>): Promise<T> {
+  const file = findStackFile(directory, stack);
   const lock = join(directory, dirname(file), `.${basename(file)}.lock`);
   if (!tryLock(lock)) {
     const holder = Number(readFileSync(lock, "utf8"));

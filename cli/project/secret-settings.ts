@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { stringify } from "yaml";
 import { ENCRYPTION_KEYS, secretsOf, valuesOf } from "../../model/stack/edit.ts";
 import { PROJECT } from "../../model/values/problem.ts";
+import type { Named } from "./arguments.ts";
 import { runPulumi } from "./pulumi.ts";
 import { withScratchStackFile, type UserFile } from "./user-file.ts";
 
@@ -10,7 +11,7 @@ import { withScratchStackFile, type UserFile } from "./user-file.ts";
 export async function setSecrets(
   file: UserFile,
   secrets: Record<string, string>,
-  { cwd, stack }: { cwd: string; stack: string },
+  { cwd, stack }: Named,
 ): Promise<void> {
   const encryption = Object.entries(valuesOf(file.text)).filter(([key]) => ENCRYPTION_KEYS.includes(key));
   const encrypted = await withScratchStackFile(

@@ -22,7 +22,7 @@ import { requireBackups, type BackedUp } from "../backup/job.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import { formatRehearsal, keepRehearsal } from "../cluster/rehearsals.ts";
 import { addNotice } from "../cluster/notices.ts";
-import { actor, inSession, type CommonOptions, type Session } from "../cluster/session.ts";
+import { actor, inSession, type Session, type StackOptions } from "../cluster/session.ts";
 import { readSource } from "../cluster/source.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
 import { refuse, type ExitCode } from "../output/failure.ts";
@@ -32,8 +32,7 @@ import type { RehearsalNamespace } from "./namespace.ts";
 import { RehearsalRun, type BootRun } from "./run.ts";
 import { buildNamed } from "../../model/face/build.ts";
 
-export interface RehearseOptions extends CommonOptions {
-  stack: string;
+export interface RehearseOptions extends StackOptions {
   releaseFrom?: string;
   backup?: string;
   /** How many seconds to keep the copy afterwards. */

@@ -4,7 +4,7 @@ import { abridgeRelease, describeRelease } from "../../model/config/release.ts";
 import { findRollbackOf } from "../../model/stack/journal.ts";
 import { describeAction, parseUpdateMessage, reasonsOf, type LastingEntry } from "../../model/stack/update-message.ts";
 import { LiveInstallation, type Deployed } from "../cluster/live-installation.ts";
-import type { CommonOptions } from "../cluster/session.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
 import { printResult } from "../output/result.ts";
 import { formatNote, formatTable, type TableOptions } from "../output/table.ts";
@@ -18,8 +18,7 @@ type Row = Omit<LastingEntry, "by" | "outcome"> & {
   rolledBack: boolean;
 };
 
-interface HistoryOptions extends CommonOptions {
-  stack: string;
+interface HistoryOptions extends StackOptions {
   all?: boolean;
 }
 

@@ -10,19 +10,17 @@ import { namespaceOf } from "../../model/plan/plan.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { LiveInstallation } from "../cluster/live-installation.ts";
+import type { StackOptions } from "../cluster/session.ts";
 import { ifAllowed } from "../cluster/workloads.ts";
 import { oneLine } from "../output/diagnostics.ts";
 import { cannotRun, EXIT, type ExitCode } from "../output/failure.ts";
 import { requireConfig } from "../project/stacks.ts";
 
-export interface LogsOptions {
-  cwd: string;
-  stack: string;
+export interface LogsOptions extends StackOptions {
   container?: string;
   follow?: boolean;
   previous?: boolean;
   tail: number;
-  json?: boolean;
 }
 
 interface Source {
