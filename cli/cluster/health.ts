@@ -1,6 +1,6 @@
 /** All that is known of a deployed stack's health. `status` shows it, and `doctor` looks for its causes. */
 import { bundleOwnProgram } from "../../lib/programs.ts";
-import { isSameRelease, type Release } from "../../model/config/release.ts";
+import { isSameRelease } from "../../model/config/release.ts";
 import type { Plan } from "../../model/plan/types.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
@@ -26,8 +26,6 @@ export interface Health {
   objects: ObjectState[];
   /** The images that the Ready pods run, by their key in the release. */
   running: Record<string, readonly string[]>;
-  /** The running images that differ from those in the record. */
-  unrecordedImages: Release;
   unfinished?: Unfinished;
 }
 
@@ -51,16 +49,7 @@ export async function readHealth(directory: string, stack: Stack, installation: 
   ]);
   const running = findRunning(workloads, config, deployed?.release ?? {});
   const unfinished = deployed && tried && findUnfinished(stack.name, deployed, tried);
-  return {
-    plan,
-    deployed,
-    isFileDeployed,
-    workloads,
-    objects,
-    running,
-    unrecordedImages: unrecordedImagesIn(running, deployed?.release ?? {}),
-    unfinished,
-  };
+  return { plan, deployed, isFileDeployed, workloads, objects, running, unfinished };
 }
 
 /** Adds what the log of a crashing workload says, if that is one of the errors which a setting mends. */
@@ -76,7 +65,8 @@ async function withBootError(
   return known ? { ...workload, message: `It does not boot: ${known.cause}. ${known.fix}` } : workload;
 }
 
-export function isHealthy({ workloads, objects, unrecordedImages }: Health): boolean {
+export function isHealthy({ workloads, objects, running, deployed }: Health): boolean {
+  const unrecordedImages = unrecordedImagesIn(running, deployed?.release ?? {});
   const isWell = (workload: WorkloadState): boolean =>
     isSettled(workload) && !workload.remarks.some(({ isFault }) => isFault);
   return workloads.every(isWell) && !objects.some(isFaulty) && Object.keys(unrecordedImages).length === 0;

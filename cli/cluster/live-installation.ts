@@ -43,9 +43,10 @@ export interface Deployed extends DeployedRelease {
   version?: string;
 }
 
-/** Whether `entry` did not succeed, and the record has not been given a release since. */
-export function isUnresolved(entry: JournalEntry, { since = "" }: Deployed): boolean {
-  return (entry.endedAt ?? entry.at) >= since && !hasSucceeded(entry);
+/** Gives the last entry if it did not succeed, and the record has not been given a release since. */
+export function findUnresolved({ journal, since = "" }: Deployed): JournalEntry | undefined {
+  const last = journal.at(-1);
+  return last && (last.endedAt ?? last.at) >= since && !hasSucceeded(last) ? last : undefined;
 }
 
 export interface ConnectOptions {

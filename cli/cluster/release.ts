@@ -4,7 +4,7 @@ import { describeRelease, isSameImage, isSameRelease, withoutBuild, type Release
 import { mirrored, parseImage } from "../../model/pod/image.ts";
 import { hasSucceeded } from "../../model/stack/journal.ts";
 import { planStack, releaseOf, type StackConfig } from "../../model/stack/stack.ts";
-import { isUnresolved, type Deployed, type LiveInstallation } from "./live-installation.ts";
+import { findUnresolved, type Deployed, type LiveInstallation } from "./live-installation.ts";
 import { readWorkloads, type WorkloadState } from "./workloads.ts";
 
 export interface Unfinished {
@@ -53,11 +53,11 @@ export function unrecordedImagesIn(running: Record<string, readonly string[]>, r
 
 /** Describes a deploy that failed or is under way. `tried` is the release that the cluster is trying to run. */
 export function findUnfinished(stack: string, deployed: Deployed, tried: Release): Unfinished | undefined {
-  const last = deployed.journal.at(-1);
+  const last = findUnresolved(deployed);
   const again = `facectl up ${stack}`;
   const canGoBack = deployed.journal.some(hasSucceeded) || !isSameRelease(tried, deployed.release);
   const next = `${canGoBack ? `To go back: facectl rollback ${stack}. ` : ""}To go on, mend the cause and run: ${again}`;
-  if (last && isUnresolved(last, deployed)) {
+  if (last) {
     const deploy = `Deploy ${last.number}, of ${describeRelease(last.release)} by ${last.by} at ${last.at.replace(/\.\d+Z$/, "Z")},`;
     const ending = { failed: "failed", interrupted: "was interrupted" }[last.outcome as string];
     const what = `${deploy} ${ending ?? "is under way, or was killed"}.${last.cause ? ` ${last.cause}` : ""}`;
@@ -69,8 +69,8 @@ export function findUnfinished(stack: string, deployed: Deployed, tried: Release
 
 /** Finds the release that the cluster is trying to run. After a failed update, the record has an older one. */
 export async function findReleaseBeingLeft(installation: LiveInstallation, deployed: Deployed): Promise<Release> {
-  const last = deployed.journal.at(-1);
-  if (last && isUnresolved(last, deployed)) return last.left ?? last.release;
+  const last = findUnresolved(deployed);
+  if (last) return last.left ?? last.release;
 
   // An update made with pulumi alone leaves no entry: look for the file's release in what was applied.
   const inFile = releaseOf(installation.config);

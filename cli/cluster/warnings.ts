@@ -11,7 +11,7 @@ export type Warning = KubeObject & {
   eventTime?: string | null;
 };
 
-export function timeOf({ lastTimestamp, eventTime, metadata }: Warning): string {
+function timeOf({ lastTimestamp, eventTime, metadata }: Warning): string {
   return lastTimestamp ?? eventTime ?? metadata.creationTimestamp ?? "";
 }
 

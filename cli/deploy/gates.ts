@@ -13,7 +13,7 @@ import { isRecordObject } from "../../model/plan/record.ts";
 import { SECRETS_RULE_ID } from "../../model/plan/rule.ts";
 import { containersOf, podOf } from "../../model/pod/inspect.ts";
 import { SIDECARS_ANNOTATION } from "../../model/pod/sidecars.ts";
-import { findRollbackOf } from "../../model/stack/journal.ts";
+import { findRollbackOf, type JournalEntry } from "../../model/stack/journal.ts";
 import type { Rehearsal } from "../../model/stack/rehearsal.ts";
 import { releaseOf } from "../../model/stack/stack.ts";
 import { differences } from "../../model/values/differences.ts";
@@ -33,6 +33,7 @@ import { readSource } from "../cluster/source.ts";
 import { Target } from "../project/target.ts";
 import { checkTiming } from "./timing.ts";
 import { isSettled, type WorkloadState } from "../cluster/workloads.ts";
+import { abridge } from "../output/list.ts";
 
 export interface GateResult {
   gate: Gate;
@@ -66,14 +67,11 @@ export interface GateOutcome {
 
 type Verdict = [passes: boolean, reason: string];
 
-export function allGatesPass({ gates }: GateOutcome): boolean {
+export function allGatesPass(gates: readonly GateResult[]): boolean {
   return gates.every(({ result }) => result !== "failed");
 }
 
-export function overridesUsed(
-  { gates }: GateOutcome,
-  { reason = "" }: Overrides,
-): { gate: string; reason: string }[] | undefined {
+export function overridesUsed(gates: readonly GateResult[], { reason = "" }: Overrides): JournalEntry["overrides"] {
   const used = gates.filter(({ result }) => result === "overridden").map(({ gate }) => ({ gate, reason }));
   return used.length > 0 ? used : undefined;
 }
@@ -92,7 +90,7 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   if (from !== undefined) session.say(`Gates from ${from} to ${target.name}:`);
   if (from !== undefined && !decide("order", checkOrder(from, target))) return { gates };
   gates.push(...(await runTimingGates(session, target, request)));
-  if (!allGatesPass({ gates }) || from === undefined) return { gates };
+  if (!allGatesPass(gates) || from === undefined) return { gates };
 
   const { deployed, workloads, images, mismatch, config: source } = await readSource(session, from);
   decide("last-update", await checkLastUpdate(session.engine(from), from, deployed));
@@ -164,7 +162,8 @@ export async function runGates(session: Session, request: GateRequest): Promise<
   return { gates, rehearsal, preview: { engine, installation, report } };
 }
 
-async function previewWith(session: Session, stack: string, release: Release): Promise<Run> {
+/** Previews the stack's file as it is saved, but with `release`. */
+export async function previewWith(session: Session, stack: string, release: Release): Promise<Run> {
   const target = await Target.open(session.directory, stack);
   await target.setRelease(release);
   return target.preview(session.engine(stack), { signal: session.interrupted });
@@ -279,14 +278,8 @@ function checkPolicies({ verdict, findings, errors }: Report): Verdict {
 function checkOnlyRelease(run: Run, release: Release): Verdict {
   const others = stepsOf(run.events).filter((step) => step.operation !== "same" && !isReleaseOnly(step, release));
   if (others.length === 0) return [true, "nothing changes but the release"];
-  const names = others
-    .slice(0, 5)
-    .map(({ resource }) => resource)
-    .join(", ");
-  return [
-    false,
-    `it would also change ${names}${others.length > 5 ? ` and ${others.length - 5} more` : ""}. Deploy that first`,
-  ];
+  const names = others.map(({ resource }) => resource);
+  return [false, `it would also change ${abridge(names, 5)}. Deploy that first`];
 }
 
 function isReleaseOnly({ operation, before, after }: Step, release: Release): boolean {

@@ -63,8 +63,7 @@ export async function promoteOne(
     refuse(
       `${target.file} sets ${elsewhere.join(" and ")}, which a promotion would leave behind. Use face:images alone.`,
     );
-  const gated = await runGates(session, { ...options, from, target });
-  const { gates, preview, rehearsal } = gated;
+  const { gates, preview, rehearsal } = await runGates(session, { ...options, from, target });
   const result = {
     ok: false,
     stack,
@@ -75,7 +74,7 @@ export async function promoteOne(
   };
   if (rehearsal) session.print(`\n${formatRehearsal(stack, rehearsal, options.format)}`);
   if (preview) session.print(`\n${formatReport(preview.report, options.format)}\n`);
-  if (!preview || !allGatesPass(gated)) {
+  if (!preview || !allGatesPass(gates)) {
     session.say(`A gate failed, so ${target.file} is unchanged.`);
     return result;
   }
@@ -89,7 +88,7 @@ export async function promoteOne(
     );
     return { ...result, ok: true };
   }
-  const intent = { action: "promote" as const, from, overrides: overridesUsed(gated, options) };
+  const intent = { action: "promote" as const, from, overrides: overridesUsed(gates, options) };
   const outcome = await deploy(session, { target, ...preview, intent });
   if (hasSucceeded(outcome)) return { ...result, ...outcome, ok: true };
   if (options.rollbackOnFailure && outcome.outcome === "failed") {

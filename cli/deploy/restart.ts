@@ -61,7 +61,7 @@ async function runRestart(
   const old = state.pods.filter(({ metadata }) => !metadata.deletionTimestamp);
   const hasDowntime = deployment.spec.strategy?.type === "Recreate" && old.some(isReady);
   const gates = hasDowntime ? await runTimingGates(session, { name: stack, config }, overrides) : [];
-  if (!allGatesPass({ gates }))
+  if (!allGatesPass(gates))
     refuseRestart(name, "It would be down for a moment. To go on all the same, add --override with a --reason.");
   // Sidecars that have been waiting come with this restart.
   const isWaiting = state.remarks.some(({ reason }) => reason === "SidecarsWaiting");
@@ -71,7 +71,7 @@ async function runRestart(
     (await findOtherImage(session, { ...subject, deployment: next }, old.find(isReady)));
   if (danger) refuseRestart(name, danger);
   if (session.interrupted.aborted) refuseRestart(name, "You interrupted it.");
-  const overridden = overridesUsed({ gates }, overrides);
+  const overridden = overridesUsed(gates, overrides);
   if (overridden) await recordOverride(session, { name: stack, config }, `restart of ${name}`, overridden);
 
   // An operator undoes any edit of its Deployments, and under Recreate a rollout gains nothing over an eviction.

@@ -36,7 +36,7 @@ export async function readRestoreRecord({ client, namespace }: ClusterNamespace)
 }
 
 /** Applies `event` to the restore record, retrying on a conflict, and gives the new record. */
-export function updateRestoreRecord(
+function updateRestoreRecord(
   { client, namespace }: ClusterNamespace,
   event: RestoreEvent,
 ): Promise<RestoreRecord | undefined> {

@@ -43,7 +43,7 @@ async function runDatabaseRestore(session: Session, options: RestoreOptions): Pr
   return restoreDatabase(session, options);
 }
 
-export async function runRestore(session: Session, options: RestoreOptions): Promise<RestoreResult> {
+async function runRestore(session: Session, options: RestoreOptions): Promise<RestoreResult> {
   const { stack } = options;
   const config = requireBackups(stack, await requireConfig(session.directory, stack));
   const findKeys = openKeySources(options);

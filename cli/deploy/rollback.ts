@@ -11,11 +11,12 @@ import { refuse, type ExitCode } from "../output/failure.ts";
 import { stepsOf } from "../project/steps.ts";
 import { previewAndDeploy, type DeployResult } from "./deploy.ts";
 import { rollbackEngine } from "./inherited.ts";
-import { isUnresolved, type Deployed } from "../cluster/live-installation.ts";
+import { findUnresolved, type Deployed } from "../cluster/live-installation.ts";
 import { inSession, type CommonOptions, type Session } from "../cluster/session.ts";
 import { withFileLock } from "../project/file-lock.ts";
 import { Target } from "../project/target.ts";
 import { findReleaseBeingLeft } from "../cluster/release.ts";
+import { previewWith } from "./gates.ts";
 
 export interface RollbackOptions {
   stack: string;
@@ -119,12 +120,10 @@ function differs({ release, settings = "" }: JournalEntry, { target, left, saved
 /** Finds the last release that was Ready, for a stack that was updated by pulumi alone and so never verified. */
 function findReadyRelease({ target, deployed, left }: RollbackStart): Release {
   const { journal, release, previousRelease } = deployed;
-  const last = journal.at(-1);
   // After a failure, the record's release is the one to keep, even if only a setting was at fault.
-  const candidates =
-    last && isUnresolved(last, deployed)
-      ? [release]
-      : [release, previousRelease].filter((candidate) => candidate && !isSameRelease(candidate, left));
+  const candidates = findUnresolved(deployed)
+    ? [release]
+    : [release, previousRelease].filter((candidate) => candidate && !isSameRelease(candidate, left));
   const ready = journal.some(({ outcome }) => outcome === "verified") ? [] : candidates;
   return (
     ready.find((candidate) => candidate && !findRollbackOf(journal, candidate)) ??
@@ -159,15 +158,12 @@ async function refusePendingEdits(session: Session, start: RollbackStart, goal: 
     );
   if (edits?.length === 0) return;
 
-  const engine = session.engine(target.name);
   const named = edits?.map((path) => `${PROJECT}:${path}`);
-  const updated = Date.parse((await engine.lastUpdate())?.startTime ?? "");
+  const updated = Date.parse((await session.engine(target.name).lastUpdate())?.startTime ?? "");
   if (named && !(updated > Date.parse(last?.endedAt ?? ""))) stop(named);
 
   // Pulumi alone has updated the stack since. If that deployed the file, a preview of it changes nothing.
-  const probe = await Target.open(session.directory, target.name);
-  await probe.setRelease(deployed.release);
-  const run = await probe.preview(engine, { signal: session.interrupted });
+  const run = await previewWith(session, target.name, deployed.release);
   const changes = stepsOf(run.events).filter(
     ({ operation, fields, after, before }) =>
       (after ?? before) && operation !== "same" && (operation !== "update" || fields.length > 0),

@@ -51,7 +51,7 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
       ? await runGates(session, { ...options, from, target, expected: release, allowsFirstDeploy: true })
       : undefined;
   const gates = gated?.gates ?? [];
-  if (!allGatesPass({ gates }) && !gated?.preview) return { ok: false, stack, gates };
+  if (!allGatesPass(gates) && !gated?.preview) return { ok: false, stack, gates };
 
   const request = {
     target,
@@ -64,7 +64,7 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
   const result = await previewAndDeploy(session, request, async (report, proceed) => {
     const isRestart = report.impact.some(({ effect, downtime }) => effect === "restarts" && downtime);
     if (isRestart && !gated && !revert) gates.push(...(await runTimingGates(session, target, options)));
-    if (!allGatesPass({ gates })) {
+    if (!allGatesPass(gates)) {
       session.say(`A gate failed, so nothing was changed. To go on all the same, add --override with a --reason.`);
       return { ok: false, stack, report };
     }
@@ -75,7 +75,7 @@ export async function runUp(session: Session, options: UpOptions): Promise<Deplo
     if (mismatch) refuse(mismatch);
     const mustAsk = hasChanges && target.config.environment !== "dev" && !options.yes;
     if (mustAsk) await confirm(session, `Update ${stack}?`);
-    const deployedNow = await proceed({ overrides: overridesUsed({ gates }, options) });
+    const deployedNow = await proceed({ overrides: overridesUsed(gates, options) });
     if (!deployedNow.ok && deployed?.journal.some(({ outcome }) => outcome === "verified"))
       adviseRollback(session, stack);
     return deployedNow;

@@ -68,7 +68,7 @@ export function doctor(names: readonly string[], options: CommonOptions & { bund
   });
 }
 
-export async function diagnose(
+async function diagnose(
   session: Session,
   stack: string,
   withFiles = false,
@@ -144,7 +144,7 @@ function summarize(stack: string, results: ReadonlyMap<string, (Finding | Unchec
   };
 }
 
-export function formatDiagnosis({ stack, findings, unchecked, passed }: Diagnosis): string {
+function formatDiagnosis({ stack, findings, unchecked, passed }: Diagnosis): string {
   const count = findings.length === 1 ? "1 finding" : `${findings.length || "no"} findings`;
   const blocks = [
     [`Doctor on ${stack}: ${count}${unchecked.length > 0 ? ", and not all could be checked" : ""}`],

@@ -45,7 +45,7 @@ export function add(stack: string, assignments: readonly string[], options: AddO
   return inSession(options, (session) => runAdd(session, stack, assignments, options));
 }
 
-export async function runAdd(
+async function runAdd(
   session: Session,
   stack: string,
   assignments: readonly string[],

@@ -6,9 +6,12 @@ import { parseImage } from "../../model/pod/image.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { newerTags } from "../../model/values/versions.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import { abridge } from "../output/list.ts";
 import { printResult } from "../output/result.ts";
 import { formatTable } from "../output/table.ts";
 import { askedFor, findImageUses, settingOf, showImage, type ImagesOptions } from "./uses.ts";
+
+const NAMES_SHOWN = 3;
 
 export async function list(names: readonly string[], options: ImagesOptions): Promise<ExitCode> {
   const images = (await findImageUses(options.cwd, names)).map((use) => {
@@ -54,7 +57,7 @@ export async function outdated(names: readonly string[], options: ImagesOptions)
 
   const rows = images.map(({ image, stacks, ...comparison }) => [
     showImage(image, options),
-    abridged(stacks),
+    abridge(stacks, NAMES_SHOWN),
     describe(comparison),
   ]);
   printResult(options, { images }, formatTable([["IMAGE", "STACKS", "STATE"], ...rows], options));
@@ -66,13 +69,9 @@ function describe({ newer, movedTo, error }: Comparison): string {
   if (error) return `not checked: ${error}`;
   if (!newer) return "not checked: it has no tag";
   const notes = [
-    newer.length > 0 && `newer: ${abridged(newer)}`,
+    newer.length > 0 && `newer: ${abridge(newer, NAMES_SHOWN)}`,
     movedTo && `its tag has moved to ${movedTo.slice(0, 19)}`,
     movedTo === null && "its tag is gone",
   ];
   return notes.filter(Boolean).join("; ") || "no newer tag of this form";
-}
-
-function abridged(names: readonly string[]): string {
-  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
 }

@@ -1,6 +1,7 @@
 /** Prints a report for a terminal or for a pull request, in the order in which it should be read. */
 import type { Impact } from "../../model/plan/impact.ts";
 import { oneLine } from "../output/diagnostics.ts";
+import { abridge } from "../output/list.ts";
 import type { Change, Report } from "./report.ts";
 import { STYLES, type Section, type Style } from "../output/style.ts";
 
@@ -116,6 +117,5 @@ function describeImpact({ impact, errors, changes, removals }: Report, style: St
 }
 
 function listOf(items: readonly string[], { quote }: Style): string {
-  const more = items.length - NAMES_SHOWN;
-  return `${items.slice(0, NAMES_SHOWN).map(quote).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
+  return abridge(items.map(quote), NAMES_SHOWN);
 }

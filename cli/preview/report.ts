@@ -12,9 +12,10 @@ import { valueAt } from "../../model/values/problem.ts";
 import { isPulumiSecret } from "../../model/values/secrecy.ts";
 import type { LiveInstallation } from "../cluster/live-installation.ts";
 import type { Run } from "../project/engine.ts";
+import { shortNameOf } from "../project/stacks.ts";
 import { dryRun } from "./dry-run.ts";
 import { podDiffsOf, type PodDiff } from "./pod-diffs.ts";
-import { errorsOf, isBookkeeping, plansOf, secretChangesOf, stepsOf, type Step } from "../project/steps.ts";
+import { errorsOf, isBookkeeping, messagesOf, plansOf, secretChangesOf, stepsOf, type Step } from "../project/steps.ts";
 
 export type Change = Pick<Step, "operation" | "resource" | "retained"> & {
   fields: FieldChange[];
@@ -78,16 +79,12 @@ export async function buildReport(
   const secrets = secretChangesOf(steps);
   const update = { before, after, steps, impact: impactOf(before, after, secrets) };
   const { impact, unchecked } = await dryRun(update, cluster);
-  const warnings = new Set(
-    events.flatMap(({ diagnosticEvent: diagnostic }) =>
-      diagnostic?.severity === "warning" ? diagnostic.message.trim() : [],
-    ),
-  );
+  const warnings = new Set(messagesOf(events, "warning"));
   const unreachable = [...warnings].find((message) => message.startsWith(CLUSTER_UNREACHABLE));
   const repeated = new Set([unreachable, ...said.map(formatFinding)]);
   const removals = changesOf("delete", "replace");
   const changes = changesOf("create", "update");
-  const whole = [stack.split("/").at(-1), [...removals, ...changes].map(({ digest }) => digest).sort()];
+  const whole = [shortNameOf(stack), [...removals, ...changes].map(({ digest }) => digest).sort()];
   return {
     stack,
     digest: errors.length > 0 ? undefined : digestOf(whole, DIGEST_LENGTH),

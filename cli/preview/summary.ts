@@ -3,6 +3,7 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { splitList } from "../../model/values/pattern.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import { abridge } from "../output/list.ts";
 import { printResult } from "../output/result.ts";
 import { bodyOf, verdictOn } from "./format.ts";
 import type { Report } from "./report.ts";
@@ -69,13 +70,10 @@ export function formatSummary(reports: readonly Report[], characters: number): s
   const foot = style.section({ heading: "Digests", items: digests, isMinor: true }, characters / 8);
   const titles = groups.map(({ first, all }) => {
     const names = all.map(({ stack }) => style.quote(stack));
-    const more = names.length > NAMED ? ` and ${names.length - NAMED} more` : "";
-    const list = more
-      ? [style.section({ heading: `All ${names.length}`, items: [names.join(", ")], isMinor: true }, characters / 8)]
-      : [];
-    return [style.title(`Preview of ${names.slice(0, NAMED).join(", ")}${more}: ${verdictOn(first)}`), ...list].join(
-      "\n\n",
-    );
+    const title = style.title(`Preview of ${abridge(names, NAMED)}: ${verdictOn(first)}`);
+    if (names.length <= NAMED) return title;
+    const list = { heading: `All ${names.length}`, items: [names.join(", ")], isMinor: true };
+    return `${title}\n\n${style.section(list, characters / 8)}`;
   });
 
   // Every group has its title. The most urgent get the room that is left.

@@ -8,6 +8,7 @@ import { PROJECT } from "../../model/values/problem.ts";
 import { cannotRun, refuse } from "../output/failure.ts";
 import { runPulumi, type PulumiOptions } from "./pulumi.ts";
 import { listStackFiles, shortNameOf } from "./stacks.ts";
+import { messagesOf } from "./steps.ts";
 import { withScratchStackFile } from "./user-file.ts";
 
 /** A preview, an update or a destroy that the engine has begun. */
@@ -149,10 +150,7 @@ export class Engine {
       return { ok: true, events };
     } catch (error) {
       if (signal?.aborted || events.some(({ preludeEvent }) => preludeEvent)) return { ok: false, events };
-      const said = events.flatMap(({ diagnosticEvent: diagnostic }) =>
-        diagnostic?.severity === "error" ? diagnostic.message.trim() : [],
-      );
-      const detail = [...said, messageOf(error)].join("\n");
+      const detail = [...messagesOf(events, "error"), messageOf(error)].join("\n");
       if (!/currently locked|Another update is currently/.test(detail)) cannotRun(detail);
       const locked = `Another update of ${this.#stack} is under way, so nothing was changed. Try again when it has ended.`;
       refuse(`${locked}\n${detail}`);

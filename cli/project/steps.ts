@@ -91,10 +91,12 @@ export function secretChangesOf(steps: readonly Step[]): SecretChanges {
   return new Map(changes);
 }
 
+export function messagesOf(events: readonly EngineEvent[], severity: "error" | "warning"): string[] {
+  return events.flatMap(({ diagnosticEvent: said }) => (said?.severity === severity ? said.message.trim() : []));
+}
+
 /** Gives the distinct error messages, without the engine's closing "update failed" and the like. */
 export function errorsOf(events: readonly EngineEvent[]): string[] {
-  const messages = events.flatMap(({ diagnosticEvent: diagnostic }) =>
-    diagnostic?.severity === "error" ? [diagnostic.message.trim()] : [],
-  );
-  return [...new Set(messages)].filter((message) => !/^(preview|update) (failed|canceled)$/.test(message));
+  const messages = [...new Set(messagesOf(events, "error"))];
+  return messages.filter((message) => !/^(preview|update) (failed|canceled)$/.test(message));
 }

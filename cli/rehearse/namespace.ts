@@ -100,7 +100,8 @@ export class RehearsalNamespace {
   }
 
   async keep(seconds: number): Promise<void> {
-    await this.#stopRenewing();
+    clearInterval(this.#renewal);
+    await this.#renewing;
     await this.#endIn(seconds);
   }
 
@@ -122,11 +123,6 @@ export class RehearsalNamespace {
     const namespace = await client.get(NAMESPACES, this.namespace);
     if (namespace?.metadata.labels?.[TEMPORARY_LABEL] && !(await client.get(this.#jobs, NAMES.rehearsal)))
       await client.delete(NAMESPACES, namespace);
-  }
-
-  async #stopRenewing(): Promise<void> {
-    clearInterval(this.#renewal);
-    await this.#renewing;
   }
 
   async #apply(object: Manifest): Promise<KubeObject> {

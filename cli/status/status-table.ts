@@ -7,6 +7,7 @@ import { unrecordedImagesIn } from "../cluster/release.ts";
 import { isSettled, type WorkloadState } from "../cluster/workloads.ts";
 import { describeAge } from "../output/age.ts";
 import { EXIT, type ExitCode } from "../output/failure.ts";
+import { abridge } from "../output/list.ts";
 import { formatNote, formatTable, type TableOptions } from "../output/table.ts";
 
 /** The most urgent comes first. */
@@ -78,9 +79,8 @@ function ageOf(time: string): string {
 /** Gives one reason for each stack that needs attention. Stacks that have the same one share its line. */
 function reasonsIn(stacks: readonly StackStatus[]): string[] {
   const lines = [...Map.groupBy(stacks, reasonOf)].flatMap(([reason, alike]) => {
-    const names = alike.slice(0, STACKS_NAMED).map(({ stack }) => stack);
-    const more = alike.length > names.length ? ` and ${alike.length - names.length} more` : "";
-    return reason ? `${names.join(", ")}${more}: ${reason}` : [];
+    const names = alike.map(({ stack }) => stack);
+    return reason ? `${abridge(names, STACKS_NAMED)}: ${reason}` : [];
   });
   const first = stacks.find(({ exitCode, unfinished }) => exitCode !== EXIT.ok || unfinished);
   return first ? [...lines, `For all that is known of one stack: facectl status ${first.stack}`] : lines;
