@@ -88,12 +88,8 @@ export function remove(options: StackOptions & { backup: string[]; yes?: boolean
     const all = await readBackups(session, installation);
     const unknown = ids.find((id) => !all.some((backup) => backup.id === id));
     if (unknown) refuse(`There is no backup ${unknown}, so nothing was deleted. See facectl backup list.`);
-    session.print(
-      formatBackups(
-        all.filter(({ id }) => ids.includes(id)),
-        options,
-      ),
-    );
+    const chosen = all.filter(({ id }) => ids.includes(id));
+    session.print(formatBackups(chosen, options));
     const isLeft = ({ id, state, isForeign }: Listed): boolean => state === "good" && !isForeign && !ids.includes(id);
     session.say(
       `This deletes ${ids.length > 1 ? "those backups" : "that backup"} for good.${all.some(isLeft) ? "" : ` ${options.stack} will have no good backup of its own.`}`,

@@ -68,12 +68,10 @@ export async function sendNotices(sender: Sender, notices: readonly StackNotice[
     const receiver = JSON.parse(address) as Receiver;
     const all = group.map(({ notice }) => notice);
     try {
-      for (const message of wave === undefined ? all.map(messageOfNotice) : [messageOfWave(wave, all)])
-        await postWebhook(
-          receiver.url,
-          buildPayload(receiver, message, { id: randomUUID(), time: new Date() }),
-          signal,
-        );
+      for (const message of wave === undefined ? all.map(messageOfNotice) : [messageOfWave(wave, all)]) {
+        const payload = buildPayload(receiver, message, { id: randomUUID(), time: new Date() });
+        await postWebhook(receiver.url, payload, signal);
+      }
     } catch (error) {
       warn(receiver.service)(error);
     }

@@ -74,12 +74,8 @@ export async function readObjects(
       check(object, (live) => {
         if (isRecordObject(object)) return { state: "Present" };
         if (object.kind === "Secret") return judgeSecret(live, secretKeysOf(object));
-        const verdict = judgeFields(
-          withSidecarsOf(object, podOf(live)),
-          live,
-          object === origin.object,
-          isFileDeployed,
-        );
+        const wanted = withSidecarsOf(object, podOf(live));
+        const verdict = judgeFields(wanted, live, object === origin.object, isFileDeployed);
         return (verdict.state === "Edited" || operated.has(object) ? undefined : findUnready(live)) ?? verdict;
       }),
     ),

@@ -29,17 +29,15 @@ export function readRunning(workloads: readonly WorkloadState[], release: Releas
   const mismatches: string[] = [];
   const images = Object.entries(release).flatMap(([key, image]): RunningImage[] => {
     const pulled = mirrored(image, mirrors);
+    const wanted = parseImage(image).digest;
     const uses = workloads.flatMap((workload) =>
       Object.keys(workload.planned).flatMap((name) => (workload.planned[name] === pulled ? { workload, name } : [])),
     );
     const containers = uses.flatMap(({ workload, name }) =>
       workload.current.flatMap((pod) => {
         // A webhook may point a pod at a mirror, so only another digest makes it another image.
-        const [given, wanted] = [
-          pod.spec?.containers.find((container) => container.name === name)?.image ?? "",
-          image,
-        ].map(parseImage);
-        const isSwapped = given?.digest && wanted?.digest && given.digest !== wanted.digest;
+        const given = parseImage(pod.spec?.containers.find((container) => container.name === name)?.image ?? "").digest;
+        const isSwapped = given && wanted && given !== wanted;
         if (isSwapped || !isSameImage(workload.deployed[name] ?? "", pulled)) {
           mismatches.push(`pod ${pod.metadata.name} runs another ${key} image than the release has`);
           return [];
@@ -53,7 +51,7 @@ export function readRunning(workloads: readonly WorkloadState[], release: Releas
     const times = containers.flatMap(({ since }) => since ?? []);
     const runningImage = {
       key,
-      pinned: parseImage(image).digest ? image : resolved,
+      pinned: wanted ? image : resolved,
       readySince: times.length > 0 ? Math.min(...times) : undefined,
     };
     return uses.length > 0 ? [runningImage] : [];

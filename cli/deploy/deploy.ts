@@ -120,17 +120,8 @@ export async function deploy(session: Session, deployment: Deployment): Promise<
   const { by, reason, overrides } = facts;
   const event = intent.action === "rollback" || intent.action === "restore" ? intent.action : "deploy";
   const action = describeAction(intent);
-  addNotice(session, target, {
-    event,
-    action,
-    outcome,
-    ok: hasSucceeded(result),
-    by,
-    release,
-    cause,
-    reason,
-    overrides,
-  });
+  const ok = hasSucceeded(result);
+  addNotice(session, target, { event, action, outcome, ok, by, release, cause, reason, overrides });
 
   session.say(`${target.name}: ${result.outcome}.${result.cause ? ` ${result.cause}` : ""}`);
   for (const line of result.log ?? []) session.say(`  | ${line}`);

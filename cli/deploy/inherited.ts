@@ -29,13 +29,10 @@ async function findInherited(engine: Engine, installation: LiveInstallation): Pr
   const existingSecrets = await Promise.all(
     recorded.existingSecrets.map(async (secret) => {
       const { namespace, name } = secret;
-      if (
-        !namespaces.some(
-          (systemNamespace) =>
-            systemNamespace.namespace === namespace && systemNamespace.existingSecrets.includes(name),
-        )
-      )
-        return secret;
+      const isStillSupplied = namespaces.some(
+        (one) => one.namespace === namespace && one.existingSecrets.includes(name),
+      );
+      if (!isStillSupplied) return secret;
       const live = await installation.get({ ...SECRETS, namespace }, name);
       return { ...secret, keys: live && secretKeysOf(live), absent: !live };
     }),

@@ -68,13 +68,8 @@ export function resolveAsked(
   const backup = asked.backup ?? (asked.time ? undefined : record?.backup);
   const begun = record?.backup === backup ? record : undefined;
   const save = asked.save !== false && begun?.save !== false;
-  return {
-    backup,
-    time: asked.time,
-    begun,
-    save,
-    skipDamaged: asked.skipDamaged === true || begun?.skipDamaged === true,
-  };
+  const skipDamaged = asked.skipDamaged === true || begun?.skipDamaged === true;
+  return { backup, time: asked.time, begun, save, skipDamaged };
 }
 
 /** Begins or continues a restore. With `isEmpty` the stack has no data to lose, so the backup is not read first. */

@@ -82,12 +82,8 @@ async function runRestore(session: Session, options: RestoreOptions): Promise<Re
     describeLoss(session.say, manifest, config, record?.phase === "replacing" ? record.saved !== undefined : save);
   await confirmByName(session, options, "No data was changed.");
   const intent = { backup: manifest.id, save, skipDamaged };
-  if (keys.length > 0)
-    return runRestoreSteps(
-      restoreStepsOf(session, installation, stack, (target) => addKeys(session, target, keys)),
-      intent,
-      isNew,
-    );
+  const withKeys = (target: Target): Promise<void> => addKeys(session, target, keys);
+  if (keys.length > 0) return runRestoreSteps(restoreStepsOf(session, installation, stack, withKeys), intent, isNew);
   const alreadyStopped: RestoreSteps["stopWriters"] = (onAgreed) => onAgreed().then(() => ({ ok: true, stack }));
   return runRestoreSteps(isNew ? { ...steps, stopWriters: alreadyStopped } : steps, intent, isNew);
 }
@@ -97,11 +93,8 @@ async function addKeys(session: Session, target: Target, keys: readonly string[]
   const had = target.config.givenSecrets.includes(RESTORED_KEYS)
     ? await session.engine(target.name).setting(RESTORED_KEYS)
     : "";
-  await setSecrets(
-    target,
-    { [RESTORED_KEYS]: [...new Set([...splitKeys(had), ...keys])].join() },
-    { cwd: session.directory, stack: target.name },
-  );
+  const all = [...new Set([...splitKeys(had), ...keys])];
+  await setSecrets(target, { [RESTORED_KEYS]: all.join() }, { cwd: session.directory, stack: target.name });
   session.say(
     `The backup's keys go into ${target.file}, encrypted, as face:${RESTORED_KEYS}. Make a new copy with facectl key export afterwards.`,
   );

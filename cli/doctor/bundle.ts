@@ -39,10 +39,11 @@ export async function gather(context: DoctorContext, redact: ((text: string) => 
       )
       .join("---\n");
   const pods = workloads.flatMap((workload) => workload.pods);
+  const present = [...objects.flatMap(({ live }) => live ?? []), ...pods];
   const files: Files = {
     "versions.txt": `facectl ${VERSION}\nNode ${process.version}\nKubernetes ${await installation.client.version()}\n`,
     "plan.yaml": yamlOf(plan.entries.map(({ object }) => object)),
-    "objects.yaml": yamlOf([...objects.flatMap(({ live }) => live ?? []), ...pods]),
+    "objects.yaml": yamlOf(present),
   };
   if (!redact)
     return {
@@ -51,7 +52,7 @@ export async function gather(context: DoctorContext, redact: ((text: string) => 
     };
 
   // Other programs in the namespace have secrets that nobody here knows.
-  const uids = new Set([...objects.flatMap(({ live }) => live ?? []), ...pods].map(({ metadata }) => metadata.uid));
+  const uids = new Set(present.map(({ metadata }) => metadata.uid));
   const lists = installation.namespaces.map((namespace) => ifAllowed(installation.list({ ...EVENTS, namespace })));
   const events = (await Promise.all(lists))
     .flatMap((list) => list ?? [])
@@ -64,11 +65,8 @@ export async function gather(context: DoctorContext, redact: ((text: string) => 
 /** Reduces a Secret or a ConfigMap to its name and the names of its keys. */
 function outlineOf(object: Manifest): object {
   if (!["Secret", "ConfigMap"].includes(object.kind) || isRecordObject(object)) return object;
-  const {
-    apiVersion,
-    kind,
-    metadata: { name, namespace },
-  } = object;
+  const { apiVersion, kind } = object;
+  const { name, namespace } = object.metadata;
   return { apiVersion, kind, metadata: { name, namespace }, keys: secretKeysOf(object) };
 }
 

@@ -71,7 +71,7 @@ export function doctor(names: readonly string[], options: CommonOptions & { bund
 async function diagnose(
   session: Session,
   stack: string,
-  withFiles = false,
+  withFiles: boolean,
 ): Promise<{ diagnosis: Diagnosis; files?: Files }> {
   const { directory, interrupted } = session;
   const results = new Map<string, (Finding | Unchecked)[] | undefined>();
@@ -108,12 +108,9 @@ async function diagnose(
     }
   }
   if (interrupted.aborted) cannotRun("Interrupted.");
-  results
-    .set(
-      "config",
-      errors.map((error) => ({ what: formatLine(error) })),
-    )
-    .set("tools", await tools);
+  const configFindings = errors.map((error) => ({ what: formatLine(error) }));
+  results.set("config", configFindings);
+  results.set("tools", await tools);
   if (!results.has("version"))
     results.set("the rest", [{ unchecked: "It needs a valid stack file and a cluster that can be read." }]);
   return { diagnosis: redacted(summarize(stack, results), redact ?? redactor([])) as Diagnosis, files };

@@ -22,16 +22,8 @@ export const checkReach: Check = async (context) => {
     const namespace = namespaceOf(object);
     const all = plan.systems.flatMap((system) => system.serversOf?.(pod) ?? []);
     const servers = all.filter((server) => !isYetToCome(server, namespace, context));
-    const oneOffPod = buildOneOffPod(
-      object,
-      [
-        buildDialler(
-          servers.map(({ url }) => url),
-          image,
-        ),
-      ],
-      config.pods,
-    );
+    const urls = servers.map(({ url }) => url);
+    const oneOffPod = buildOneOffPod(object, [buildDialler(urls, image)], config.pods);
     return servers.length > 0 ? { namespace, workload: object.metadata.name, servers, oneOffPod } : [];
   });
   if (oneOffPods.length === 0) return undefined;

@@ -60,11 +60,8 @@ async function needsOf({ installation, plan, objects }: DoctorContext): Promise<
     WATCHING.flatMap((rule) => attributesOf(rule, namespace)),
   );
   for (const { object } of plan.declared) {
-    const {
-      apiVersion,
-      kind,
-      metadata: { name, namespace },
-    } = object;
+    const { apiVersion, kind } = object;
+    const { name, namespace } = object.metadata;
     const { plural } =
       kinds.find((candidate) => candidate.kind === kind) ?? (await installation.typeOf(apiVersion, kind)) ?? {};
     const isMissing = objects.some(({ resource, state }) => resource === `${kind}/${name}` && state === "Missing");

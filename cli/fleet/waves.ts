@@ -61,6 +61,7 @@ export async function runWaves(
   const stacks = await Promise.all(names.map(async (name) => requireValid(await loadStack(directory, name))));
   const targets = new Map(stacks.flatMap((target) => (target.file === source ? [] : [[target.name, target]])));
   if (targets.size === 0) cannotRun(`Name other stacks than ${from}.`);
+  const targetOf = (name: string): ValidStack => targets.get(name) as ValidStack;
   const release = await releaseIn(session, from);
   const waves = inStages([...targets.keys()], await loadAllStacks(directory)).map((wave, index) =>
     wave.map((stack): WaveEntry => ({ stack, wave: index + 1, state: "waiting", note: "", ok: false })),
@@ -79,7 +80,7 @@ export async function runWaves(
     if (is === "current" || is === "unreachable") return [is, why];
     if (whyNot()) return ["not begun", whyNot() ?? ""];
     set(progress, ["running", ""]);
-    const { config } = targets.get(progress.stack) as ValidStack;
+    const { config } = targetOf(progress.stack);
     const nearest = [...targets.keys()].find((name) => shortNameOf(name) === config.promotion?.from) ?? from;
     const quiet = { ...session, say: (line: string) => onLine(progress, line), print: () => undefined };
     const run = (): Promise<Promotion> =>
@@ -92,7 +93,7 @@ export async function runWaves(
   for (const [index, wave] of waves.entries()) {
     const turns = await inParallel(wave, READERS, async (progress) => ({
       progress,
-      found: await readWaveProgress(session, (targets.get(progress.stack) as ValidStack).config, release),
+      found: await readWaveProgress(session, targetOf(progress.stack).config, release),
     }));
     // A failure of an earlier run must stop this one too, so such a stack is tried before any other.
     for (const isRetry of [true, false]) {
@@ -101,12 +102,7 @@ export async function runWaves(
         set(progress, await promote(progress, found).catch((error: unknown): Ending => ["failed", messageOf(error)])),
       );
     }
-    const endings = wave.map(({ stack, state, note, ok }) => ({
-      stack: targets.get(stack) as ValidStack,
-      state,
-      note,
-      ok,
-    }));
+    const endings = wave.map(({ stack, state, note, ok }) => ({ stack: targetOf(stack), state, note, ok }));
     if (options.apply && wave.some(({ state }) => state !== "current" && state !== "not begun"))
       summaries.push(summarizeWave(session, index + 1, `promote from ${from}`, endings));
   }

@@ -25,10 +25,8 @@ export async function pin(words: readonly string[], options: ImagesOptions): Pro
   const names = words.filter((word) => !word.includes("="));
   if (names.length === 0) cannotRun("Name a stack, as in: facectl images pin dev");
   const uses = await findImageUses(cwd, names);
-  const tags = readAssignments(
-    words.filter((word) => word.includes("=")),
-    uses,
-  );
+  const assignments = words.filter((word) => word.includes("="));
+  const tags = readAssignments(assignments, uses);
   const pins = uses.flatMap((use): Pin[] => {
     const tag = tags.get(settingOf(use));
     if (tag === undefined)

@@ -33,15 +33,12 @@ const { name, key, retired } = SECRETS.envelope;
 /** Writes the keys in the format of `kubectl create secret generic --from-env-file`, so facectl is not needed. */
 export async function exportKeys(file: string, { cwd, stack, from, json }: KeyOptions): Promise<ExitCode> {
   const config = await requireFace(cwd, stack);
-  const {
-    current,
-    earlier: earlierKeys,
-    fingerprint,
-  } = await (from === "state" ? readKeysInState(cwd, stack) : readKeys(config));
+  const keys = await (from === "state" ? readKeysInState(cwd, stack) : readKeys(config));
+  const { current, fingerprint } = keys;
   const restored = config.givenSecrets.includes(RESTORED_KEYS)
     ? splitKeys(await new Engine(cwd, stack).setting(RESTORED_KEYS))
     : [];
-  const earlier = [...new Set([...earlierKeys, ...restored])];
+  const earlier = [...new Set([...keys.earlier, ...restored])];
   const lines = [
     `# The envelope keys of FACE in ${config.namespace}. The current one is ${fingerprint}.`,
     `${key}=${current}`,
@@ -103,9 +100,8 @@ async function readKeysInState(cwd: string, stack: string): Promise<Keys> {
 }
 
 async function readKeys(config: FaceConfig & StackConfig): Promise<Keys> {
-  const secret = await (
-    await LiveInstallation.connect(config)
-  ).get({ ...SECRET_TYPE, namespace: config.namespace }, name);
+  const installation = await LiveInstallation.connect(config);
+  const secret = await installation.get({ ...SECRET_TYPE, namespace: config.namespace }, name);
   const current = secretValue(secret, key)?.trim() ?? "";
   const fingerprint = fingerprintOf(current);
   if (!fingerprint)

@@ -42,13 +42,10 @@ function sectionsOf(report: Report, style: Style): Section[] {
       .filter((change) => change.operation === (operation ?? change.operation))
       .map((change) => describeChange(change, style));
   const created = describe(report.changes, "create");
-  const data = [...Map.groupBy(report.data, ({ message }) => message)].map(
-    ([message, all]) =>
-      `${listOf(
-        all.map(({ subject }) => subject),
-        style,
-      )}: ${quote(message)}`,
-  );
+  const data = [...Map.groupBy(report.data, ({ message }) => message)].map(([message, all]) => {
+    const subjects = all.map(({ subject }) => subject);
+    return `${listOf(subjects, style)}: ${quote(message)}`;
+  });
   const errors = report.errors.flatMap((error) => error.split("\n").map((line) => quote(line.replace(/^\s*- /, ""))));
   const diffs = (report.podDiffs ?? []).flatMap(({ workload, lines }) =>
     [`--- ${workload}`, `+++ ${workload}`, ...lines].map(oneLine),
@@ -99,10 +96,7 @@ function describeImpact({ impact, errors, changes, removals }: Report, style: St
   return [...groups.values()].flatMap(([first, ...others]) => {
     if (!first) return [];
     const { effect, causes, downtime } = first;
-    const names = listOf(
-      [first, ...others].map(({ workload }) => workload),
-      style,
-    );
+    const workloads = [first, ...others].map(({ workload }) => workload);
     const verb = effect === "held" ? style.strong("will be refused") : others.length > 0 ? effect.slice(0, -1) : effect;
     const cost =
       effect === "waits"
@@ -112,7 +106,7 @@ function describeImpact({ impact, errors, changes, removals }: Report, style: St
           : effect === "restarts"
             ? ", no downtime"
             : "";
-    return [`${names} ${verb}${cost}: ${listOf(causes, style)}`];
+    return [`${listOf(workloads, style)} ${verb}${cost}: ${listOf(causes, style)}`];
   });
 }
 

@@ -69,26 +69,22 @@ export function openReviewed(given: string): Reviewed {
 /** Describes how the changes differ from those that were reviewed. Gives undefined if they do not. */
 export function describeReviewMismatch({ digest, report: reviewed }: Reviewed, now: Report): string | undefined {
   if (now.digest === digest) return undefined;
-  const { section } = STYLES.text;
+  const { quote, section } = STYLES.text;
   const changesOf = (report: Report): Change[] => [...report.removals, ...report.changes];
   const lacking = (one: Report, other: Report): string[] =>
     changesOf(one)
       .filter((change) => !changesOf(other).some((theirs) => theirs.digest === change.digest))
       .map((change) => describeChange(change, STYLES.text));
-  const sections = reviewed
-    ? [
-        { heading: "Not reviewed", items: lacking(now, reviewed) },
-        { heading: "Reviewed, but no longer so", items: lacking(reviewed, now) },
-      ]
-    : [];
+  const refusal = `The changes are not those that were reviewed, so nothing was changed. Their digest is ${now.digest ?? "unknown"}, not ${digest}.`;
+  if (!reviewed)
+    return `${refusal}\n\nThat preview was not made on this machine. To see the difference, give --expect its JSON report.`;
+  const sections = [
+    { heading: "Not reviewed", items: lacking(now, reviewed) },
+    { heading: "Reviewed, but no longer so", items: lacking(reviewed, now) },
+  ];
   return [
-    `The changes are not those that were reviewed, so nothing was changed. Their digest is ${now.digest ?? "unknown"}, not ${digest}.`,
-    ...(reviewed && reviewed.stack !== now.stack
-      ? [`That was the preview of ${STYLES.text.quote(reviewed.stack)}.`]
-      : []),
-    ...(reviewed
-      ? []
-      : ["That preview was not made on this machine. To see the difference, give --expect its JSON report."]),
+    refusal,
+    ...(reviewed.stack === now.stack ? [] : [`That was the preview of ${quote(reviewed.stack)}.`]),
     ...sections.filter(({ items }) => items.length > 0).map((part) => section(part, Infinity)),
   ].join("\n\n");
 }

@@ -45,16 +45,8 @@ function toStep({ op, urn, type, old, new: next, detailedDiff, diffs }: StepEven
   const fields = (detailedDiff ? Object.keys(detailedDiff) : (diffs ?? [])).filter(
     (field) => !field.includes(APPLIED_ANNOTATION),
   );
-  return {
-    operation,
-    urn,
-    resource,
-    before,
-    after,
-    inputs: next?.inputs,
-    fields,
-    retained: old?.retainOnDelete ?? false,
-  };
+  const retained = old?.retainOnDelete ?? false;
+  return { operation, urn, resource, before, after, inputs: next?.inputs, fields, retained };
 }
 
 /** Whether a report omits the step: a stored random value, a default provider, or a provider added or removed. */
@@ -80,13 +72,9 @@ export function secretChangesOf(steps: readonly Step[]): SecretChanges {
     const secret = after ?? before;
     if (secret?.kind !== "Secret" || operation === "same") return [];
     const keys = fields.flatMap((field) => /^data(?:\.(.+)|\["(.+)"\])$/.exec(field)?.slice(1).filter(Boolean) ?? []);
-    if (operation === "update" && keys.length === 0 && !fields.includes("data")) return [];
-    return [
-      [
-        `${namespaceOf(secret)}/${secret.metadata.name}`,
-        operation === "update" && !fields.includes("data") ? keys : "all",
-      ],
-    ];
+    const isWhole = operation !== "update" || fields.includes("data");
+    if (!isWhole && keys.length === 0) return [];
+    return [[`${namespaceOf(secret)}/${secret.metadata.name}`, isWhole ? "all" : keys]];
   });
   return new Map(changes);
 }

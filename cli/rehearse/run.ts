@@ -58,12 +58,8 @@ export class RehearsalRun {
     const proofs = buildProofs(this.#configOf(this.#candidate));
     await (await this.#secrets).give(proofs, [], false);
     for (const proof of proofs) {
-      const result = await runOneOffPod(
-        this.#stack.client,
-        copyNamespace.namespace,
-        copyNamespace.owned(proof),
-        interrupted,
-      );
+      const pod = copyNamespace.owned(proof);
+      const result = await runOneOffPod(this.#stack.client, copyNamespace.namespace, pod, interrupted);
       if ("obstacle" in result)
         refuse(`Nothing was restored, since the isolation could not be tried. ${result.obstacle}`);
       const { exitCode, message } =
@@ -117,17 +113,10 @@ export class RehearsalRun {
 
     const readySeconds = secondsSince(began);
     const ownedChecks = copy.checks.map((check) => ({ ...check, pod: this.copyNamespace.owned(check.pod) }));
-    await secrets.give(
-      ownedChecks.map(({ pod }) => pod),
-      [],
-      true,
-    );
-    const checks = await runChecks(
-      this.#session,
-      this.copyNamespace.installation,
-      this.copyNamespace.namespace,
-      ownedChecks,
-    );
+    const checkPods = ownedChecks.map(({ pod }) => pod);
+    await secrets.give(checkPods, [], true);
+    const { installation, namespace } = this.copyNamespace;
+    const checks = await runChecks(this.#session, installation, namespace, ownedChecks);
     this.#session.interrupted.throwIfAborted();
     return { release: ran, passed: checks.every(({ passed }) => passed), readySeconds, checks };
   }

@@ -50,19 +50,10 @@ export async function readDrift(
       );
     const unread = unreadKindsOf(health.objects);
     const remark = unread.length > 0 ? `You may not read these kinds: ${unread.join(", ")}.` : undefined;
-    return {
-      stack,
-      exitCode: objects.length > 0 ? EXIT.finding : remark ? EXIT.couldNotRun : EXIT.ok,
-      remark,
-      objects,
-    };
+    const exitCode = objects.length > 0 ? EXIT.finding : remark ? EXIT.couldNotRun : EXIT.ok;
+    return { stack, exitCode, remark, objects };
   } catch (error) {
-    return {
-      stack,
-      exitCode: exitCodeOf(error),
-      remark: messageOf(error),
-      objects: [],
-    };
+    return { stack, exitCode: exitCodeOf(error), remark: messageOf(error), objects: [] };
   }
 }
 
