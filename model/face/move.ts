@@ -4,7 +4,7 @@
  */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import type { Manifest } from "../kube/manifest.ts";
-import type { Deployment } from "../kube/objects.ts";
+import { withPod, type Deployment } from "../kube/objects.ts";
 import type { Cause } from "../kube/status.ts";
 import { literalOf, literals, mergeEnv } from "../pod/env.ts";
 import { RESTORE_STEP } from "./backend/containers.ts";
@@ -91,8 +91,7 @@ export function findMoveBlocker(
 
 /** Gives `final` the steps with which the pod `earlier` gets its database. They take Litestream from the image `source`. */
 export function asImporter(final: Deployment, earlier: V1PodSpec, source: string): Deployment {
-  const { template } = final.spec;
-  const pod = template.spec;
+  const pod = final.spec.template.spec;
   const importing = literals({
     IMPORT_FROM: source,
     IMPORT_PLACE: keeperVariableOf(pod, "PLACE"),
@@ -103,12 +102,11 @@ export function asImporter(final: Deployment, earlier: V1PodSpec, source: string
     return step.name === COPY_STEP || step.name === RESTORE_STEP ? [{ ...step, image: source }] : [];
   });
   const database = literals({ SQLITE_PATH: literalOf(backendEnvOf(earlier), "SQLITE_PATH") });
-  const spec = {
+  return withPod(final, {
     ...pod,
     initContainers: pod.initContainers?.flatMap((step) => (step.name === NAMES.keeper ? steps : [step])),
     containers: pod.containers.map((backend) => ({ ...backend, env: mergeEnv(backend.env ?? [], database) })),
-  };
-  return { ...final, spec: { ...final.spec, template: { ...template, spec } } };
+  });
 }
 
 /** FACE becomes Ready even if it cannot read the database, so only the importer's log shows whether it did. */

@@ -1,17 +1,21 @@
 import type { Manifest } from "../kube/manifest.ts";
-import { budgetsFor, buildDeployment, buildService, selectorOf } from "../kube/objects.ts";
+import {
+  budgetsFor,
+  buildDeployment,
+  buildService,
+  NO_DOWNTIME,
+  PRE_STOP_DELAY,
+  spreadOverNodes,
+} from "../kube/objects.ts";
 import { literals } from "../pod/env.ts";
-import { confined, runAs, sized } from "../pod/hardening.ts";
+import { confined, DISTROLESS_UID, runAs, sized } from "../pod/hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
 import type { Bundler } from "../pod/program.ts";
-import { overrideResources } from "../pod/resources.ts";
+import { overrideResources, schedulingOf } from "../pod/resources.ts";
 import type { Placement, Resources } from "../values/fields.ts";
 import { buildAmbassador, NO_SIDECAR } from "./backend/ambassador.ts";
 import { NAMES, PORTS } from "./contract.ts";
 import { deliverSidecar } from "./backend/sidecar-programs.ts";
-
-/** The `nonroot` user of distroless images. */
-const SLEEVE_UID = 65532;
 
 export interface SleeveOptions extends Placement, Pulling {
   namespace: string;
@@ -26,10 +30,8 @@ export interface SleeveOptions extends Placement, Pulling {
 }
 
 export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[] {
-  const { namespace, controlPlaneName = NAMES.controlPlane, replicas = 1 } = options;
-  const { nodeSelector, tolerations, priorityClassName } = options;
+  const { namespace, controlPlaneName = NAMES.controlPlane, replicas = 1, ambassador } = options;
   const identity = { app: NAMES.sleeve, name: NAMES.sleeve, namespace };
-  const { ambassador } = options;
   const bundled =
     ambassador && !ambassador.image
       ? deliverSidecar("ambassador", { ...identity, nodeImage: ambassador.nodeImage }, bundle)
@@ -52,28 +54,23 @@ export function buildSleeve(options: SleeveOptions, bundle: Bundler): Manifest[]
     ports: [{ name: "http", containerPort: PORTS.sleeve, protocol: "TCP" }],
     readinessProbe: { ...page, periodSeconds: 3 },
     livenessProbe: { ...page, periodSeconds: 30 },
-    // The pod keeps serving until the Service has stopped sending to it.
-    lifecycle: { preStop: { sleep: { seconds: 3 } } },
+    lifecycle: PRE_STOP_DELAY,
     resources: overrideResources(sized(["20m", "64Mi"], ["500m", "256Mi"]), options.resources),
     securityContext: confined({ readOnlyRootFilesystem: true }),
   };
-  const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
   const pod = {
-    securityContext: runAs(SLEEVE_UID),
+    securityContext: runAs(DISTROLESS_UID),
     initContainers: sidecar.containers,
     containers: [container],
     volumes: sidecar.volumes,
-    topologySpreadConstraints: [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }],
+    topologySpreadConstraints: spreadOverNodes(identity),
     imagePullSecrets: pullSecretRefs(options),
-    nodeSelector,
-    tolerations,
-    priorityClassName,
+    ...schedulingOf(options),
   };
-  const strategy = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
   return [
     ...(bundled ? [bundled.configMap] : []),
     buildService(identity, [{ name: "http", port: PORTS.sleeveService, targetPort: PORTS.sleeve }]),
     ...budgetsFor(identity, replicas),
-    buildDeployment(identity, pod, { replicas, strategy }, options.podAnnotations),
+    buildDeployment(identity, pod, { replicas, strategy: NO_DOWNTIME }, options.podAnnotations),
   ];
 }

@@ -4,7 +4,7 @@ import { buildClaim, buildDeployment, buildService } from "../kube/objects.ts";
 import { fromSecret } from "../pod/env.ts";
 import { confined, runAsVolumeOwner, sized } from "../pod/hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";
-import { overrideResources } from "../pod/resources.ts";
+import { overrideResources, schedulingOf } from "../pod/resources.ts";
 import type { ValkeyConfig } from "./config.ts";
 import type { RedisSpec } from "./spec.ts";
 
@@ -26,7 +26,7 @@ export function redisSpecOf({ name }: Pick<ValkeyOptions, "name">): RedisSpec {
 }
 
 export function buildValkey(options: ValkeyOptions): Manifest[] {
-  const { name, namespace, persistence, nodeSelector, tolerations, priorityClassName } = options;
+  const { name, namespace, persistence } = options;
   const identity = { app: VALKEY_APP, name, namespace };
   const container = {
     name: "valkey",
@@ -51,9 +51,7 @@ export function buildValkey(options: ValkeyOptions): Manifest[] {
       },
     ],
     imagePullSecrets: pullSecretRefs(options),
-    nodeSelector,
-    tolerations,
-    priorityClassName,
+    ...schedulingOf(options),
   };
   return [
     ...(persistence ? [buildClaim(identity, name, options.size, options.storageClassName)] : []),

@@ -1,5 +1,8 @@
 import type { V1PodSecurityContext, V1ResourceRequirements, V1SecurityContext } from "@kubernetes/client-node";
 
+/** The `nonroot` user of distroless images. */
+export const DISTROLESS_UID = 65532;
+
 /** With `confined` on each container, this meets Pod Security `restricted`. */
 export function runAs(uid: number): V1PodSecurityContext {
   return { runAsNonRoot: true, runAsUser: uid, runAsGroup: uid, seccompProfile: { type: "RuntimeDefault" } };

@@ -7,7 +7,7 @@ import { fromField } from "./env.ts";
 import { confined, runAs, sized } from "./hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "./image.ts";
 import { deliverProgram, type Bundler } from "./program.ts";
-import { overrideResources } from "./resources.ts";
+import { overrideResources, schedulingOf } from "./resources.ts";
 
 export const OPERATOR_PORT = 8080;
 
@@ -27,7 +27,7 @@ export interface OperatorProgram {
 
 /** Builds the RBAC, the bundle and, last, the Deployment. With one replica and `Recreate`, it elects no leader. */
 export function buildOperatorObjects(options: OperatorProgram & OperatorPodOptions, bundle: Bundler): Manifest[] {
-  const { name, namespace, env = [], nodeSelector, tolerations, priorityClassName } = options;
+  const { name, namespace, env = [] } = options;
   const program = options.prebuilt ? undefined : deliverProgram(name, namespace, bundle(options.program));
   const container = {
     name: "operator",
@@ -47,9 +47,7 @@ export function buildOperatorObjects(options: OperatorProgram & OperatorPodOptio
     containers: [container],
     volumes: program && [program.volume],
     imagePullSecrets: pullSecretRefs(options),
-    nodeSelector,
-    tolerations,
-    priorityClassName,
+    ...schedulingOf(options),
   };
   return [
     ...buildAccess(name, namespace, options.rules),

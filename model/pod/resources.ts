@@ -1,4 +1,4 @@
-import type { Resources } from "../values/fields.ts";
+import type { Placement, Resources } from "../values/fields.ts";
 import { parseQuantity } from "../values/quantity.ts";
 
 /**
@@ -15,4 +15,9 @@ export function overrideResources(defaults: Required<Resources>, given: Resource
     else if (given.requests?.[name] === undefined) requests[name] = limit;
   }
   return { requests, limits };
+}
+
+/** The fields of a `Placement` that go into the pod as they are. */
+export function schedulingOf({ nodeSelector, tolerations, priorityClassName }: Placement): Placement {
+  return { nodeSelector, tolerations, priorityClassName };
 }

@@ -2,14 +2,13 @@
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../kube/manifest.ts";
 import { fromSecret } from "../pod/env.ts";
-import { confined, runAs, sized } from "../pod/hardening.ts";
+import { confined, DISTROLESS_UID, runAs, sized } from "../pod/hardening.ts";
 import { pullSecretRefs } from "../pod/image.ts";
 import { deliverProgram, type Bundler } from "../pod/program.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { RuntimeConfig } from "./config.ts";
 import { NAMES, PORTS, TOKEN_KEY } from "./contract.ts";
 import { imageOfPart } from "./images.ts";
-import { RUNTIME_UID } from "./server-pod.ts";
 
 const probe = (path: string, periodSeconds: number, failureThreshold = 3): object => ({
   httpGet: { path, port: PORTS.health },
@@ -45,7 +44,7 @@ export function buildProgramPod(
   const pod = {
     serviceAccountName: NAMES[part],
     automountServiceAccountToken: true,
-    securityContext: runAs(RUNTIME_UID),
+    securityContext: runAs(DISTROLESS_UID),
     containers: [container],
     volumes: program && [program.volume],
     imagePullSecrets: pullSecretRefs(config),

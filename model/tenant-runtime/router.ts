@@ -1,13 +1,18 @@
 import type { Manifest } from "../kube/manifest.ts";
-import { budgetsFor, buildDeployment, buildService, selectorOf } from "../kube/objects.ts";
+import {
+  budgetsFor,
+  buildDeployment,
+  buildService,
+  NO_DOWNTIME,
+  PRE_STOP_DELAY,
+  spreadOverNodes,
+} from "../kube/objects.ts";
 import type { Bundler } from "../pod/program.ts";
 import { buildRouterAccess } from "./access.ts";
 import type { RuntimeConfig } from "./config.ts";
 import { dnsSuffixOf, NAMES, PORTS } from "./contract.ts";
 import { buildProgramPod } from "./program-pod.ts";
-import { PRE_STOP_DELAY } from "./server-pod.ts";
 import { buildSettingsMap } from "./settings-map.ts";
-import { NO_DOWNTIME } from "./tenant.ts";
 
 export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] {
   const { tenantRuntime: values } = config;
@@ -32,8 +37,7 @@ export function buildRouter(config: RuntimeConfig, bundle: Bundler): Manifest[] 
     // The vendor names no probe path.
     ...(vendorImages && { readinessProbe: { tcpSocket: { port: routerConfig.httpPort }, periodSeconds: 3 } }),
   });
-  const spread = { labelSelector: { matchLabels: selectorOf(identity) }, topologyKey: "kubernetes.io/hostname" };
-  const topologySpreadConstraints = [{ ...spread, maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }];
+  const topologySpreadConstraints = spreadOverNodes(identity);
   const http = { name: "http", port: routerConfig.httpPort, targetPort: "http" };
   const metrics = { name: "metrics", port: PORTS.health, targetPort: "metrics" };
   return [

@@ -1,14 +1,9 @@
 /** The pod of the user's application: the base server's, and each tenant's. */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import { confined, runAs } from "../pod/hardening.ts";
+import { PRE_STOP_DELAY } from "../kube/objects.ts";
+import { confined, DISTROLESS_UID, runAs } from "../pod/hardening.ts";
 import { pullSecretRefs } from "../pod/image.ts";
 import type { TenantPod } from "./variables.ts";
-
-/** The `nonroot` user of distroless images. */
-export const RUNTIME_UID = 65532;
-
-/** This hook keeps a pod serving until the Service has stopped sending to it. */
-export const PRE_STOP_DELAY = { preStop: { sleep: { seconds: 3 } } };
 
 export type ServerPodOptions = Pick<TenantPod, "image" | "imagePullPolicy" | "imagePullSecrets" | "port"> &
   Pick<V1Container, "resources">;
@@ -32,7 +27,7 @@ export function buildServerPod(options: ServerPodOptions, env: Pick<V1Container,
     volumeMounts: [{ name: "tmp", mountPath: "/tmp" }],
   };
   return {
-    securityContext: runAs(RUNTIME_UID),
+    securityContext: runAs(DISTROLESS_UID),
     containers: [container],
     volumes: [{ name: "tmp", emptyDir: { sizeLimit: "1Gi" } }],
     imagePullSecrets: pullSecretRefs(options),

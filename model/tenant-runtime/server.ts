@@ -1,5 +1,5 @@
 import type { Manifest } from "../kube/manifest.ts";
-import { budgetsFor, buildDeployment, buildService } from "../kube/objects.ts";
+import { budgetsFor, buildDeployment, buildService, NO_DOWNTIME } from "../kube/objects.ts";
 import { sized } from "../pod/hardening.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { RuntimeConfig } from "./config.ts";
@@ -7,7 +7,6 @@ import { NAMES } from "./contract.ts";
 import { imageOfPart } from "./images.ts";
 import { buildServerPod } from "./server-pod.ts";
 import { buildSettingsMap } from "./settings-map.ts";
-import { NO_DOWNTIME } from "./tenant.ts";
 
 /** The base Deployment of the user's application. No router sends to it. */
 export function buildServer(config: RuntimeConfig): Manifest[] {

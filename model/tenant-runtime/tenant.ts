@@ -1,6 +1,13 @@
 /** A tenant's name, its Deployment and its Service. */
 import type { Manifest, Metadata } from "../kube/manifest.ts";
-import { buildDeployment, buildService, selectorOf, type Deployment, type Identity } from "../kube/objects.ts";
+import {
+  buildDeployment,
+  buildService,
+  NO_DOWNTIME,
+  selectorOf,
+  type Deployment,
+  type Identity,
+} from "../kube/objects.ts";
 import { literals } from "../pod/env.ts";
 import { withHouseRules } from "../pod/house-rules.ts";
 import { LAST_SEEN_AT, NAMES, TENANT_ID, TENANT_LABEL, TENANT_SHORT } from "./contract.ts";
@@ -18,8 +25,6 @@ const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 /** A `last-seen-at` further in the future than this is ignored, or it would keep its tenant awake for good. */
 const MAX_SKEW_MS = 300_000;
-
-export const NO_DOWNTIME = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
 
 /** The one spelling of a tenant's id, or undefined if `text` is no UUID. */
 export function parseTenantId(text: string | undefined): string | undefined {

@@ -6,7 +6,7 @@ import { fromField, fromSecret, literals, mergeEnv } from "../../pod/env.ts";
 import { confined, runAs, sized } from "../../pod/hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "../../pod/image.ts";
 import { deliverProgram, type Bundler } from "../../pod/program.ts";
-import { overrideResources } from "../../pod/resources.ts";
+import { overrideResources, schedulingOf } from "../../pod/resources.ts";
 import { valueAt } from "../../values/problem.ts";
 import { NAMES, SECRETS } from "../contract.ts";
 import { buildLease } from "../database/keeper.ts";
@@ -68,19 +68,7 @@ const OPERATOR_RULES: V1PolicyRule[] = [
 const COPY = `cp "$$(command -v rclone)" ${BACKUP_FILES.rclone} && { cat /etc/ssl/certs/ca-certificates.crt || true; } > ${BACKUP_FILES.certificates}`;
 
 export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[] {
-  const {
-    namespace,
-    url,
-    bucket,
-    prefix = namespace,
-    keep,
-    escrowTo,
-    moreBuckets,
-    workloads,
-    nodeSelector,
-    tolerations,
-    priorityClassName,
-  } = options;
+  const { namespace, url, bucket, prefix = namespace, keep, escrowTo, moreBuckets, workloads } = options;
   const identity = { app: NAMES.backup, name: NAMES.backup, namespace };
   const program = deliverProgram(NAMES.backup, namespace, bundle("services/backup"));
   const mounts = ["tools", "scratch"].map((name) => ({ name, mountPath: `/${name}` }));
@@ -135,9 +123,7 @@ export function buildBackups(options: BackupOptions, bundle: Bundler): Manifest[
     ],
     volumes: [program.volume, ...mounts.map(({ name }) => ({ name, emptyDir: {} }))],
     imagePullSecrets: pullSecretRefs(options),
-    nodeSelector,
-    tolerations,
-    priorityClassName,
+    ...schedulingOf(options),
   };
   const { template } = buildDeployment(identity, pod, {}).spec;
   const spec = {

@@ -4,7 +4,7 @@
  */
 import type { V1Affinity, V1PodSpec } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
-import type { Deployment } from "../../kube/objects.ts";
+import { withPod, type Deployment } from "../../kube/objects.ts";
 import type { Cause } from "../../kube/status.ts";
 import type { Workload } from "../backend/workload.ts";
 import { keeperVariableOf } from "./keeper-env.ts";
@@ -45,12 +45,8 @@ export function requireNode(node: string | undefined): V1Affinity {
 
 export function tieToNode(deployment: Deployment, filesNode: FilesNode | undefined): Deployment {
   if (!filesNode) return deployment;
-  const { template } = deployment.spec;
-  const affinity = { ...template.spec.affinity, ...requireNode(filesNode.node) };
-  return {
-    ...deployment,
-    spec: { ...deployment.spec, template: { ...template, spec: { ...template.spec, affinity } } },
-  };
+  const pod = deployment.spec.template.spec;
+  return withPod(deployment, { ...pod, affinity: { ...pod.affinity, ...requireNode(filesNode.node) } });
 }
 
 export function describeWaitForNode({ node, token }: FilesNode): string {

@@ -4,7 +4,7 @@
  */
 import type { V1PodSpec, V1PodTemplateSpec, V1Volume } from "@kubernetes/client-node";
 import { compact, type Manifest } from "../../kube/manifest.ts";
-import type { Deployment } from "../../kube/objects.ts";
+import { withPod, type Deployment } from "../../kube/objects.ts";
 import type { Check, Plan } from "../../plan/types.ts";
 import { containersOf, podOf, templateOf } from "../../pod/inspect.ts";
 import { bundleIn } from "../../pod/program.ts";
@@ -59,9 +59,9 @@ export function buildCopy(config: FaceConfig, plan: Plan): Copy {
     spec: { ...fit(pod.spec as V1PodSpec), ...(identity && { serviceAccountName: READER_ACCOUNT }) },
   });
   const fitWorkload = (object: Manifest): Deployment => {
-    const { spec } = object as Deployment;
-    const pod = backendEnvOf(spec.template.spec) ? isolated(spec.template.spec, config) : spec.template.spec;
-    return { ...object, spec: { ...spec, template: { ...spec.template, spec: fit(pod) } } };
+    const deployment = object as Deployment;
+    const pod = deployment.spec.template.spec;
+    return withPod(deployment, fit(backendEnvOf(pod) ? isolated(pod, config) : pod));
   };
 
   const workloads = plan.pods.filter(
