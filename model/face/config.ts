@@ -179,102 +179,81 @@ export const faceSettings = {
 export type FaceConfig = BaseConfig &
   z.output<z.ZodObject<typeof faceSettings & { images: z.ZodObject<typeof images> }>>;
 
-/** Finds the settings that the stack's build cannot follow. */
-function findUnsupported({
-  build: name,
-  objectStore,
-  operator,
-  controlPlane,
-  staticRunner,
-  runners = {},
-}: Partial<FaceConfig>): Problem[] {
-  const build = buildNamed(name);
-  const problems: Problem[] = [];
-  // A stack may name its bucket of documents ahead of a move.
-  if ((objectStore?.buckets?.records ?? objectStore?.buckets?.appfs) && !build.namesBuckets) {
-    const what = `the build ${build.name} cannot name its buckets`;
-    problems.push({ path: ["objectStore", "buckets"], what, fix: "Remove it, or set face:build to tide." });
-  }
-  if (build !== DEFAULT_BUILD && operator?.install === false)
-    problems.push({ path: ["build"], what: "it needs this project's operator", fix: "Install the operator." });
-  const backends: [Path, object | undefined][] = [
-    [["controlPlane"], controlPlane],
-    [["staticRunner"], staticRunner],
-    ...Object.entries(runners).map(([key, section]): [Path, object] => [["runners", key], section]),
+/** The section of each backend, with its place in the config. */
+export function backendSectionsOf(config: Partial<FaceConfig>): [Path, { image?: string } | undefined][] {
+  return [
+    [["controlPlane"], config.controlPlane],
+    [["staticRunner"], config.staticRunner],
+    ...Object.entries(config.runners ?? {}).map(([name, runner]): [Path, RunnerConfig] => [["runners", name], runner]),
   ];
-  for (const [path, section = {}] of build.hasDatabase ? [] : backends)
-    for (const key of DATABASE_FIELDS.filter((candidate) => candidate in section))
-      problems.push({ path: [...path, key], what: `the build ${build.name} has no database`, fix: "Remove it." });
-  return problems;
 }
 
-export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
+/** Finds the settings that the stack's build cannot follow. */
+function* findUnsupported(config: Partial<FaceConfig>): Iterable<Problem> {
+  const build = buildNamed(config.build);
+  const buckets = config.objectStore?.buckets;
+  // A stack may name its bucket of documents ahead of a move.
+  if ((buckets?.records ?? buckets?.appfs) && !build.namesBuckets) {
+    const what = `the build ${build.name} cannot name its buckets`;
+    yield { path: ["objectStore", "buckets"], what, fix: "Remove it, or set face:build to tide." };
+  }
+  if (build !== DEFAULT_BUILD && config.operator?.install === false)
+    yield { path: ["build"], what: "it needs this project's operator", fix: "Install the operator." };
+  if (build.hasDatabase) return;
+  for (const [path, section = {}] of backendSectionsOf(config))
+    for (const key of DATABASE_FIELDS.filter((candidate) => candidate in section))
+      yield { path: [...path, key], what: `the build ${build.name} has no database`, fix: "Remove it." };
+}
+
+export function* crossCheckFace(config: Partial<FaceConfig>): Iterable<Problem> {
   const { controlPlane, objectStore, runners = {} } = config;
-  if (!controlPlane || !objectStore) return [];
-  const problems = findUnsupported(config);
+  if (!controlPlane || !objectStore) return;
+  yield* findUnsupported(config);
   const endpoint = objectStore.endpoint ?? controlPlane.objectStoreEndpoint;
   if ((controlPlane.objectStoreEndpoint ?? endpoint) !== endpoint) {
     const what = "it differs from face:controlPlane.objectStoreEndpoint";
-    problems.push({ path: ["objectStore", "endpoint"], what, fix: "Keep one of the two." });
+    yield { path: ["objectStore", "endpoint"], what, fix: "Keep one of the two." };
   }
   if (objectStore.bundled && ((endpoint ?? DEFAULT_OBJECT_STORE) !== DEFAULT_OBJECT_STORE || objectStore.tls)) {
     const what = `the bundled store is plain HTTP at ${DEFAULT_OBJECT_STORE}, but another endpoint or TLS is set`;
-    problems.push({ path: ["objectStore", "bundled"], what, fix: "Keep either the bundled store or your own." });
+    yield { path: ["objectStore", "bundled"], what, fix: "Keep either the bundled store or your own." };
   }
   if ((config.envelopeKey?.generation ?? 1) > 1 && config.existingSecrets?.includes(SECRETS.envelope.name)) {
-    const fix = "Remove it, and rotate the key in that Secret by hand.";
-    problems.push({
-      path: ["envelopeKey", "generation"],
-      what: `${SECRETS.envelope.name} is not this stack's to rotate`,
-      fix,
-    });
+    const what = `${SECRETS.envelope.name} is not this stack's to rotate`;
+    yield { path: ["envelopeKey", "generation"], what, fix: "Remove it, and rotate the key in that Secret by hand." };
   }
   if (config.backup && (endpoint === "" || config.operator?.install === false)) {
     const what = "backups need an object store, and this project's operator";
-    problems.push({ path: ["backup"], what, fix: "Give the stack both, or remove it." });
+    yield { path: ["backup"], what, fix: "Give the stack both, or remove it." };
   }
   if (config.promotion?.rehearse && !config.backup)
-    problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal restores a backup", fix: "Set face:backup." });
+    yield { path: ["promotion", "rehearse"], what: "a rehearsal restores a backup", fix: "Set face:backup." };
   const lack = config.promotion?.rehearse && config.backup && describeLackOfReader(config);
-  if (lack)
-    problems.push({ path: ["promotion", "rehearse"], what: "a rehearsal needs a reader of the backups", fix: lack });
-  const [vault, store] = [config.backup?.url.replace(/\/$/, "") ?? "", endpoint ?? DEFAULT_OBJECT_STORE].map(
-    (address) => qualifyEndpoint(address, config.namespace ?? ""),
-  );
-  if (config.backup && vault === store && isInCluster(config.backup.url.replace(/\/$/, ""))) {
+  if (lack) yield { path: ["promotion", "rehearse"], what: "a rehearsal needs a reader of the backups", fix: lack };
+  const vault = config.backup?.url.replace(/\/$/, "") ?? "";
+  const qualify = (address: string): string => qualifyEndpoint(address, config.namespace ?? "");
+  if (isInCluster(vault) && qualify(vault) === qualify(endpoint ?? DEFAULT_OBJECT_STORE)) {
     const what = "it is FACE's own store, so the backups would be lost with the data";
-    problems.push({ path: ["backup", "url"], what, fix: "Name a second store." });
+    yield { path: ["backup", "url"], what, fix: "Name a second store." };
   }
   if (config.externalSecrets?.[SECRETS.envelope.name]) {
     const what = "a change in the store would replace the key that seals all data";
-    problems.push({
-      path: ["externalSecrets", SECRETS.envelope.name],
-      what,
-      fix: "Remove it, and let the stack make the key.",
-    });
+    yield { path: ["externalSecrets", SECRETS.envelope.name], what, fix: "Remove it, and let the stack make the key." };
   }
   for (const setting of (config.sso && config.givenSecrets?.filter((setting) => setting.startsWith("oauth"))) ?? [])
-    problems.push({ path: [setting], what: "face:sso sets this too", fix: "Remove it." });
+    yield { path: [setting], what: "face:sso sets this too", fix: "Remove it." };
   if (config.pods?.assignedUser && !controlPlane.storage) {
     const what = "host paths need a step that runs as root";
-    problems.push({ path: ["pods", "assignedUser"], what, fix: "Set face:controlPlane.storage." });
+    yield { path: ["pods", "assignedUser"], what, fix: "Set face:controlPlane.storage." };
   }
   if (config.monitoring && config.operator?.install === false) {
-    problems.push({
-      path: ["monitoring"],
-      what: "the alerts read the metrics of this project's operator",
-      fix: "Remove it, or install the operator.",
-    });
+    const what = "the alerts read the metrics of this project's operator";
+    yield { path: ["monitoring"], what, fix: "Remove it, or install the operator." };
   }
   // The static runner has no custom resource for the rules to read, and its pod omits reserved variables.
-  for (const { name } of (config.staticRunner?.env ?? []).filter((variable) =>
-    RESERVED_VARIABLES.includes(variable.name),
-  )) {
-    problems.push({
-      path: ["staticRunner", "env", name],
-      what: "it is reserved, and would have no effect",
-      fix: "Remove it.",
-    });
+  for (const { name } of config.staticRunner?.env ?? []) {
+    if (!RESERVED_VARIABLES.includes(name)) continue;
+    yield { path: ["staticRunner", "env", name], what: "it is reserved, and would have no effect", fix: "Remove it." };
   }
   const taken = [
     NAMES.sleeve,
@@ -284,8 +263,6 @@ export function crossCheckFace(config: Partial<FaceConfig>): Problem[] {
     NAMES.staticRunner,
     ...Object.keys(runners).map(runnerName),
   ];
-  if (taken.includes(controlPlane.name)) {
-    problems.push({ path: ["controlPlane", "name"], what: "another workload has this name", fix: "Choose another." });
-  }
-  return problems;
+  if (taken.includes(controlPlane.name))
+    yield { path: ["controlPlane", "name"], what: "another workload has this name", fix: "Choose another." };
 }

@@ -7,7 +7,7 @@ import { podOf } from "../pod/inspect.ts";
 import { valueAt } from "../values/problem.ts";
 import { DEFAULT_BUILD, VENDOR_ENVELOPE_SECRET } from "./build.ts";
 import { buildChecks } from "./checks.ts";
-import { crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
+import { backendSectionsOf, crossCheckFace, faceSettings, images, type FaceConfig } from "./config.ts";
 import { NAMES, PORTS, SECRETS } from "./contract.ts";
 import { backendEnvOf, dataLocationOf } from "./database/data-location.ts";
 import { declareFace } from "./declare.ts";
@@ -42,11 +42,9 @@ function dataLocationsOf({ workload, owner }: Running): string[] {
   ];
 }
 
-function imageOverrides({ controlPlane, staticRunner, runners }: FaceConfig): Release {
-  const named = Object.entries(runners).map(([name, runner]) => [`runners.${name}`, runner] as const);
-  const sections = [["controlPlane", controlPlane] as const, ["staticRunner", staticRunner] as const, ...named];
+function imageOverrides(config: FaceConfig): Release {
   return Object.fromEntries(
-    sections.flatMap(([key, section]) => (section?.image ? [[`${key}.image`, section.image]] : [])),
+    backendSectionsOf(config).flatMap(([path, { image } = {}]) => (image ? [[`${path.join(".")}.image`, image]] : [])),
   );
 }
 
