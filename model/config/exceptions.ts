@@ -19,12 +19,8 @@ export type ExceptionState = "applies" | "expiring" | "expired" | "unused";
 const DAY_MS = 24 * 60 * 60 * 1000;
 const NOTICE_DAYS = 14;
 
-function endOf(exception: PolicyException): number {
-  return Date.parse(exception.expires) + DAY_MS;
-}
-
 export function isExpired(exception: PolicyException, now: Date): boolean {
-  return now.getTime() >= endOf(exception);
+  return now.getTime() >= Date.parse(exception.expires) + DAY_MS;
 }
 
 export function lastsOverAYear({ expires }: PolicyException, now: Date): boolean {

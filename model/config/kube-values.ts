@@ -137,8 +137,8 @@ export const VALUE_TYPES: Record<string, (() => z.ZodType) | undefined> = {
   "SeccompProfile.localhostProfile": innerPath,
   "PodSecurityContext.supplementalGroups": () => z.array(between(0)()),
   "Probe.terminationGracePeriodSeconds": between(1),
-  ...each("ConfigMapVolumeSource", "defaultMode", between(0, 0o777)),
-  ...each("SecretVolumeSource", "defaultMode", between(0, 0o777)),
+  "ConfigMapVolumeSource.defaultMode": between(0, 0o777),
+  "SecretVolumeSource.defaultMode": between(0, 0o777),
   "EmptyDirVolumeSource.sizeLimit": bytes,
 };
 

@@ -38,8 +38,8 @@ export function partsOf(config: FaceConfig): Parts {
   const runners = Object.fromEntries(Object.entries(config.runners).map(([name, runner]) => [name, inherit(runner)]));
   const staticRunner = config.staticRunner && inherit(config.staticRunner);
   const meshPort = meshPortOf(controlPlane.spec);
-  const givesAmbassador =
-    operator.ambassador ?? [controlPlane.spec, ...Object.values(runners)].some(needsOwnAmbassador);
+  const operated = [controlPlane.spec, ...Object.values(runners)];
+  const givesAmbassador = operator.ambassador ?? operated.some(needsOwnAmbassador);
   const bundledStore = usesBundledStore(config);
   const isOpenToEdge = meshPort === undefined && (!config.networkPolicies || config.networkPolicies.edge);
   return {
@@ -65,7 +65,7 @@ export function partsOf(config: FaceConfig): Parts {
           image: operator.image ?? config.nodeImage,
           prebuilt: operator.image !== undefined,
           keeperNodeImage: config.nodeImage,
-          keeperFence: [controlPlane.spec, ...Object.values(runners)].some(({ fence }) => fence === "keeper"),
+          keeperFence: operated.some(({ fence }) => fence === "keeper"),
           ambassadorNodeImage: givesAmbassador ? config.nodeImage : undefined,
         }
       : undefined,
@@ -113,13 +113,8 @@ export function isStopped({ suspended, restoring }: FaceConfig): boolean {
 }
 
 /** In dev, a stack that says nothing of a store or of its keys gets the bundled one. */
-function usesBundledStore({
-  environment,
-  objectStore,
-  controlPlane,
-  existingSecrets,
-  givenSecrets,
-}: FaceConfig): boolean {
+function usesBundledStore(config: FaceConfig): boolean {
+  const { environment, objectStore, controlPlane, existingSecrets, givenSecrets } = config;
   const namesStore =
     (objectStore.endpoint ?? controlPlane.objectStoreEndpoint) !== undefined ||
     [SECRETS.sharedStore.name, SECRETS.appStore.name].some((name) => existingSecrets.includes(name)) ||
@@ -129,12 +124,10 @@ function usesBundledStore({
 
 function resolveControlPlaneConfig(config: FaceConfig): Parts["controlPlane"] {
   const { name, ...settings } = config.controlPlane;
+  const env = [...(config.sso ? ssoEnvOf(config.sso) : []), ...(settings.env ?? [])];
   const spec = {
     ...settings,
-    ...sharedFields(
-      { ...settings, env: [...(config.sso ? ssoEnvOf(config.sso) : []), ...(settings.env ?? [])] },
-      config,
-    ),
+    ...sharedFields({ ...settings, env }, config),
     ...compact({ buckets: config.objectStore.buckets }),
     image: settings.image ?? config.images.backend,
     replicas: isStopped(config) ? 0 : settings.replicas,

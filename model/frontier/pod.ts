@@ -5,7 +5,7 @@ import type { Deployment } from "../kube/objects.ts";
 import { confined, runAs } from "../pod/hardening.ts";
 import { withHouseRules } from "../pod/house-rules.ts";
 import { DEFAULT_IMAGES, SELECTOR_LABEL, selectorOfTier, USER, workloadName, type Tier } from "./contract.ts";
-import { orDefault, replicasOfTier, type Resolved } from "./resolve.ts";
+import { orDefault, type Resolved } from "./resolve.ts";
 import type { PodOverrides } from "./spec.ts";
 
 const FIRST_UNPRIVILEGED_PORT = 1024;
@@ -33,7 +33,7 @@ export function shutdownOf({ spec }: Resolved, tier: Tier): { graceSeconds: numb
 
 /** An override of `{}` replaces its default too, and `compact` then leaves the field out. */
 export function buildTierDeployment(cluster: Resolved, tier: Tier, parts: TierPod): Deployment {
-  const { image, pod = {} } = cluster.spec[tier];
+  const { image, replicas = 1, pod = {} } = cluster.spec[tier];
   const { graceSeconds, lifecycle } = shutdownOf(cluster, tier);
   const selector = selectorOfTier(cluster.name, tier);
   const container = compact({
@@ -70,7 +70,7 @@ export function buildTierDeployment(cluster: Resolved, tier: Tier, parts: TierPo
     apiVersion: "apps/v1",
     kind: "Deployment",
     metadata: { name: workloadName(cluster.name, tier), namespace: cluster.namespace, labels: selector },
-    spec: { replicas: replicasOfTier(cluster, tier), selector: { matchLabels: selector }, template },
+    spec: { replicas, selector: { matchLabels: selector }, template },
   };
   return withHouseRules(deployment, cluster.spec.pods);
 }

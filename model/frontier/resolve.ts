@@ -87,7 +87,3 @@ export function resolveCluster(resource: FrontierCluster): Resolved {
     })),
   };
 }
-
-export function replicasOfTier({ spec }: Pick<Resolved, "spec">, tier: Tier): number {
-  return spec[tier].replicas ?? 1;
-}

@@ -7,20 +7,14 @@ import { METRICS_PORTS, REDIS_CHECK_PATH, TIERS, workloadName } from "./contract
 import { declareFrontier } from "./declare.ts";
 import { expandFrontier } from "./expand.ts";
 import { FRONTIER_CLUSTER } from "./kind.ts";
-import { partsOf } from "./parts.ts";
-import { replicasOfTier, resolveCluster } from "./resolve.ts";
 import { FRONTIER_RULES } from "./rules.ts";
 import { judgeFrontierSecrets } from "./secret-values.ts";
 import { VALKEY_APP } from "./valkey.ts";
 
 /** The test goes to Frontlas, since the gateway's own ports speak no HTTP. */
-function smokeTest(config: FrontierConfig): SmokeTest | undefined {
-  if (replicasOfTier(resolveCluster(partsOf(config).resource), "frontlas") === 0) return undefined;
-  return {
-    workload: workloadName(config.frontier.name, "frontlas"),
-    port: METRICS_PORTS.frontlas,
-    path: REDIS_CHECK_PATH,
-  };
+function smokeTest({ frontier: { name, spec } }: FrontierConfig): SmokeTest | undefined {
+  if (spec.frontlas.replicas === 0) return undefined;
+  return { workload: workloadName(name, "frontlas"), port: METRICS_PORTS.frontlas, path: REDIS_CHECK_PATH };
 }
 
 export const frontier: System<FrontierConfig> = {

@@ -3,6 +3,7 @@ import { APPLIED_ANNOTATION, UNKNOWN, type Manifest } from "../kube/manifest.ts"
 import { SECRETS_ANNOTATION } from "../pod/inspect.ts";
 import { compare, type Difference } from "../values/differences.ts";
 import { isRecord } from "../values/json.ts";
+import { joinPath } from "../values/problem.ts";
 import { masked } from "../values/secrecy.ts";
 import { isRecordObject, readRecord } from "./record.ts";
 
@@ -40,11 +41,7 @@ export function reportableDifferences(before: Manifest | undefined, after: Manif
 }
 
 export function describeDifference({ steps, before, after }: Difference): FieldChange {
-  const field = steps.map((step, index) => {
-    if (typeof step === "number" || !/^[\w-]+$/.test(step)) return `[${JSON.stringify(step)}]`;
-    return index === 0 ? step : `.${step}`;
-  });
-  return { field: field.join(""), from: show(before, steps), to: show(after, steps) };
+  return { field: joinPath(steps), from: show(before, steps), to: show(after, steps) };
 }
 
 function show(value: unknown, steps: Difference["steps"]): string | undefined {

@@ -28,20 +28,19 @@ type Workload = Plan["pods"][number];
 
 const NEW_VERSION = "a new version of face-infra";
 
+function workloadsOf({ pods }: Plan): Map<string, Workload> {
+  const workloads = pods.filter(({ object }) => object.kind !== "CronJob");
+  return new Map(workloads.map((workload) => [keyOf(workload.object), workload]));
+}
+
 export function impactOf(before: Plan, after: Plan, secrets: SecretChanges): Impact[] {
-  const [was, will] = [before, after].map(
-    (plan) =>
-      new Map(
-        plan.pods.flatMap((workload) =>
-          workload.object.kind === "CronJob" ? [] : [[keyOf(workload.object), workload]],
-        ),
-      ),
-  );
+  const was = workloadsOf(before);
+  const will = workloadsOf(after);
   const services = before.entries.map(({ object }) => object).filter(({ kind }) => kind === "Service");
-  const keys = new Set([...(will?.keys() ?? []), ...(was?.keys() ?? [])]);
+  const keys = new Set([...will.keys(), ...was.keys()]);
   return [...keys].flatMap((key): Impact[] => {
-    const old = was?.get(key);
-    const next = will?.get(key);
+    const old = was.get(key);
+    const next = will.get(key);
     const change = changeOf(old, next, after, secrets);
     const object = (next ?? old)?.object;
     if (!change || !object) return [];

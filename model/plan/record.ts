@@ -1,6 +1,6 @@
 /**
- * The record: the ConfigMap that is applied last in each system's namespace. It gives the policy pack its inputs, says what is deployed, and,
- * being protected and dependent on all else, stops a `destroy` before anything is deleted.
+ * The record: the ConfigMap that is applied last in each system's namespace. It gives the policy pack its inputs, says
+ * what is deployed, and, being protected and dependent on all else, stops a `destroy` before anything is deleted.
  */
 import * as z from "zod";
 import { policyException } from "../config/exceptions.ts";

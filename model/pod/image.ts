@@ -42,12 +42,8 @@ export function isPinned(reference: string): boolean {
   return parseImage(reference).digest !== undefined;
 }
 
-function pullPolicyOf(reference: string, override?: PullPolicy): PullPolicy {
-  return override ?? (isPinned(reference) ? "IfNotPresent" : "Always");
-}
-
 export function imageFields(image: string, pulling: Pulling): { image: string; imagePullPolicy: PullPolicy } {
-  return { image, imagePullPolicy: pullPolicyOf(image, pulling.imagePullPolicy) };
+  return { image, imagePullPolicy: pulling.imagePullPolicy ?? (isPinned(image) ? "IfNotPresent" : "Always") };
 }
 
 export function pullSecretRefs(pulling: Pulling): { name: string }[] {

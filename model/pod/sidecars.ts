@@ -16,7 +16,7 @@ export const PROTOCOL_ANNOTATION = "runink.org/sidecar-protocol";
 /** On a Deployment that Pulumi applies, `<digest of the sidecars>/<digest of the rest>/<since when they wait>`. */
 export const SIDECARS_ANNOTATION = "runink.org/applied-sidecars";
 
-export function canSidecarsWait(workload: Manifest): boolean {
+function canSidecarsWait(workload: Manifest): boolean {
   return templateOf(workload)?.metadata?.annotations?.[PROTOCOL_ANNOTATION] !== undefined;
 }
 

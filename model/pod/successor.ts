@@ -45,10 +45,8 @@ export async function checkSuccessor(
         : [],
     ),
   ];
-  for (const [name, uses] of Map.groupBy(
-    references.filter(({ optional }) => !optional),
-    (reference) => reference.name ?? "",
-  )) {
+  const required = references.filter(({ optional }) => !optional);
+  for (const [name, uses] of Map.groupBy(required, (reference) => reference.name ?? "")) {
     const keys = await admission.keysOfConfigMap(name);
     const lacking = uses.find(({ key }) => !keys || (key !== undefined && !keys.includes(key)));
     if (!lacking) continue;

@@ -4,7 +4,7 @@ import type { PullPolicy } from "../pod/image.ts";
 import { SECTION, type ImageKey, type RuntimeConfig } from "./config.ts";
 import { NAMES, vendorImage } from "./contract.ts";
 
-export const PARTS = {
+const PARTS = {
   server: { key: "runtimeServer", name: NAMES.server },
   tenantPod: { key: "runtimeServer", name: NAMES.server },
   controller: { key: "runtimeController", name: NAMES.controller },

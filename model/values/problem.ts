@@ -14,12 +14,15 @@ export const PROJECT = "face";
 export function formatPath(path: Path): string {
   // A key of another Pulumi namespace has its prefix already.
   if (path.length === 1 && /^[\w-]+:[\w-]+$/.test(String(path[0]))) return String(path[0]);
+  return `${PROJECT}:${joinPath(path)}`;
+}
+
+export function joinPath(path: Path): string {
   const steps = path.map((step, index) => {
-    if (typeof step === "number") return `[${step}]`;
-    if (!/^[\w-]+$/.test(step)) return `[${JSON.stringify(step)}]`;
+    if (typeof step === "number" || !/^[\w-]+$/.test(step)) return `[${JSON.stringify(step)}]`;
     return index === 0 ? step : `.${step}`;
   });
-  return `${PROJECT}:${steps.join("")}`;
+  return steps.join("");
 }
 
 export function formatProblem({ path, what, fix }: Problem): string {

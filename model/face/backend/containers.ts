@@ -25,6 +25,7 @@ export function buildBackendContainers(
 ): { initContainers: V1Container[]; containers: V1Container[] } {
   const { role, spec } = workload;
   const port = PORTS[role];
+  const handOver = { seconds: Math.min(HAND_OVER_SECONDS, spec.terminationGracePeriodSeconds ?? Infinity) };
   const backend: Step = {
     name: NAMES.backend,
     command: [PATHS.server, "serve", "--port", String(port)],
@@ -34,14 +35,7 @@ export function buildBackendContainers(
     volumeMounts: volumes.mounts,
     ...buildProbes(workload),
     // The ambassador can hold a connection for the next pod only if this one never took it.
-    ...(role === "server" &&
-      meshPortOf(spec) && {
-        lifecycle: {
-          preStop: {
-            sleep: { seconds: Math.min(HAND_OVER_SECONDS, spec.terminationGracePeriodSeconds ?? Infinity) },
-          },
-        },
-      }),
+    ...(role === "server" && meshPortOf(spec) && { lifecycle: { preStop: { sleep: handOver } } }),
   };
   const complete = (step: Step): V1Container => ({
     ...imageFields(workload.spec.image, workload.namespaceFacts.settings),

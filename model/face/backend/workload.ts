@@ -1,4 +1,5 @@
 /** Combines a ControlPlane or a FaceInstance with its `NamespaceFacts` into all that its pod is built from. */
+import { namespaceOf } from "../../plan/plan.ts";
 import { sized } from "../../pod/hardening.ts";
 import type { PullPolicy } from "../../pod/image.ts";
 import { overrideResources } from "../../pod/resources.ts";
@@ -103,13 +104,7 @@ function locate(
   const [clientInstance] = namespaceFacts.clientInstances
     .filter(({ spec }) => spec.app === APP && spec.tenant === tenant)
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
-  return {
-    namespace: controlPlane.metadata.namespace ?? "default",
-    tenant,
-    controlPlane,
-    clientInstance,
-    namespaceFacts,
-  };
+  return { namespace: namespaceOf(controlPlane), tenant, controlPlane, clientInstance, namespaceFacts };
 }
 
 function unitsOf(units: number): Required<Resources> {

@@ -71,11 +71,8 @@ function describeUnacknowledgedMove(was: DataLocation | undefined, after: Entry,
     .map(({ object }) => object)
     .filter((object) => namespaceOf(object) === namespaceOf(after.object));
   const specs = [spec, ...readAll(near, CONTROL_PLANE).map(({ spec }) => spec)];
-  return describeUnacknowledged(
-    was,
-    will,
-    specs.map(({ acknowledge }) => acknowledge),
-  );
+  const acknowledgements = specs.map(({ acknowledge }) => acknowledge);
+  return describeUnacknowledged(was, will, acknowledgements);
 }
 
 export function whyHeld(before: Entry, after: Entry, plan: Plan): string | undefined {
@@ -88,11 +85,8 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
   const restore = restoreOf(after);
   if (!was || !will) return undefined;
   const isMoved = folderOf(was) !== folderOf(will);
-  const [had, has] = [before, after].map(({ object }) =>
-    podOf(object)?.volumes?.some(({ name, emptyDir }) => name === "data" && emptyDir)
-      ? "an emptyDir"
-      : "its persistent volume",
-  );
+  const had = describeDatabaseVolume(before);
+  const has = describeDatabaseVolume(after);
   const replicaIn = ({ litestreamBucket: bucket, objectStoreEndpoint: store }: DataLocation): string =>
     bucket ? `bucket ${bucket} at ${store}` : "no store";
   const wasRestore = restoreOf(before);
@@ -113,11 +107,16 @@ export function describeDataChange(before: Entry, after: Entry, secrets: SecretC
       `It leaves the buckets ${bucketsAt(was).join(", ")} behind, and uses ${bucketsAt(will).join(", ")}.`,
     was.storage !== will.storage &&
       `It leaves its files on the ${was.storage} behind, and starts on a ${will.storage}.`,
-    !isMoved && had !== has && `Its database moves from ${had ?? ""} to ${has ?? ""}, by way of the replica.`,
+    !isMoved && had !== has && `Its database moves from ${had} to ${has}, by way of the replica.`,
     describeKeyChange(before, after, secrets),
     ...describeLosses(before, after),
   ];
   return sentences.filter(Boolean).join(" ") || undefined;
+}
+
+function describeDatabaseVolume({ object }: Entry): string {
+  const isEphemeral = podOf(object)?.volumes?.some(({ name, emptyDir }) => name === "data" && emptyDir);
+  return isEphemeral ? "an emptyDir" : "its persistent volume";
 }
 
 function describeBuildChange(was: FaceBuild, will: FaceBuild): string | undefined {
@@ -182,15 +181,8 @@ function dryRun(after: Entry, plan: Plan, { objects, pods, now, isComplete }: Li
   const runs = replicasOf(after.object) > 0;
 
   const claimName = claimNameOf({ name });
-  const claim =
-    storage && isComplete
-      ? judgeClaim(
-          claimName,
-          objects.get(`PersistentVolumeClaim/${claimName}`),
-          binding?.volume,
-          acknowledge?.lostVolume,
-        )
-      : {};
+  const liveClaim = objects.get(`PersistentVolumeClaim/${claimName}`);
+  const claim = storage && isComplete ? judgeClaim(claimName, liveClaim, binding?.volume, acknowledge?.lostVolume) : {};
   const database = databaseStatusOf(lease, pods, now);
   const live = objects.get(idOf(after.object));
   const pod = podOf(after.object);

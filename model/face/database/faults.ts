@@ -1,14 +1,14 @@
 /** Finds settings under which a database would be lost. A rule and the operator both refuse them. */
 import { posix } from "node:path";
 import type { V1PodSpec } from "@kubernetes/client-node";
-import { literalOf, referencesIn } from "../../pod/env.ts";
+import { referencesIn } from "../../pod/env.ts";
 import type { Path } from "../../values/problem.ts";
-import { NAMES, PATHS } from "../contract.ts";
+import { PATHS } from "../contract.ts";
 import { backendEnvOf } from "./data-location.ts";
+import { keeperVariableOf } from "./keeper-env.ts";
 
 export function findDatabaseFault(pod: V1PodSpec): { field: Path; what: string; fix: string } | undefined {
   const env = backendEnvOf(pod);
-  const keeper = pod.initContainers?.find(({ name }) => name === NAMES.keeper)?.env;
   const hasReplica = env?.some(({ name }) => name === "MINIO_ENDPOINT");
   const { value = "" } = env?.findLast(({ name }) => name === "SQLITE_PATH") ?? { value: PATHS.database };
   const isInData = posix.normalize(value) === value && value.startsWith(`${PATHS.data}/`) && !value.endsWith("/");
@@ -19,11 +19,11 @@ export function findDatabaseFault(pod: V1PodSpec): { field: Path; what: string; 
       fix: "Remove it from env.",
     };
   }
-  if (keeper && !hasReplica && literalOf(keeper, "VOLUME") === "emptyDir") {
+  if (!hasReplica && keeperVariableOf(pod, "VOLUME") === "emptyDir") {
     const what = "its database would go with each pod, and without an object store it has no replica";
     return { field: ["ephemeralDatabase"], what, fix: "Remove ephemeralDatabase, or give it a store." };
   }
-  if (!hasReplica && literalOf(keeper, "RESTORE_BUCKET")) {
+  if (!hasReplica && keeperVariableOf(pod, "RESTORE_BUCKET")) {
     return { field: ["restoreFrom"], what: "it has no object store to restore from", fix: "Remove restoreFrom." };
   }
   return undefined;

@@ -1,5 +1,7 @@
-/** The keeper: the sidecar that chooses the database before FACE starts, and then watches its replica. A build with no database
- * has one too, to keep FACE from starting during a restore or a checkpoint. */
+/**
+ * The keeper: the sidecar that chooses the database before FACE starts, and then watches its replica. A build with no
+ * database has one too, to keep FACE from starting during a restore or a checkpoint.
+ */
 import type { V1Container, V1EnvVar, V1PolicyRule, V1Volume, V1VolumeMount } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
 import { APP_LABEL, INSTANCE_LABEL } from "../../kube/objects.ts";

@@ -6,7 +6,7 @@
  */
 import type { V1Container, V1HostAlias, V1NetworkPolicyPeer } from "@kubernetes/client-node";
 import type { Manifest } from "../../kube/manifest.ts";
-import { APP_LABEL, buildDeployment, buildService, metadataOf } from "../../kube/objects.ts";
+import { APP_LABEL, buildDeployment, buildService, metadataOf, type Deployment } from "../../kube/objects.ts";
 import { templateOf } from "../../pod/inspect.ts";
 import { oneOffPodOf } from "../../pod/one-off.ts";
 import { confined, runAs, sized } from "../../pod/hardening.ts";
@@ -58,11 +58,7 @@ function script(name: string, config: FaceConfig, ...args: string[]): V1Containe
   };
 }
 
-function templateFor(
-  app: string,
-  container: V1Container,
-  config: FaceConfig,
-): ReturnType<typeof buildDeployment>["spec"]["template"] {
+function templateFor(app: string, container: V1Container, config: FaceConfig): Deployment["spec"]["template"] {
   const pod = { containers: [container], securityContext: runAs(1000), imagePullSecrets: pullSecretRefs(config) };
   // With the proxy's house rule, the pod would dial the proxy and not the listener.
   const rules = config.pods && { ...config.pods, proxy: undefined };

@@ -2,7 +2,7 @@
 import { idOf } from "../../kube/manifest.ts";
 import { namespaceOf, resourcesOf } from "../../plan/plan.ts";
 import { ADVISORY, ALWAYS, known, OUTSIDE_DEV, WARN_IN_DEV } from "../../plan/rule.ts";
-import type { Plan, Rule } from "../../plan/types.ts";
+import type { Declared, Plan, Rule } from "../../plan/types.ts";
 import { literalOf } from "../../pod/env.ts";
 import { hostOf, isInCluster } from "../../values/endpoint.ts";
 import { valueAt } from "../../values/problem.ts";
@@ -19,7 +19,7 @@ import { backendsOf } from "./backends.ts";
 const AWS_S3 = /(^|\.)s3(-[a-z0-9-]+)?(\.dualstack)?(\.[a-z0-9-]+)?(\.vpce)?\.amazonaws\.com(\.cn)?$/;
 
 interface Target {
-  origin: Plan["pods"][number]["origin"];
+  origin: Declared;
   url: string;
   bucket: string;
   isInOwnStore: boolean;
@@ -68,9 +68,8 @@ const backedUp: Rule = {
     const backedUpNamespaces = plan.declared.flatMap(({ object }) =>
       idOf(object) === `CronJob/${NAMES.backup}` ? namespaceOf(object) : [],
     );
-    for (const { origin } of resourcesOf(plan, CONTROL_PLANE).filter(
-      (resource) => !backedUpNamespaces.includes(namespaceOf(resource)),
-    )) {
+    for (const { origin } of resourcesOf(plan, CONTROL_PLANE)) {
+      if (backedUpNamespaces.includes(namespaceOf(origin.object))) continue;
       const what = "it has no backups, so its accounts, records and documents exist only in one store";
       yield { origin, what, fix: "Set face:backup." };
     }

@@ -1,14 +1,14 @@
 /** Rules that keep data and keys from being lost. */
 import { idOf } from "../../kube/manifest.ts";
-import { namespaceOf, resourcesOf } from "../../plan/plan.ts";
+import { resourcesOf } from "../../plan/plan.ts";
 import { ALWAYS, IN_PROD, known, OUTSIDE_DEV } from "../../plan/rule.ts";
 import type { Rule } from "../../plan/types.ts";
-import { literalOf } from "../../pod/env.ts";
 import { qualifyEndpoint } from "../../values/endpoint.ts";
 import { valueAt } from "../../values/problem.ts";
-import { NAMES, SECRETS } from "../contract.ts";
+import { SECRETS } from "../contract.ts";
 import { buildOfPod, isOnHostPaths } from "../database/data-location.ts";
 import { findDatabaseFault } from "../database/faults.ts";
+import { keeperVariableOf } from "../database/keeper-env.ts";
 import { CONTROL_PLANE, ESCROW_ANNOTATION } from "../kinds.ts";
 import { backendsOf, type Backend } from "./backends.ts";
 import { BACKUP_RULES } from "./backups.ts";
@@ -69,7 +69,7 @@ const keyProtected: Rule = {
   summary: "Pulumi cannot delete the envelope key's Secret or its namespace.",
   levels: OUTSIDE_DEV,
   *check(plan) {
-    const namespaces = new Set(backendsOf(plan).map(({ object }) => namespaceOf(object)));
+    const namespaces = new Set(backendsOf(plan).map(({ namespace }) => namespace));
     for (const origin of plan.declared) {
       const { kind, metadata } = origin.object;
       const holdsKey =
@@ -101,7 +101,7 @@ const restoreHasEffect: Rule = {
   levels: ALWAYS,
   *check(plan) {
     for (const { origin, pod, value } of backendsOf(plan)) {
-      const source = literalOf(pod.initContainers?.find(({ name }) => name === NAMES.keeper)?.env, "RESTORE_BUCKET");
+      const source = keeperVariableOf(pod, "RESTORE_BUCKET");
       if (source === undefined || source !== value("MINIO_BUCKET")) continue;
       const what = "it would restore from its own bucket, which always gives the newest state";
       yield { origin, field: ["restoreFrom"], what, fix: "Set litestreamBucket to a new name, and acknowledge that." };

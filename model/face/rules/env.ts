@@ -99,33 +99,24 @@ const noFatalVariables: Rule = {
   *check(plan) {
     yield* findBadValues(plan, FATAL);
     for (const { origin, isRunner, variable, value } of backendsOf(plan)) {
-      const found = (name: string, what: string, fix: string): Violation => ({
-        origin,
-        field: ["env", name],
-        what,
-        fix,
-      });
       if (isRunner && variable("RAFT_NODE_ID")) {
-        yield found("RAFT_NODE_ID", "RAFT_NODE_ID stops a runner from booting", "Remove it from env.");
+        const what = "RAFT_NODE_ID stops a runner from booting";
+        yield { origin, field: ["env", "RAFT_NODE_ID"], what, fix: "Remove it from env." };
       }
       if (variable("RUNNER_ENROLL_ADDR") && !variable("RUNNER_ENROLL_TOKEN")) {
-        yield found(
-          "RUNNER_ENROLL_ADDR",
-          "RUNNER_ENROLL_ADDR without a token stops the boot",
-          "Add RUNNER_ENROLL_TOKEN.",
-        );
+        const what = "RUNNER_ENROLL_ADDR without a token stops the boot";
+        yield { origin, field: ["env", "RUNNER_ENROLL_ADDR"], what, fix: "Add RUNNER_ENROLL_TOKEN." };
       }
-      if (
-        origin.object.kind === FACE_INSTANCE.kind ? !isRunner : origin.object.kind === CONTROL_PLANE.kind && isRunner
-      ) {
-        yield found("SERVICE_ROLE", "SERVICE_ROLE gives it the other role", "Remove it from env.");
+      const otherKind = isRunner ? CONTROL_PLANE : FACE_INSTANCE;
+      if (origin.object.kind === otherKind.kind) {
+        const what = "SERVICE_ROLE gives it the other role";
+        yield { origin, field: ["env", "SERVICE_ROLE"], what, fix: "Remove it from env." };
       }
       const store = value("OBJECTSTORE_ENDPOINT");
-      if (store && !store.startsWith("https://") && isPublicName(store)) {
+      if (!isRunner && store && !store.startsWith("https://") && isPublicName(store)) {
         const what = "its object store is outside the cluster, and FACE refuses to reach that in cleartext";
         const fix = "Set objectStore.tls, or use the store's in-cluster name.";
-        if (!isRunner)
-          yield { origin, field: ["objectStoreTls"], inheritedFrom: ["objectStore", "endpoint"], what, fix };
+        yield { origin, field: ["objectStoreTls"], inheritedFrom: ["objectStore", "endpoint"], what, fix };
       }
     }
   },
@@ -148,9 +139,8 @@ const noIgnoredVariables: Rule = {
       }
     }
     for (const { origin, variable, pod } of backendsOf(plan)) {
-      for (const [name, successor] of [...RETIRED_VARIABLES, ...buildOfPod(pod).unread].filter(([retired]) =>
-        variable(retired),
-      )) {
+      for (const [name, successor] of [...RETIRED_VARIABLES, ...buildOfPod(pod).unread]) {
+        if (!variable(name)) continue;
         const fix = successor ? `Use ${successor}.` : "Remove it from env.";
         yield { origin, field: ["env", name], what: `${name} is retired, and FACE ignores it`, fix };
       }

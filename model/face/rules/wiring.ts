@@ -18,14 +18,13 @@ const tenantsMatch: Rule = {
   acceptsNoException: true,
   *check(plan) {
     for (const { runner, controlPlane } of runnersWithControlPlanes(plan)) {
-      const [runnersTenant, theirs] = [runner, controlPlane].map(
-        (backend) => backend.value("FACE_TENANT") ?? DEFAULT_TENANT,
-      );
-      if (runnersTenant === theirs) continue;
+      const ours = runner.value("FACE_TENANT") ?? DEFAULT_TENANT;
+      const theirs = controlPlane.value("FACE_TENANT") ?? DEFAULT_TENANT;
+      if (ours === theirs) continue;
       yield {
         origin: runner.origin,
         field: ["tenant"],
-        what: `its tenant is ${runnersTenant ?? ""}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs ?? ""}`,
+        what: `its tenant is ${ours}, but ${idOf(controlPlane.origin.object)} reads results under ${theirs}`,
         fix: "Give both the same tenant, or put this runner in a stack of its own.",
       };
     }

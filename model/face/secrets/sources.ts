@@ -19,14 +19,10 @@ function keyPair<Prefix extends string>(
   prefix: Prefix,
   { name: secret }: { name: string },
 ): Record<`${Prefix}AccessKey` | `${Prefix}SecretKey`, Slot> {
+  const { accessKey, secretKey } = sharedStore;
   return {
-    [`${prefix}AccessKey`]: { secret, key: sharedStore.accessKey, required: true, description: `The id in ${secret}.` },
-    [`${prefix}SecretKey`]: {
-      secret,
-      key: sharedStore.secretKey,
-      required: true,
-      description: `The key in ${secret}.`,
-    },
+    [`${prefix}AccessKey`]: { secret, key: accessKey, required: true, description: `The id in ${secret}.` },
+    [`${prefix}SecretKey`]: { secret, key: secretKey, required: true, description: `The key in ${secret}.` },
   } as ReturnType<typeof keyPair<Prefix>>;
 }
 
@@ -110,7 +106,7 @@ export function slotsOf(controlPlaneName: string): (Slot & { setting: FaceSecret
 export function chooseSecretSources(choices: SecretChoices): SecretSources {
   // An id names a Pulumi resource. Changing one makes a new value.
   const password = (id: string): ValueSource => ({ from: "password", id });
-  const retired = Array.from({ length: choices.keyGeneration - 1 }, (_own, index) => index + 1);
+  const retired = Array.from({ length: choices.keyGeneration - 1 }, (_none, index) => index + 1);
   const sources: SecretSources = {
     [envelope.name]: {
       [envelope.key]: { from: "keys", generations: [choices.keyGeneration] },
