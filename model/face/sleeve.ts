@@ -1,12 +1,6 @@
 import type { Manifest } from "../kube/manifest.ts";
-import {
-  budgetsFor,
-  buildDeployment,
-  buildService,
-  NO_DOWNTIME,
-  PRE_STOP_DELAY,
-  spreadOverNodes,
-} from "../kube/objects.ts";
+import { budgetsFor, buildDeployment, buildService } from "../kube/objects.ts";
+import { NO_DOWNTIME, PRE_STOP_DELAY, spreadOverNodes } from "../pod/availability.ts";
 import { literals } from "../pod/env.ts";
 import { confined, DISTROLESS_UID, runAs, sized } from "../pod/hardening.ts";
 import { imageFields, pullSecretRefs, type Pulling } from "../pod/image.ts";

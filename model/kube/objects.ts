@@ -55,16 +55,6 @@ export function withPod(deployment: Deployment, pod: V1PodSpec): Deployment {
   return { ...deployment, spec: { ...deployment.spec, template } };
 }
 
-export const NO_DOWNTIME = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } };
-
-/** This hook keeps a pod serving until the Service has stopped sending to it. */
-export const PRE_STOP_DELAY = { preStop: { sleep: { seconds: 3 } } };
-
-export function spreadOverNodes(identity: Identity): V1PodSpec["topologySpreadConstraints"] {
-  const labelSelector = { matchLabels: selectorOf(identity) };
-  return [{ labelSelector, topologyKey: "kubernetes.io/hostname", maxSkew: 1, whenUnsatisfiable: "ScheduleAnyway" }];
-}
-
 export function buildService(identity: Identity, ports: V1ServicePort[]): Manifest {
   const spec = {
     type: "ClusterIP",

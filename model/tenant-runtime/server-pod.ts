@@ -1,6 +1,6 @@
 /** The pod of the user's application: the base server's, and each tenant's. */
 import type { V1Container, V1PodSpec } from "@kubernetes/client-node";
-import { PRE_STOP_DELAY } from "../kube/objects.ts";
+import { PRE_STOP_DELAY } from "../pod/availability.ts";
 import { confined, DISTROLESS_UID, runAs } from "../pod/hardening.ts";
 import { pullSecretRefs } from "../pod/image.ts";
 import type { TenantPod } from "./variables.ts";

@@ -1,5 +1,6 @@
 import type { Manifest } from "../kube/manifest.ts";
-import { budgetsFor, buildDeployment, buildService, NO_DOWNTIME } from "../kube/objects.ts";
+import { budgetsFor, buildDeployment, buildService } from "../kube/objects.ts";
+import { NO_DOWNTIME } from "../pod/availability.ts";
 import { sized } from "../pod/hardening.ts";
 import { overrideResources } from "../pod/resources.ts";
 import type { RuntimeConfig } from "./config.ts";

@@ -1,13 +1,7 @@
 /** A tenant's name, its Deployment and its Service. */
 import type { Manifest, Metadata } from "../kube/manifest.ts";
-import {
-  buildDeployment,
-  buildService,
-  NO_DOWNTIME,
-  selectorOf,
-  type Deployment,
-  type Identity,
-} from "../kube/objects.ts";
+import { buildDeployment, buildService, selectorOf, type Deployment, type Identity } from "../kube/objects.ts";
+import { NO_DOWNTIME } from "../pod/availability.ts";
 import { literals } from "../pod/env.ts";
 import { withHouseRules } from "../pod/house-rules.ts";
 import { LAST_SEEN_AT, NAMES, TENANT_ID, TENANT_LABEL, TENANT_SHORT } from "./contract.ts";
