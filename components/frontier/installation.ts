@@ -1,12 +1,14 @@
 import * as pulumi from "@pulumi/pulumi";
+import { bundleOwnProgram } from "../../lib/programs.ts";
 import type { FrontierConfig } from "../../model/frontier/config.ts";
 import { TIERS, workloadName } from "../../model/frontier/contract.ts";
 import { REVISION_SEPARATOR } from "../../model/frontier/kind.ts";
+import { buildFrontierOperator } from "../../model/frontier/operator.ts";
 import { buildOptions } from "../../model/frontier/options.ts";
 import { partsOf } from "../../model/frontier/parts.ts";
 import { resolveCluster, type Listener, type ResolvedService } from "../../model/frontier/resolve.ts";
 import { frontier } from "../../model/frontier/system.ts";
-import { PASSWORD_KEY } from "../../model/frontier/valkey.ts";
+import { buildValkey, PASSWORD_KEY } from "../../model/frontier/valkey.ts";
 import type { Outputs } from "../core/component.ts";
 import { Installation, type InstallationArgs } from "../core/installation.ts";
 import { registerOperated } from "../core/operated.ts";
@@ -14,9 +16,8 @@ import { register } from "../core/register.ts";
 import type { SecretValues } from "../core/revisions.ts";
 import { generatePassword, registerSecret } from "../core/secret.ts";
 import type { InstallContext } from "../core/install-context.ts";
+import { WorkloadComponent } from "../core/workload.ts";
 import type { FrontierSettings } from "./args.ts";
-import { FrontierOperator } from "./operator.ts";
-import { FrontierValkey } from "./valkey.ts";
 
 /** The default progress deadline of a Deployment, for each of the two tiers in turn. */
 const DEFAULT_TIMEOUT_SECONDS = 2 * 600;
@@ -56,14 +57,17 @@ export class FrontierInstallation extends Installation<FrontierConfig, Values> {
       registerSecret(owner, { name: secret, namespace, values }, { ...context.objectAfter(), cluster, annotations }),
     );
     const revisions = context.revisions(generated);
+    // The bundled Redis's claim is deleted with it, since it holds only who is connected where.
     const valkey =
       parts.valkey &&
-      new FrontierValkey(
+      new WorkloadComponent(
+        "face:index:FrontierValkey",
         name,
-        { ...parts.valkey, timeoutSeconds, secretsHash: revisions.ofSecrets(parts.valkey.name) },
+        { objects: buildValkey(parts.valkey), timeoutSeconds, secretsHash: revisions.ofSecrets(parts.valkey.name) },
         context.after(...secrets),
       );
-    const operator = new FrontierOperator(name, { ...parts.operator, timeoutSeconds }, context.after());
+    const operatorArgs = { objects: buildFrontierOperator(parts.operator, bundleOwnProgram), timeoutSeconds };
+    const operator = new WorkloadComponent("face:index:FrontierOperator", name, operatorArgs, context.after());
     const resource = registerOperated(owner, parts.resource, {
       ...context.objectAfter(valkey, operator),
       phase: "Running",

@@ -1,9 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
 import { messageOf } from "../../lib/process/log.ts";
+import { bundleOwnProgram } from "../../lib/programs.ts";
 import { buildAnchor } from "../../model/tenant-runtime/anchor.ts";
 import type { RuntimeConfig } from "../../model/tenant-runtime/config.ts";
 import { NAMES, TOKEN_KEY } from "../../model/tenant-runtime/contract.ts";
-import { enabledWorkloads, generatesToken, podSecurityOf } from "../../model/tenant-runtime/declare.ts";
+import { enabledWorkloads, generatesToken, podSecurityOf, WORKLOADS } from "../../model/tenant-runtime/declare.ts";
 import { buildNetworkPolicies } from "../../model/tenant-runtime/network-policies.ts";
 import { tenantRuntime } from "../../model/tenant-runtime/system.ts";
 import type { Outputs } from "../core/component.ts";
@@ -12,9 +13,9 @@ import { refusal } from "../core/refusal.ts";
 import { register } from "../core/register.ts";
 import { generatePassword, registerSecret } from "../core/secret.ts";
 import type { InstallContext } from "../core/install-context.ts";
+import { WorkloadComponent } from "../core/workload.ts";
 import { adoptTenants } from "./adopt.ts";
 import type { TenantRuntimeSettings } from "./args.ts";
-import { RuntimeWorkload } from "./workload.ts";
 
 /** The keys of the stack config, without `face:`. Any may be an Output. */
 export interface TenantRuntimeArgs extends InstallationArgs, TenantRuntimeSettings {}
@@ -60,8 +61,10 @@ export class TenantRuntime extends Installation<RuntimeConfig, Values> {
     });
     const workloads = enabledWorkloads(values).map((workload) => {
       const secretsHash = workload === "server" ? undefined : revisions?.ofSecrets(NAMES[workload]);
-      const workloadArgs = { config, workload, timeoutSeconds, secretsHash };
-      return new RuntimeWorkload(owner.name, workloadArgs, context.after(secret, anchor, ...policies));
+      const objects = WORKLOADS[workload](config, bundleOwnProgram);
+      const args = { objects, prefix: owner.name, timeoutSeconds, secretsHash };
+      const options = context.after(secret, anchor, ...policies);
+      return new WorkloadComponent("face:index:RuntimeWorkload", `${owner.name}/${workload}`, args, options);
     });
     context.record(secret, anchor, ...policies, ...workloads);
 
