@@ -1,7 +1,7 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { isTransient, type KubeClient } from "../lib/kube/client.ts";
-import { connectTo, WrongCluster } from "../lib/kube/connect.ts";
+import { connectTo, WrongCluster, type ClusterAddress } from "../lib/kube/connect.ts";
 import { NoKubectl } from "../lib/kube/proxy.ts";
 import { messageOf } from "../lib/process/log.ts";
 import { CLUSTER_UNREACHABLE, type ClusterConfig } from "../model/config/base.ts";
@@ -18,9 +18,6 @@ export interface ClusterArgs extends Partial<ClusterSettings> {
    */
   kubeconfig?: pulumi.Input<string>;
 }
-
-/** Where to connect, or undefined in a preview that cannot know it yet. */
-type Address = Parameters<typeof connectTo>[0] | undefined;
 
 /**
  * The SDK copies $KUBECONFIG into the state, and a refresh or a destroy on another machine would look for that path.
@@ -47,7 +44,7 @@ export class Cluster extends pulumi.ComponentResource {
     const { context, id, kubeconfig } = args;
     if (context === undefined && kubeconfig === undefined)
       throw refusal("face:cluster.context: it is missing. Name a context, or give the Cluster a kubeconfig.");
-    const address = settle({ context, id, kubeconfig }).then(({ value }) => value as Address);
+    const address = settle({ context, id, kubeconfig }).then(({ value }) => value as ClusterAddress | undefined);
     this.config = Promise.all([settle(context), settle(id)]).then(([settled, uid]) => ({
       context: settled.value ?? "(current)",
       id: uid.isKnown ? uid.value : "00000000-0000-0000-0000-000000000000",
@@ -98,7 +95,8 @@ export class Cluster extends pulumi.ComponentResource {
     return client && query(client).catch((error: unknown) => this.#giveUp(error));
   }
 
-  async #connect(address: Address): Promise<KubeClient | undefined> {
+  /** `address` is undefined in a preview that cannot know it yet. */
+  async #connect(address: ClusterAddress | undefined): Promise<KubeClient | undefined> {
     if (!address) return this.#giveUp(new Error("its kubeconfig, context or id is not known yet"));
     return connectTo(address, "face-infra").catch((error: unknown) => {
       if (error instanceof WrongCluster) throw refusal(`face:cluster.id: ${error.message}`);

@@ -13,7 +13,7 @@ import { digestOf } from "../../model/values/digest.ts";
 import type { Cluster } from "../cluster.ts";
 import { findLostData, findSecretsAtRisk, findUnusableSecrets, findWeakenedNamespace } from "./guards.ts";
 import { keepRandomBytes } from "./keep.ts";
-import { observe, type Observed } from "./observe.ts";
+import { observe, type Observed, type Subject } from "./observe.ts";
 import { refusal } from "./refusal.ts";
 import type { Owner } from "./register.ts";
 import { settle } from "./resolve.ts";
@@ -33,8 +33,7 @@ export interface Request<Config> {
   isFirst: boolean;
 }
 
-export interface Admission<Config = unknown> extends Request<Config> {
-  namespace: string;
+export interface Admission<Config = unknown> extends Request<Config>, Subject {
   /** Ends the run if there are any reasons. */
   refuse: (reasons: readonly string[]) => void;
   /** The Plan that was checked. It has the existing Secrets that were found, and no bundles. */
@@ -63,7 +62,7 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
   const systemNamespace = systemNamespaceOf(system, config);
   const slots = (system.slotsOf?.(config) ?? []).filter(({ setting }) => setting in secrets);
   const [found, given] = await Promise.all([
-    cluster.read((client) => observe(client, system, systemNamespace, planStack(config))),
+    cluster.read((client) => observe(client, { system, systemNamespace, plan: planStack(config) })),
     Promise.all(slots.map(async (slot) => ({ ...slot, value: (await settle(secrets[slot.setting])).value }))),
   ]);
   refuse([describeNewerFormat(found?.record) ?? []].flat());
@@ -87,7 +86,7 @@ export async function admit<Config>(request: Request<Config>): Promise<Admission
   const wasSkipped = id === undefined && !pulumi.runtime.isDryRun();
   refuse(wasSkipped && atRisk.length > 0 ? [SKIPPED] : atRisk);
   await settle(cluster.dataNamespaces.claim(owner, systemNamespace.namespace, holdsData(system, plan)).output);
-  return { ...request, namespace: systemNamespace.namespace, refuse, plan, found, salt, stateId };
+  return { ...request, ...subject, refuse, found, salt, stateId };
 }
 
 function existingSecretsOf(systemNamespace: SystemNamespace, observed?: Observed): ExistingSecret[] {

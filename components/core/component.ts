@@ -31,10 +31,7 @@ export abstract class Component<Args, Values> extends pulumi.ComponentResource<O
     // Arguments that are given here are stored in the state, secrets and all.
     super(type, name, {}, sources ? pulumi.mergeOptions(opts, sources) : opts);
     this.#name = name;
-    this.#args = resolve(args, late).then((resolved) => {
-      if (resolved.problems.length > 0) throw problemsRefusal(resolved.problems);
-      return resolved.args as Args;
-    });
+    this.#args = resolve(args, late) as Promise<Args>;
     mustFinish(`${type.split(":").at(-1) ?? type} ${name}`, this.getData().then(Boolean));
   }
 

@@ -4,22 +4,15 @@ import { secretValue } from "../../lib/kube/types.ts";
 import { ENFORCE_LABEL, POD_SECURITY_LEVELS } from "../../model/kube/objects.ts";
 import { findAbandoned, findReplacedClaim, type Abandoned } from "../../model/plan/abandonment.ts";
 import { readRecord } from "../../model/plan/record.ts";
-import { isExternal, type SystemNamespace } from "../../model/plan/system.ts";
-import type { Plan, SecretSlot, System } from "../../model/plan/types.ts";
+import { isExternal } from "../../model/plan/system.ts";
+import type { SecretSlot } from "../../model/plan/types.ts";
 import { replicasOf } from "../../model/pod/inspect.ts";
 import { describeSecretFault, findBinaryVariables, type ReadSecret } from "../../model/pod/secret-faults.ts";
 import { formatPath, formatProblem, valueAt, type Path } from "../../model/values/problem.ts";
-import { declaredNames, type Observed } from "./observe.ts";
+import { declaredNames, type Observed, type Subject } from "./observe.ts";
 
 /** Names the Pulumi state that made a Secret or a record. A stack's name would not tell a lost state from this one. */
 export const STATE_ANNOTATION = "runink.org/state";
-
-/** One system of a stack, with a Plan of that system alone. */
-export interface Subject {
-  system: System;
-  systemNamespace: SystemNamespace;
-  plan: Plan;
-}
 
 /** Finds the Secrets that the update would overwrite or delete. `stateId` is undefined in a new stack's preview. */
 export function findSecretsAtRisk(

@@ -5,8 +5,6 @@ import type { Manifest } from "../../model/kube/manifest.ts";
 import type { PodSecurity } from "../../model/kube/objects.ts";
 import { withHouseRulesOf } from "../../model/plan/house.ts";
 import { acceptedDigestsOf, buildRecord, readRecord, recordDataOf, releaseDataOf } from "../../model/plan/record.ts";
-import { systemNamespaceOf } from "../../model/plan/system.ts";
-import type { System } from "../../model/plan/types.ts";
 import { planStack, releaseOf } from "../../model/stack/stack.ts";
 import type { Cluster } from "../cluster.ts";
 import type { Crds } from "../crds.ts";
@@ -37,9 +35,8 @@ export class InstallContext {
   readonly protection: { protect?: true };
   readonly #admission: Admission;
   readonly #prerequisites: Parts;
-  readonly #system: System;
   readonly #applyHouseRules: pulumi.ResourceTransformation = ({ props, opts }) => ({
-    props: withHouseRulesOf(props as Manifest, this.#system, this.#admission.config.pods),
+    props: withHouseRulesOf(props as Manifest, this.#admission.system, this.#admission.config.pods),
     opts,
   });
 
@@ -49,20 +46,15 @@ export class InstallContext {
     this.protection = protectionOf(admission.config);
     this.#admission = admission;
     this.#prerequisites = [crds];
-    [this.#system] = admission.config.systems as [System];
   }
 
   /** Creates the namespace and its ExternalSecrets, which every part then depends on. Call it first. */
   createNamespace(podSecurity: PodSecurity): FaceNamespace {
     const { parent, name } = this.owner;
     const options = { parent, ...this.protection, providers: [this.cluster.provider] };
-    const { config } = this.#admission;
-    const systemNamespace = systemNamespaceOf(this.#system, config);
-    const namespace = new FaceNamespace(
-      name,
-      { name: systemNamespace.namespace, podSecurity, labels: config.namespaceLabels },
-      options,
-    );
+    const { config, systemNamespace } = this.#admission;
+    const args = { name: systemNamespace.namespace, podSecurity, labels: config.namespaceLabels };
+    const namespace = new FaceNamespace(name, args, options);
     this.#prerequisites.push(namespace);
     const waiting = {
       annotations: { [WAIT_ANNOTATION]: "condition=Ready" },
@@ -98,7 +90,8 @@ export class InstallContext {
 
   /** Registers the record. Call it last, with every other part of the system. */
   record(...parts: Parts): void {
-    const { namespace, plan, config, found } = this.#admission;
+    const { systemNamespace, plan, config, found } = this.#admission;
+    const { namespace } = systemNamespace;
     const deployed = found?.record && readRecord(found.record);
     const release = releaseDataOf(releaseOf(config), deployed, STARTED);
     const acceptedDigests = acceptedDigestsOf(plan, deployed);

@@ -1,5 +1,5 @@
 /** Reads what an installation has in the cluster now. None of it reaches the state. */
-import type { KubeClient, KubeObject } from "../../lib/kube/client.ts";
+import type { KubeClient, KubeObject, ResourceType } from "../../lib/kube/client.ts";
 import { CLAIMS, CONFIG_MAPS, DEPLOYMENTS, NAMESPACES, SECRETS, type Secret } from "../../lib/kube/types.ts";
 import { apiVersionOf } from "../../model/kube/crd.ts";
 import { idOf } from "../../model/kube/manifest.ts";
@@ -7,6 +7,13 @@ import { RECORD_NAME } from "../../model/plan/record.ts";
 import type { SystemNamespace } from "../../model/plan/system.ts";
 import type { Plan, Running, System } from "../../model/plan/types.ts";
 import { FORCE_ANNOTATION } from "./register.ts";
+
+/** One system of a stack, with a Plan of that system alone. */
+export interface Subject {
+  system: System;
+  systemNamespace: SystemNamespace;
+  plan: Plan;
+}
 
 export interface Observed {
   namespace: KubeObject | undefined;
@@ -24,31 +31,21 @@ export function declaredNames(plan: Plan, kind: string): string[] {
   return plan.declared.flatMap(({ object }) => (object.kind === kind ? object.metadata.name : []));
 }
 
-export async function observe(
-  client: KubeClient,
-  system: System,
-  systemNamespace: SystemNamespace,
-  plan: Plan,
-): Promise<Observed> {
-  const getAll = async (type: typeof SECRETS, names: readonly string[]): Promise<Map<string, KubeObject>> => {
-    const found = await Promise.all(
-      names.map((name) => client.get({ ...type, namespace: systemNamespace.namespace }, name)),
-    );
+export async function observe(client: KubeClient, { system, systemNamespace, plan }: Subject): Promise<Observed> {
+  const { namespace, existingSecrets } = systemNamespace;
+  const getAll = async (type: ResourceType, names: readonly string[]): Promise<Map<string, KubeObject>> => {
+    const found = await Promise.all(names.map((name) => client.get({ ...type, namespace }, name)));
     return new Map(found.flatMap((object) => (object ? [[object.metadata.name, object]] : [])));
   };
-  const [namespace, record, secrets, claims, awaited] = await Promise.all([
-    client.get(NAMESPACES, systemNamespace.namespace),
-    client.get({ ...CONFIG_MAPS, namespace: systemNamespace.namespace }, RECORD_NAME),
-    getAll(SECRETS, [
-      ...declaredNames(plan, "Secret"),
-      ...systemNamespace.existingSecrets,
-      ...(system.foreignSecrets ?? []),
-    ]),
+  const [liveNamespace, record, secrets, claims, awaited] = await Promise.all([
+    client.get(NAMESPACES, namespace),
+    client.get({ ...CONFIG_MAPS, namespace }, RECORD_NAME),
+    getAll(SECRETS, [...declaredNames(plan, "Secret"), ...existingSecrets, ...(system.foreignSecrets ?? [])]),
     getAll(CLAIMS, declaredNames(plan, "PersistentVolumeClaim")),
-    listAwaited(client, system, systemNamespace.namespace),
+    listAwaited(client, system, namespace),
   ]);
   const byId = new Map(awaited.map((object) => [idOf(object), object]));
-  return { namespace, record, secrets, claims, awaited: byId, running: runningAmong(awaited) };
+  return { namespace: liveNamespace, record, secrets, claims, awaited: byId, running: runningAmong(awaited) };
 }
 
 /** The Deployments, and the custom resources that an operator builds them from. */
@@ -56,9 +53,8 @@ async function listAwaited(client: KubeClient, { kinds }: System, namespace: str
   const operated = kinds.flatMap((kind) =>
     kind.status ? { apiVersion: apiVersionOf(kind), plural: kind.plural } : [],
   );
-  return (
-    await Promise.all([DEPLOYMENTS, ...operated].map((type) => client.listIfServed({ ...type, namespace })))
-  ).flat();
+  const lists = [DEPLOYMENTS, ...operated].map((type) => client.listIfServed({ ...type, namespace }));
+  return (await Promise.all(lists)).flat();
 }
 
 /** Gives the Deployments that a stack applied, or that were built from its resources. It skips any made by hand. */

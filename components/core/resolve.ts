@@ -2,6 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { UNKNOWN } from "../../model/kube/manifest.ts";
 import type { Path, Problem } from "../../model/values/problem.ts";
+import { problemsRefusal } from "./refusal.ts";
 
 /** An argument that is an Output or a promise. */
 export interface AsyncArgument {
@@ -34,11 +35,8 @@ export function findAsyncArguments(value: unknown, path: Path = []): AsyncArgume
   return entriesOf(value).flatMap(([key, inner]) => findAsyncArguments(inner, [...path, key]));
 }
 
-/** Gives `args` with the value of each of `late` in its place. */
-export async function resolve(
-  args: object,
-  late: readonly AsyncArgument[],
-): Promise<{ args: object; problems: Problem[] }> {
+/** Gives `args` with the value of each of `late` in its place. It refuses a secret, and an unknown with no stand-in. */
+export async function resolve(args: object, late: readonly AsyncArgument[]): Promise<unknown> {
   const settled = await Promise.all(late.map(async ({ path, input }) => ({ path, ...(await settle(input)) })));
   const problems: Problem[] = [];
   let resolved: unknown = args;
@@ -54,7 +52,8 @@ export async function resolve(
     hasStandIns ||= !isKnown;
     resolved = withValueAt(resolved, path, isKnown ? value : standIn);
   }
-  return { args: resolved as object, problems };
+  if (problems.length > 0) throw problemsRefusal(problems);
+  return resolved;
 }
 
 /** Turns the placeholders of `STAND_INS` back into unknowns. Nothing else may do that. */

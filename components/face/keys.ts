@@ -22,7 +22,7 @@ export function keepEnvelopeKeys(
   newest: number,
   opts: pulumi.CustomResourceOptions = {},
 ): pulumi.Output<string>[] {
-  return Array.from({ length: newest }, (_own, index) =>
+  return Array.from({ length: newest }, (_unused, index) =>
     keepRandomBytes(`${name}/envelope-key-${index + 1}`, "base64", { ...opts, parent }),
   );
 }

@@ -31,11 +31,8 @@ export class FaceOperator extends Component<Args, { deploymentName: string }> {
   }
 
   protected create(args: Args, owner: Owner): { deploymentName: string } {
-    registerWorkload(
-      owner,
-      buildOperator({ ...args, image: args.image ?? DEFAULT_NODE_IMAGE }, bundleOwnProgram),
-      args,
-    );
+    const image = args.image ?? DEFAULT_NODE_IMAGE;
+    registerWorkload(owner, buildOperator({ ...args, image }, bundleOwnProgram), args);
     return { deploymentName: NAMES.operator };
   }
 }

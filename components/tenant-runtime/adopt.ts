@@ -1,4 +1,4 @@
-import { hasStatus, type KubeClient } from "../../lib/kube/client.ts";
+import { hasStatus, type KubeClient, type KubeObject } from "../../lib/kube/client.ts";
 import { CONFIG_MAPS, DEPLOYMENTS } from "../../lib/kube/types.ts";
 import { adoptionOf, referenceTo } from "../../model/tenant-runtime/anchor.ts";
 import { NAMES, TENANT_LABEL } from "../../model/tenant-runtime/contract.ts";
@@ -9,7 +9,7 @@ export async function adoptTenants(client: KubeClient, namespace: string): Promi
   const reference = referenceTo(await client.get({ ...CONFIG_MAPS, namespace }, NAMES.anchor));
   const deployments = { ...DEPLOYMENTS, namespace };
   const { items } = await client.list(deployments, { labelSelector: `${TENANT_LABEL}=true` });
-  const adopt = async (deployment: (typeof items)[number] | undefined): Promise<void> => {
+  const adopt = async (deployment: KubeObject | undefined): Promise<void> => {
     const fields = deployment && tenantOf(deployment.metadata) && adoptionOf(deployment, reference);
     if (!fields) return;
     await client.replaceFields(deployments, deployment, fields).catch(async (error: unknown) => {
