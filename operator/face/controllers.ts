@@ -5,7 +5,7 @@ import { BACKUP_LEASE, stateOn } from "../../model/face/backup/state.ts";
 import { runnerName } from "../../model/face/contract.ts";
 import { databaseStatusOf } from "../../model/face/database/status.ts";
 import { TRIAL_LABEL } from "../../model/face/database/trial.ts";
-import type { OperatorSettings } from "../../model/face/backend/workload.ts";
+import { readOperatorSettings } from "../../model/face/operator.ts";
 import { INSTANCE_LABEL } from "../../model/kube/objects.ts";
 import { canonicalJson } from "../../model/values/digest.ts";
 import { valueAt } from "../../model/values/problem.ts";
@@ -15,8 +15,9 @@ import { reconcilePrograms } from "./programs.ts";
 import { reconcileControlPlane, reconcileRunner } from "./reconcile.ts";
 import { podsOf, watchNamespace, type Resource } from "./view.ts";
 
-export function addFaceControllers(manager: Manager, settings: OperatorSettings, now: () => Date): void {
-  const view = watchNamespace(manager, settings, now);
+export function addFaceControllers(manager: Manager): void {
+  const settings = readOperatorSettings((name) => process.env[name]);
+  const view = watchNamespace(manager, settings, () => new Date());
   const controlPlanes = manager.control("controlplane", (name) => reconcileControlPlane(name, view));
   const runners = manager.control("faceinstance", (name) => reconcileRunner(name, view));
 
@@ -57,7 +58,7 @@ export function addFaceControllers(manager: Manager, settings: OperatorSettings,
       for (const { metadata } of view.controlPlanes.values()) controlPlanes.add(metadata.name);
     // Most changes say only that a keeper has checked again.
     const [was, is] = [before, after].map((lease) => ({
-      ...databaseStatusOf(lease, podsOf(name, view), now()),
+      ...databaseStatusOf(lease, podsOf(name, view), view.now()),
       silentAt: 0,
     }));
     if (!after || canonicalJson(was) !== canonicalJson(is)) wakeWorkload(name);

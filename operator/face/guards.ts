@@ -55,9 +55,8 @@ export function checkSecrets(pod: V1PodSpec, secrets: SecretLookup): Cause | und
 /** The fingerprints of the keys that the backend would get, the current one first. */
 export function keysGivenTo(pod: V1PodSpec, secrets: SecretLookup): string[] {
   const { envelope } = buildOfPod(pod);
-  const [current, retired] = [envelope.key, envelope.retired].map(
-    (name) => resolveVariable(pod, name, secrets) ?? "",
-  ) as [string, string];
+  const current = resolveVariable(pod, envelope.key, secrets) ?? "";
+  const retired = resolveVariable(pod, envelope.retired, secrets) ?? "";
   return [fingerprintOf(current) ?? [], retiredFingerprintsOf(retired)].flat();
 }
 

@@ -13,15 +13,8 @@ import type { View, Resource } from "./view.ts";
 type Sample = [labels: string[], value: number];
 
 export function exposeMetrics(view: View): void {
-  const {
-    manager: { metrics },
-    controlPlanes,
-    faceInstances,
-    pods,
-    leases,
-    deployments,
-    now,
-  } = view;
+  const { controlPlanes, faceInstances, pods, leases, deployments, now } = view;
+  const { metrics } = view.manager;
   const eachResource = (name: string, help: string, labels: string[], read: (resource: Resource) => Sample[]): void =>
     metrics.gauge(name, help, ["kind", "name", ...labels], () =>
       [...controlPlanes.values(), ...faceInstances.values()].flatMap((resource) =>

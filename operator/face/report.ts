@@ -18,6 +18,8 @@ export interface Report extends Cause {
   againMs?: number;
 }
 
+const NO_FAULT: Cause = { reason: "NoFault", message: "Nothing is known to be wrong." };
+
 export function degraded(cause: Cause): Report {
   return { phase: "Degraded", ...cause };
 }
@@ -44,11 +46,7 @@ export async function publish(
   const isDegraded = phase === "Degraded";
   const conditions = [
     build("Ready", phase === "Ready", report),
-    build(
-      "Degraded",
-      isDegraded,
-      isDegraded ? report : { reason: "NoFault", message: "Nothing is known to be wrong." },
-    ),
+    build("Degraded", isDegraded, isDegraded ? report : NO_FAULT),
     ...Object.entries(warnings).flatMap(([type, cause]) => (cause ? [build(type, true, cause)] : [])),
   ];
   const { generation } = resource.metadata;

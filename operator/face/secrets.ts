@@ -35,7 +35,8 @@ function mayCreate(name: string, controlPlane: Resource, view: View): boolean {
   if (name !== SECRETS.envelope.name) return true;
   // The vendor's operator has made a key here, under another name.
   if (view.secrets.get(VENDOR_ENVELOPE_SECRET.name)) return false;
-  return keysInUse(view).every((key) => isGivenUp(key, controlPlane));
+  const givenUp = parseSpec(controlPlane, CONTROL_PLANE).data?.acknowledge?.lostKeys ?? [];
+  return keysInUse(view).every((key) => givenUp.includes(key));
 }
 
 function keysInUse({ controlPlanes, faceInstances, deployments, leases }: View): string[] {
@@ -43,10 +44,6 @@ function keysInUse({ controlPlanes, faceInstances, deployments, leases }: View):
     ...[...controlPlanes.values(), ...faceInstances.values()].flatMap(({ status }) => keysIn(status)),
     ...[...deployments.values(), ...leases.values()].flatMap((object) => bindingOn(object)?.keys ?? []),
   ];
-}
-
-function isGivenUp(key: string, controlPlane: Resource): boolean {
-  return parseSpec(controlPlane, CONTROL_PLANE).data?.acknowledge?.lostKeys?.includes(key) ?? false;
 }
 
 function generate(key: string): string {

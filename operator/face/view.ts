@@ -65,14 +65,14 @@ export function watchNamespace(manager: Manager, settings: OperatorSettings, now
     clientInstances: manager.watchKind(CLIENT_INSTANCE),
     secrets: manager.watch(SECRETS),
     // This watch has no selector, so that someone else's object of the same name is seen and left alone.
-    deployments: manager.watch(DEPLOYMENTS, undefined, { packed: true }),
+    deployments: manager.watch(DEPLOYMENTS, { packed: true }),
     services: manager.watch(SERVICES),
     claims: manager.watch(CLAIMS),
-    programs: manager.watch(CONFIG_MAPS, `${APP_LABEL} in (${SIDECARS.map(sourceNameOf).join()})`),
+    programs: manager.watch(CONFIG_MAPS, { labelSelector: `${APP_LABEL} in (${SIDECARS.map(sourceNameOf).join()})` }),
     leases: manager.watch(LEASES),
     budgets: manager.watch(BUDGETS),
     pendingRollouts: new Map(),
-    pods: manager.watch(PODS, `${MANAGED_BY.label}=${MANAGED_BY.operator}`),
+    pods: manager.watch(PODS, { labelSelector: `${MANAGED_BY.label}=${MANAGED_BY.operator}` }),
   };
 }
 

@@ -4,8 +4,8 @@ import type { Manager } from "../runtime/manager.ts";
 import { reconcile } from "./reconcile.ts";
 import { watchNamespace } from "./view.ts";
 
-export function addFrontierController(manager: Manager, now: () => Date): void {
-  const view = watchNamespace(manager, now);
+export function addFrontierController(manager: Manager): void {
+  const view = watchNamespace(manager);
   const queue = manager.control("frontiercluster", (name) => reconcile(name, view));
 
   const wake = (isConcerned: (name: string) => boolean): void => {

@@ -3,7 +3,7 @@
  * key again once that has lapsed. This removes the records of pods that are gone, and finds the gateways that have lapsed.
  */
 import { Redis } from "ioredis";
-import { isReady, type LivePod } from "../../lib/kube/rollout.ts";
+import { isAlive, isReady, type LivePod } from "../../lib/kube/rollout.ts";
 import { REDIS_KEYS } from "../../model/frontier/contract.ts";
 import type { RedisSpec } from "../../model/frontier/spec.ts";
 
@@ -28,7 +28,7 @@ export class Records {
 
   /** Deletes the records of pods that are gone, and gives the ready pods that have not been alive for a while. */
   async prune(redis: Store, pods: readonly LivePod[], now: number): Promise<string[]> {
-    const running = pods.filter(({ status }) => !["Succeeded", "Failed"].includes(status?.phase ?? ""));
+    const running = pods.filter(isAlive);
     const here = new Set(running.map(({ metadata }) => metadata.name));
     const keys = (await redis.scanStream({ match: `${REDIS_KEYS.record}${this.#workload}-*`, count: 1000 }).toArray())
       .flat()
@@ -40,7 +40,7 @@ export class Records {
 
     for (const pod of this.#due.keys()) if (!recorded.includes(pod)) this.#due.delete(pod);
     for (const pod of here) this.#due.set(pod, 0);
-    for (const pod of recorded.filter((recordedId) => !here.has(recordedId))) {
+    for (const pod of recorded.filter((name) => !here.has(name))) {
       // A pod that this process never saw may belong to a resource of the same name in another namespace.
       if (this.#due.get(pod) !== 0 && (await redis.exists(REDIS_KEYS.alive + pod))) this.#due.delete(pod);
       else if (!this.#due.has(pod)) this.#due.set(pod, now + UNCLAIMED_MS);

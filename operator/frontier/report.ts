@@ -54,12 +54,7 @@ function buildConditions({ phase, message }: Report, resource: Resource, now: Da
   return Object.entries(CONDITIONS).map(([type, reasons]) => {
     const holds = reasons.holdsIn === phase;
     const reason = phase === "Failed" ? "ReconcileFailed" : reasons[phase];
-    return buildCondition(
-      resource,
-      type,
-      holds,
-      { reason, message: type === "Degraded" && !holds ? "" : message },
-      now,
-    );
+    const cause = { reason, message: type === "Degraded" && !holds ? "" : message };
+    return buildCondition(resource, type, holds, cause, now);
   });
 }

@@ -28,17 +28,17 @@ export interface View {
   records: Map<string, Records>;
 }
 
-export function watchNamespace(manager: Manager, now: () => Date): View {
+export function watchNamespace(manager: Manager): View {
   return {
     manager,
-    now,
+    now: () => new Date(),
     clusters: manager.watchKind(FRONTIER_CLUSTER),
     // These watches have no selector, so that someone else's object of the same name is seen and left alone.
     services: manager.watch(SERVICES),
     secrets: manager.watch(SECRETS),
     configMaps: manager.watch(CONFIG_MAPS),
     deployments: manager.watch(DEPLOYMENTS),
-    pods: manager.watch(PODS, SELECTOR_LABEL),
+    pods: manager.watch(PODS, { labelSelector: SELECTOR_LABEL }),
     autoscalers: manager.watch(AUTOSCALERS),
     records: new Map(),
   };

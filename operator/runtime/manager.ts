@@ -7,7 +7,7 @@ import {
   type KubeObject,
   type ResourceType,
 } from "../../lib/kube/client.ts";
-import { WatchCache } from "../../lib/kube/watch-cache.ts";
+import { WatchCache, type WatchOptions } from "../../lib/kube/watch-cache.ts";
 import { messageOf, type Log } from "../../lib/process/log.ts";
 import { apiVersionOf, type CustomKind } from "../../model/kube/crd.ts";
 import { MANAGED_BY } from "../../model/kube/status.ts";
@@ -59,18 +59,12 @@ export class Manager {
 
   watch<T extends KubeObject = KubeObject>(
     type: ResourceType,
-    labelSelector?: string,
-    { packed = false } = {},
+    options?: Pick<WatchOptions, "labelSelector" | "packed">,
   ): WatchCache<T> {
     const onError = (error: unknown): void =>
       this.log("warn", "watch failed; listing again", { resource: type.plural, error: messageOf(error) });
     const collection = { ...type, namespace: this.namespace };
-    const cache = new WatchCache<T>(this.client, collection, {
-      labelSelector,
-      packed,
-      watchSeconds: this.#watchSeconds,
-      onError,
-    });
+    const cache = new WatchCache<T>(this.client, collection, { ...options, watchSeconds: this.#watchSeconds, onError });
     this.#caches.push(cache);
     return cache;
   }

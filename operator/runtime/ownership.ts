@@ -68,9 +68,8 @@ export async function ensure<T extends KubeObject>(
   } catch (error) {
     if (!live || retained || !hasStatus(error, 422)) throw error;
     // An edit can bring defaults that nobody owns and that clash with ours, as `rollingUpdate` does with `Recreate`.
-    return cache.note(
-      (await apply(await client.replaceFields(cache.collection, live, { "/spec": desired.spec }))) as T,
-    );
+    const reset = await client.replaceFields(cache.collection, live, { "/spec": desired.spec });
+    return cache.note((await apply(reset)) as T);
   }
 }
 

@@ -5,18 +5,14 @@ import { integerEnv, requireEnv } from "../../lib/process/env.ts";
 import { serveHealth } from "../../lib/process/health-server.ts";
 import { log } from "../../lib/process/log.ts";
 import { runProgram } from "../../lib/process/run.ts";
+import { OPERATOR_PORT } from "../../model/pod/operator.ts";
 import { Manager } from "./manager.ts";
 
-export interface Operator {
-  /** The source of its events. */
-  name: string;
-  /** The port for health and metrics, unless HEALTH_PORT names another. */
-  port: number;
-  addControllers: (manager: Manager) => void;
-}
-
-/** Runs until a signal ends it. Every write is safe to repeat, so a drain that is cut short loses nothing. */
-export function runOperator({ name, port, addControllers }: Operator): void {
+/**
+ * Runs until a signal ends it. Every write is safe to repeat, so a drain that is cut short loses nothing.
+ * `name` is the source of its events.
+ */
+export function runOperator(name: string, addControllers: (manager: Manager) => void): void {
   // Watch events are garbage soon after they are parsed. Left alone, V8 lets the heap grow to four times what is live.
   setFlagsFromString("--heap-growing-percent=20");
   runProgram("the operator", async () => {
@@ -25,7 +21,7 @@ export function runOperator({ name, port, addControllers }: Operator): void {
     const manager = new Manager({ name, connection: inClusterConnection(), namespace, watchSeconds, log });
     addControllers(manager);
     await serveHealth({
-      port: integerEnv("HEALTH_PORT", port),
+      port: integerEnv("HEALTH_PORT", OPERATOR_PORT),
       host: process.env.HEALTH_HOST,
       isLive: () => manager.isLive,
       isReady: () => manager.isReady,

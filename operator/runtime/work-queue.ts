@@ -27,7 +27,7 @@ export interface QueueOptions {
 }
 
 const FIRST_BACKOFF_MS = 20;
-export const MAX_BACKOFF_MS = 30_000;
+const MAX_BACKOFF_MS = 30_000;
 
 /**
  * A first-in, first-out queue of keys. It merges duplicates, never gives one key to two workers, runs a key again
@@ -86,11 +86,9 @@ export class WorkQueue {
       // The turn starts after this call returns, so a handler that adds a key does not re-enter it.
       const turn = Promise.resolve()
         .then(() => this.#options.handle(key, this.#clock.now() - addedAt))
-        .catch(() => retry());
-      this.#running.set(
-        key,
-        turn.then((outcome) => this.#finish(key, outcome)),
-      );
+        .catch(() => retry())
+        .then((outcome) => this.#finish(key, outcome));
+      this.#running.set(key, turn);
     }
   }
 
@@ -102,10 +100,8 @@ export class WorkQueue {
     if (outcome.kind !== "done") {
       const backoff = Math.min(MAX_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** failures);
       const delay = outcome.kind === "again" ? outcome.afterMs : Math.max(backoff, outcome.notBeforeMs);
-      this.#timers.set(
-        key,
-        this.#clock.schedule(() => this.add(key), delay),
-      );
+      const cancel = this.#clock.schedule(() => this.add(key), delay);
+      this.#timers.set(key, cancel);
     }
     this.#dispatch();
   }
