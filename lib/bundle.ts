@@ -10,12 +10,12 @@ export const REQUIRE_SHIM =
  * Bundles a program into one minified ES module that needs nothing but Node.
  * The text holds no path, version or date, so equal sources give equal bytes on any machine.
  */
-export function bundleProgram(entry: string, external: readonly string[] = []): string {
-  return bundleWithInputs(entry, external).text;
+export function bundleProgram(entry: string): string {
+  return bundleWithInputs(entry).text;
 }
 
 /** Gives the bundle, and the paths of the files that went into it. */
-export function bundleWithInputs(entry: string, external: readonly string[] = []): { text: string; inputs: string[] } {
+export function bundleWithInputs(entry: string): { text: string; inputs: string[] } {
   const { outputFiles, metafile } = loadEsbuild().buildSync({
     metafile: true,
     entryPoints: [entry],
@@ -28,7 +28,6 @@ export function bundleWithInputs(entry: string, external: readonly string[] = []
     legalComments: "none",
     logLevel: "silent",
     banner: { js: REQUIRE_SHIM },
-    external: [...external],
   });
   const text = outputFiles.map((file) => file.text).join("");
   return { text, inputs: Object.keys(metafile.inputs).map((path) => resolve(path)) };

@@ -69,10 +69,8 @@ export function stackFileOf({ stacks, extension }: Project, stack: string): stri
 
 function stackFolderIn(file: string): string {
   try {
-    const { stackConfigDir, config } = parse(decode(readFileSync(file)), { logLevel: "error" }) as Record<
-      string,
-      unknown
-    >;
+    const text = decode(readFileSync(file));
+    const { stackConfigDir, config } = parse(text, { logLevel: "error" }) as Record<string, unknown>;
     // A `config` that is a string is the older name of `stackConfigDir`.
     return [stackConfigDir, config].find((folder) => typeof folder === "string") ?? "";
   } catch {

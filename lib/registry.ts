@@ -9,7 +9,7 @@ const QUERY_MS = 60_000;
 export const QUERIES_AT_ONCE = 8;
 
 /** The registry has answered that it lacks an image or a repository. */
-export class NotInRegistry extends Error {}
+class NotInRegistry extends Error {}
 
 const FIXES: [RegExp, string][] = [
   [/UNAUTHORIZED|DENIED|code 40[13]/, "Log in with docker login or crane auth login."],

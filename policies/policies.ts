@@ -14,30 +14,22 @@ const SECRETS_CONFIG: StackValidationPolicy["configSchema"] = {
   },
 };
 
+const advisory = (name: string, description: string) => ({ name, description, enforcementLevel: "advisory" }) as const;
+
 /** The engine starts the program only once the pack has listed its policies, so the list comes from a generated file. */
 export function buildPolicies(extra: readonly Rule[] = [], now = (): Date => new Date()): Policies {
   const rules = [...Object.entries(summaries), ...extra.map(({ id, summary }) => [id, summary] as const)];
   // The policies run in this order. The first has the config, and evaluates the rules for all of them.
   const listed = [
     ...rules.map(([name, description]) => ({ name, description, enforcementLevel: "mandatory" as const })),
-    ...rules.map(([id, description]) => ({
-      name: advisoryNameOf(id),
-      description,
-      enforcementLevel: "advisory" as const,
-    })),
-    {
-      name: EXCEPTIONS_ID,
-      description: "Every exception to a rule is shown, with its state.",
-      enforcementLevel: "advisory" as const,
-    },
+    ...rules.map(([id, description]) => advisory(advisoryNameOf(id), description)),
+    advisory(EXCEPTIONS_ID, "Every exception to a rule is shown, with its state."),
   ].sort((a, b) => Number(b.name === SECRETS_RULE_ID) - Number(a.name === SECRETS_RULE_ID));
 
   // A stack policy is shown outputs, and a provider whose kubeconfig is not known yet gives none.
   const inputs = new Map<string, object>();
   const noteInputs: ResourceValidationPolicy = {
-    name: "resource-inputs",
-    description: "Notes each resource's inputs for the rules, and reports nothing itself.",
-    enforcementLevel: "advisory",
+    ...advisory("resource-inputs", "Notes each resource's inputs for the rules, and reports nothing itself."),
     validateResource: ({ urn, props }) => void inputs.set(urn, props),
   };
 
