@@ -4,7 +4,7 @@ import type { KubeObject } from "../../lib/kube/client.ts";
 import { isAlive, type LivePod } from "../../lib/kube/rollout.ts";
 import { PODS } from "../../lib/kube/types.ts";
 import { covers } from "../../model/kube/covers.ts";
-import { idOf } from "../../model/kube/manifest.ts";
+import { idOf, type Manifest } from "../../model/kube/manifest.ts";
 import { claimSizeOf } from "../../model/kube/objects.ts";
 import { namespaceOf } from "../../model/plan/plan.ts";
 import type { Plan } from "../../model/plan/types.ts";
@@ -35,6 +35,13 @@ function describeAmount(resource: string, amount: number): string {
   return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
 }
 
+/** The names under which a quota may count an object, such as `services` and `count/deployments.apps`. */
+function quotaNamesOf({ apiVersion, kind }: Manifest): string[] {
+  const plural = `${kind.toLowerCase().replace(/y$/, "ie").replace(/s$/, "se")}s`;
+  const group = apiVersion.split("/").at(-2);
+  return group ? [`count/${plural}.${group}`] : [plural, `count/${plural}`];
+}
+
 export const checkQuota: Check = async (context) => {
   const { installation, plan, objects } = context;
   const findings: Finding[] = [];
@@ -52,7 +59,7 @@ export const checkQuota: Check = async (context) => {
     const needOf = (resource: string): number => {
       const claims = made.filter(({ kind }) => kind === "PersistentVolumeClaim");
       if (resource === "requests.storage") return sum(claims.map((claim) => parseQuantity(claimSizeOf(claim))));
-      const counted = made.filter(({ kind }) => RegExp(`^(count/)?${kind}s(\\.|$)`, "i").test(resource));
+      const counted = made.filter((object) => quotaNamesOf(object).includes(resource));
       return counted.length * 1000 + sum(pods.map(({ pod }) => usageOf(pod, resource)));
     };
     for (const { metadata, spec, status } of await installation.list<KubeObject & V1ResourceQuota>(type)) {

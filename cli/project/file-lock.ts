@@ -11,9 +11,7 @@ export async function withFileLock<T>(directory: string, stack: string, run: () 
   const file = findStackFile(directory, stack);
   const lock = join(directory, dirname(file), `.${basename(file)}.lock`);
   if (!tryLock(lock)) {
-    const holder = Number(readFileSync(lock, "utf8"));
-    const isStale = holder === 0 ? Date.now() - statSync(lock).mtimeMs > WRITING_MS : !isAlive(holder);
-    if (isStale) rmSync(lock, { force: true });
+    takeOver(lock);
     if (!tryLock(lock))
       refuse(
         `Another facectl is changing ${file}, so nothing was changed. Try again when it has ended (its lock is ${lock}).`,
@@ -23,6 +21,26 @@ export async function withFileLock<T>(directory: string, stack: string, run: () 
     return await run();
   } finally {
     rmSync(lock, { force: true });
+  }
+}
+
+/** Removes a stale lock under a second lock. Otherwise two commands could both find it stale, and both go on. */
+function takeOver(lock: string): void {
+  const takeover = `${lock}.lock`;
+  removeIfStale(takeover);
+  if (!tryLock(takeover)) return;
+  removeIfStale(lock);
+  rmSync(takeover, { force: true });
+}
+
+function removeIfStale(lock: string): void {
+  try {
+    const holder = readFileSync(lock, "utf8");
+    const isStale = holder === "" ? Date.now() - statSync(lock).mtimeMs > WRITING_MS : !isAlive(Number(holder));
+    // The holder may have ended since it was read, and another command may have the lock now.
+    if (isStale && readFileSync(lock, "utf8") === holder) rmSync(lock);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
   }
 }
 

@@ -38,11 +38,13 @@ export async function runPod<Result>(
   const { name } = created.metadata;
   const find = async (): Promise<LivePod> =>
     (await client.get<LivePod>(pods, name)) ?? Promise.reject(new PodDeleted(`Someone deleted pod ${name}.`));
-  try {
-    return await follow({ client, namespace, signal, find });
-  } finally {
-    await client.delete(pods, created);
-  }
+  const result = await follow({ client, namespace, signal, find }).catch(async (error: unknown) => {
+    // The work's own error says more than one of the deletion would.
+    await client.delete(pods, created).catch(() => undefined);
+    throw error;
+  });
+  await client.delete(pods, created);
+  return result;
 }
 
 /** Creates a pod, retrying while a new namespace still lacks its default ServiceAccount. */

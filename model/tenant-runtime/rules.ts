@@ -1,4 +1,4 @@
-import type { V1NetworkPolicySpec } from "@kubernetes/client-node";
+import type { V1LabelSelector, V1NetworkPolicySpec } from "@kubernetes/client-node";
 import { namespaceOf } from "../plan/plan.ts";
 import { ADVISORY, ALWAYS, WARN_IN_DEV } from "../plan/rule.ts";
 import type { Entry, Plan, Rule } from "../plan/types.ts";
@@ -16,6 +16,18 @@ function workloadsOf(plan: Plan, ...names: string[]): (Entry & { variables: Vari
     .map((entry) => ({ ...entry, variables: variablesOf(entry.object, objects) }));
 }
 
+function selects(
+  { matchLabels = {}, matchExpressions = [] }: V1LabelSelector,
+  labels: Record<string, string>,
+): boolean {
+  const meetsExpressions = matchExpressions.every(({ key, operator, values }) => {
+    const value = labels[key];
+    const hasValue = value !== undefined && (values?.length ? values.includes(value) : true);
+    return hasValue === ["In", "Exists"].includes(operator);
+  });
+  return meetsExpressions && Object.entries(matchLabels).every(([key, value]) => labels[key] === value);
+}
+
 const tenantsIsolated: Rule = {
   id: "tenants-isolated",
   summary: "A NetworkPolicy limits who reaches the tenants' pods, and the base server is not exposed.",
@@ -27,7 +39,7 @@ const tenantsIsolated: Rule = {
         .filter((other) => other.object.kind === "NetworkPolicy" && namespaceOf(other.object) === namespaceOf(object))
         .map((policy) => policy.object.spec as V1NetworkPolicySpec)
         .filter(({ policyTypes }) => policyTypes?.includes("Ingress") ?? true)
-        .filter(({ podSelector }) => Object.entries(podSelector?.matchLabels ?? {}).every(([k, v]) => labels[k] === v));
+        .filter(({ podSelector = {} }) => selects(podSelector, labels));
       // Policies add up, so one rule that names no source opens the pod.
       const sources = selecting.flatMap(({ ingress = [] }) => ingress.map((rule) => valueAt(rule, ["from", 0])));
       if (selecting.length > 0 && sources.every(Boolean)) continue;

@@ -7,7 +7,7 @@ export function qualifyEndpoint(endpoint: string, namespace: string): string {
 
 /** Whether a `host:port` surely names a Service, and so means another server in each cluster. */
 export function isInCluster(endpoint: string): boolean {
-  return /^(https?:\/\/)?([^.:[]+|.+\.svc(\.[^:]*)?)(:\d+)?$/.test(endpoint);
+  return /^(https?:\/\/)?([^.:[]+|.+\.svc(\.cluster\.local)?\.?)(:\d+)?$/.test(endpoint);
 }
 
 /**

@@ -1,4 +1,4 @@
-/** The ambassador's process. Any change to its bundle restarts every pod that has it, so it imports little. */
+/** The ambassador's process. Each change to its bundle needs a restart of the pods that have it, so it imports little. */
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";

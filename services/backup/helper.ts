@@ -3,7 +3,7 @@ import { accessSync, constants, readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { Encrypter } from "age-encryption";
 import { inParallel } from "../../lib/parallel.ts";
-import { messageOf } from "../../lib/process/log.ts";
+
 import {
   NOT_PREPARED,
   type Restored,
@@ -130,7 +130,9 @@ async function describeKeys(
 async function restore(context: HelperContext, task: RestoreTask): Promise<Restored> {
   const { vault } = context;
   const { workload, id, parts, skipDamaged } = task;
-  if (task.do === "restore") requireWritable(context, workload);
+  const mounts = readdirSync(context.volumeRoot).map((name) => join(context.volumeRoot, name));
+  if (task.do === "restore" && !mounts.every(isWritable))
+    throw new Error(`The volume of ${workload} cannot be written to.`, { cause: NOT_PREPARED });
   const options = { damaged: (await Catalog.fetch(vault)).damaged, skipDamaged, onlyRead: task.do === "read" };
   const volume = volumeOf(context, workload);
   const database = { name: partName("database", workload), path: vault.temporary() };
@@ -151,11 +153,12 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
   return { leftOut, node: context.node, database: live ? await replaceDatabase(live, workload, database.path) : {} };
 }
 
-function requireWritable({ volumeRoot }: HelperContext, workload: string): void {
+function isWritable(folder: string): boolean {
   try {
-    for (const mount of readdirSync(volumeRoot)) accessSync(join(volumeRoot, mount), constants.W_OK);
-  } catch (error) {
-    throw new Error(`The volume of ${workload} cannot be written to. ${messageOf(error)}`, { cause: NOT_PREPARED });
+    accessSync(folder, constants.W_OK);
+    return true;
+  } catch {
+    return false;
   }
 }
 

@@ -1,6 +1,6 @@
 /**
  * The keeper's process: a sidecar of each backend, whose startup probe holds the pod back until the database is right.
- * With the argument `rehearse` it only says whether it would. Any change to its bundle restarts every backend.
+ * With the argument `rehearse` it only says whether it would.
  */
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

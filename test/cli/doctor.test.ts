@@ -68,6 +68,16 @@ describe("facectl doctor", () => {
     );
   });
 
+  it("counts an object only against the quotas of its kind", async () => {
+    const names = ["services.loadbalancers", "services.nodeports", "count/networkpolicies.networking.k8s.io"];
+    const hard = Object.fromEntries(names.map((name) => [name, "0"]));
+    const resourcequotas = [{ metadata: { name: "q" }, spec: { hard } }];
+    assert.match(
+      await said(checkQuota(contextWith({ networkPolicies: {} }, { resourcequotas }))),
+      /^ResourceQuota q has 0 of count\/networkpolicies\S+ left, and the stack needs \d+ more\.$/,
+    );
+  });
+
   it("finds the precise cause in each boot error that FACE documents, in both of its builds", () => {
     for (const [line, cause] of [
       ["❌ refusing to serve: no session key (AUTH_JWT_SECRET unset)", /session key/],

@@ -69,12 +69,15 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
     ],
   },
   "backup-over-tls": {
-    fails: ["http://vault.example.com", "http://10.0.0.7:9000"].map((url) => [
-      () => backedUpTo("prod", url),
-      /plain HTTP/,
-    ]),
+    fails: [
+      "http://vault.example.com",
+      "http://10.0.0.7:9000",
+      "http://vault.svc.example.com",
+      "http://s3.eu.svc.example.com",
+    ].map((url) => [() => backedUpTo("prod", url), /plain HTTP/]),
     passes: [
       () => backedUpTo("prod", "http://vault.backups.svc:9000"),
+      () => backedUpTo("prod", "http://vault.backups.svc.cluster.local:9000"),
       () => backedUpTo("dev", "http://vault.example.com"),
     ],
   },
@@ -291,6 +294,17 @@ const CASES: Record<string, { fails: [Case, RegExp][]; passes: Case[] }> = {
         /holds a secret as a literal/,
       ]),
       [() => env("DATABASE_URL", "postgres://app:hunter2@db/app"), /DATABASE_URL holds a secret/],
+      ...["RCLONE_CONFIG_VAULT_SECRET_ACCESS_KEY", "RCLONE_S3_SSE_CUSTOMER_KEY_BASE64"].map((name): [Case, RegExp] => [
+        () => backedUpTo("prod", "https://s3.example.com", "backups", { env: [{ name, value: "hunter2" }] }),
+        /CronJob\/face-backup.* holds a secret/,
+      ]),
+      [
+        () =>
+          planOf("prod", {
+            checks: [{ name: "login", image: pinned("curl"), env: [{ name: "PASSWORD", value: "hunter2" }] }],
+          }),
+        /PASSWORD holds a secret/,
+      ],
       [() => env("NOTE", "key=$(CORE_ENVELOPE_KEK)"), /NOTE copies the secret CORE_ENVELOPE_KEK/],
       [
         () =>

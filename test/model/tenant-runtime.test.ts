@@ -7,6 +7,7 @@ import { parse as parseYaml } from "yaml";
 import { covers } from "../../model/kube/covers.ts";
 import { idOf } from "../../model/kube/manifest.ts";
 import { impactOf } from "../../model/plan/impact.ts";
+import { buildPlan } from "../../model/plan/plan.ts";
 import { planStack } from "../../model/stack/stack.ts";
 import { variablesOf } from "../../model/tenant-runtime/expand.ts";
 import { tenantRuntime } from "../../model/tenant-runtime/system.ts";
@@ -178,6 +179,29 @@ describe("the tenant runtime's Plan", () => {
       );
     });
   }
+
+  for (const [operator, values, expected] of [
+    ["In", ["other"], ["tenants-isolated"]],
+    ["NotIn", ["other"], []],
+    ["Exists", undefined, ["tenants-isolated"]],
+    ["DoesNotExist", undefined, []],
+  ] as const)
+    it(`finds ${expected.join() || "nothing"} if the only policy selects by ${operator} of a label that tenants lack`, () => {
+      const plan = planOf({ ...clean, networkPolicies: false }, STAGING);
+      const { namespace } = plan.pods[0]!.object.metadata;
+      const spec = { podSelector: { matchExpressions: [{ key: "team", operator, values }] } };
+      const object = {
+        apiVersion: "networking.k8s.io/v1",
+        kind: "NetworkPolicy",
+        metadata: { name: "a", namespace },
+        spec,
+      };
+      const findings = findingsOf(buildPlan({ ...plan, declared: [...plan.declared, { object }] }));
+      assert.deepEqual(
+        findings.map(({ rule }) => rule),
+        expected,
+      );
+    });
 
   for (const [values, restarts] of [
     [{ router: { config: { logLevel: "debug" } } }, ["runtime-router"]],

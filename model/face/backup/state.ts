@@ -1,6 +1,6 @@
 /**
- * The state of the backups, kept on one Lease that is also their lock. This file is part of the keeper's bundle, so an
- * edit restarts every backend.
+ * The state of the backups, kept on one Lease that is also their lock. Keepers read it, so raise
+ * `KEEPER_PROTOCOL` if an older one could not follow a change here.
  */
 import type { Manifest } from "../../kube/manifest.ts";
 import type { RestoreRecord } from "./restore-record.ts";

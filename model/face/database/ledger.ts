@@ -1,7 +1,7 @@
 /**
  * The ledger: what is known of a workload's database, on a Lease of the workload's name. It ends with the installation,
  * and outlives the pod, the volume and the custom resource. The keeper in the pod writes it; the operator and `facectl`
- * read it. This file is part of the keeper's bundle, so an edit restarts every backend.
+ * read it. If an older keeper could not follow a change here, raise `KEEPER_PROTOCOL`.
  */
 import type { Manifest } from "../../kube/manifest.ts";
 import type { Cause } from "../../kube/status.ts";

@@ -1,17 +1,19 @@
 /** Rules about the backend's environment. Their messages name variables and never quote a value. */
 import type { V1EnvVar } from "@kubernetes/client-node";
+import { idOf } from "../../kube/manifest.ts";
 import { resourcesOf } from "../../plan/plan.ts";
 import { ALWAYS, IN_PROD, WARN_IN_DEV } from "../../plan/rule.ts";
 import type { Plan, Rule, Violation } from "../../plan/types.ts";
 import { referencesIn } from "../../pod/env.ts";
 import { containersOf } from "../../pod/inspect.ts";
-import { INFERENCE_URL_VARIABLE, RESERVED_VARIABLES, RETIRED_VARIABLES, SECRET_VARIABLES } from "../contract.ts";
+import { INFERENCE_URL_VARIABLE, NAMES, RESERVED_VARIABLES, RETIRED_VARIABLES, SECRET_VARIABLES } from "../contract.ts";
 import { buildOfPod } from "../database/data-location.ts";
 import { CONTROL_PLANE, FACE_INSTANCE } from "../kinds.ts";
 import { backendsOf } from "./backends.ts";
 
 /** Matches the names that suggest a secret, for variables outside FACE's own list. */
-const SOUNDS_SECRET = /(^|_)(PASSWORD|PASSWD|SECRET|TOKEN|API_KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY)$/i;
+const SOUNDS_SECRET =
+  /(^|_)(PASSWORD|PASSWD|SECRET|TOKEN|API_KEY|SECRET_KEY|ACCESS_KEY|PRIVATE_KEY|CUSTOMER_KEY(_BASE64)?)$/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:(?!\$\()[^/\s@]+@/;
 
 function holdsSecret({ name, value = "" }: V1EnvVar): boolean {
@@ -25,9 +27,11 @@ const noLiteralSecrets: Rule = {
   *check(plan) {
     // A spec is stored as written, so an entry that a later one overrides has still leaked.
     const specs = [...resourcesOf(plan, CONTROL_PLANE), ...resourcesOf(plan, FACE_INSTANCE)];
+    const backups = plan.pods.filter(({ object }) => idOf(object) === `CronJob/${NAMES.backup}`);
+    const pods = [...backendsOf(plan), ...backups, ...plan.checkPods];
     const lists = [
       ...specs.map(({ origin, spec }) => ({ origin, env: spec.env ?? [] })),
-      ...backendsOf(plan).flatMap(({ origin, pod }) => containersOf(pod).map(({ env = [] }) => ({ origin, env }))),
+      ...pods.flatMap(({ origin, pod }) => containersOf(pod).map(({ env = [] }) => ({ origin, env }))),
     ];
     for (const { origin, env } of lists) {
       const fromSecrets = env.filter(({ valueFrom }) => valueFrom?.secretKeyRef).map(({ name }) => name);
