@@ -44,7 +44,7 @@ const COMMAND: BuildOptions = {
   outfile: join(DIST, "cli.cjs"),
   format: "cjs",
   minify: true,
-  define: { "import.meta.dirname": "__dirname", "import.meta.url": "__filename" },
+  define: { "import.meta.dirname": "__dirname", "import.meta.filename": "__filename", "import.meta.url": "__filename" },
 };
 
 /** The CLI's entry script. It turns off zod's JIT, since a command parses too little to gain from it. */

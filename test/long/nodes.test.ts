@@ -156,7 +156,8 @@ describe("FACE on two nodes", function () {
       await succeeds(stack.facectl("suspend", "--yes"));
       const backup = await stack.backUp();
       await succeeds(stack.facectl("resume"));
-      await stack.inPod("rm /connections/file-*");
+      // As on a node that was wiped, the backend's user may not write there until a step has seen to it.
+      await stack.inPod("rm /connections/file-* && chmod 500 /connections");
       await stack.restore(backup);
     });
   });

@@ -1,12 +1,15 @@
 import { describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { V1PodSpec } from "@kubernetes/client-node";
 import { findFilesNode, requireNode } from "../../model/face/database/files-node.ts";
 import { placeIdOf, replicaLocationOf } from "../../model/face/database/data-location.ts";
 import { LEDGER_ANNOTATION } from "../../model/face/database/ledger.ts";
 import { runTask } from "../../services/backup/helper.ts";
 import { chooseFallback, choosePlacement } from "../../services/backup/placement.ts";
 import { folderWith } from "../sandbox/fixtures.ts";
-import { buildHelper } from "../../model/face/backup/helper.ts";
+import { buildHelper, NOT_PREPARED } from "../../model/face/backup/helper.ts";
 import { objectIn, planOf, podIn } from "../support/plans.ts";
 
 const podWith = (volume: object) => ({
@@ -60,19 +63,37 @@ describe("the node of a backup's helper", () => {
     await assert.rejects(runTask(context as never, withoutDatabase as never), /Node old no longer has the files/);
   });
 
-  it("keeps no pod of the workload from being scheduled", () => {
+  it("restores nothing if it cannot write to one of its folders, and says so to its Job", async () => {
+    const volumeRoot = folderWith();
+    // Root may write to any folder, but not through a link that leads nowhere.
+    symlinkSync("nowhere", join(volumeRoot, "connections"));
+    const task = { do: "restore", workload: "etl" };
+    await assert.rejects(runTask({ volumeRoot } as never, task as never), { cause: NOT_PREPARED });
+  });
+
+  function helperFor(task: string, placement: object) {
     const plan = planOf("dev", { backup: { url: "https://s3.example.com", bucket: "backups" } });
     const { template } = objectIn(plan, "CronJob/face-backup").spec.jobTemplate.spec;
-    for (const task of ["standby", "save", "restore"]) {
-      const helper = buildHelper(
-        template,
-        podIn(plan, "face-control-plane"),
-        { do: task } as never,
-        {},
-        { node: "old" },
-      );
-      assert.doesNotMatch(JSON.stringify(helper), /podAntiAffinity/);
-    }
+    return buildHelper(template, podIn(plan, "face-control-plane"), { do: task } as never, {}, placement)
+      .spec as V1PodSpec;
+  }
+
+  it("keeps no pod of the workload from being scheduled", () => {
+    for (const task of ["standby", "save", "restore"])
+      assert.doesNotMatch(JSON.stringify(helperFor(task, { node: "old" })), /podAntiAffinity/);
+  });
+
+  it("gets one step as root for all its folders, and none if they are prepared", () => {
+    const stepsAsRoot = (placement: object) =>
+      helperFor("restore", placement).initContainers!.filter((step) => step.securityContext?.runAsUser === 0);
+    const [step, ...others] = stepsAsRoot({});
+    const folders = ["/data", "/connections", "/raft"];
+    assert.deepEqual(step!.command!.at(-1)!.match(/(?<=chown 1000:1000 )\S+/g), folders);
+    assert.deepEqual(
+      step!.volumeMounts!.map(({ mountPath }) => mountPath),
+      folders,
+    );
+    assert.deepEqual([others, stepsAsRoot({ isPrepared: true })], [[], []]);
   });
 
   it("is another only for a restore, if that is down", () => {
