@@ -194,6 +194,14 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
     });
   }
 
+  it("fails a listing with the error of whoever reads it", async () => {
+    makeLive({ a: "one" });
+    await assert.rejects(
+      vault.rclone.list("store:core", () => assert.fail("no room for it")),
+      /no room for it/,
+    );
+  });
+
   it("takes a store that is down for no damage", async () => {
     const { id } = await backUp({ a: "one" });
     s3.isDown = true;

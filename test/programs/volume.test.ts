@@ -109,6 +109,28 @@ describe("a volume, with the real rclone over folders", () => {
     assert.equal(fs.statSync(at("data/face.db-export")).mtimeMs, 1_000_000);
   });
 
+  it("gets no file that was spoilt or cut on its way from the vault, and gets it whole the next time", async () => {
+    const bytes = randomBytes(2.5 * 2 ** 20);
+    fs.writeFileSync(at("data/large"), bytes);
+    const part = await saveVolume(vault, volume, "one", FRESH);
+    fs.rmSync(at("data/large"));
+    const { rclone } = vault;
+    const copyEach = rclone.copyEach.bind(rclone);
+    const flipAt = (index: number) => (sealed: Buffer) => sealed.with(index, sealed.at(index)! ^ 1);
+    for (const spoil of [flipAt(0), flipAt(-1), (sealed: Buffer) => sealed.subarray(0, 3)]) {
+      rclone.copyEach = async (from, to, moves) => {
+        await copyEach(from, to, moves);
+        const file = join(to, moves[0]!.to);
+        fs.writeFileSync(file, spoil(fs.readFileSync(file)));
+      };
+      await assert.rejects(restore("one", part), /"data\/large" is whole in the backup, but did not arrive so/);
+      assert.deepEqual(fs.readdirSync(at("data")), []);
+    }
+    rclone.copyEach = copyEach;
+    await restore("one", part);
+    assert.ok(fs.readFileSync(at("data/large")).equals(bytes));
+  });
+
   it("is saved while FACE keeps writing to a file, and makes and deletes others", async () => {
     const script =
       "while :; do head -c 50000 /dev/urandom >> log; head -c 900000 /dev/urandom > state; mkdir t; : > t/f; rm -r t; done";
