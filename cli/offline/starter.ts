@@ -28,6 +28,7 @@ const PIPELINES: Record<CiSystem, string[]> = {
 /** The files that this project has no use for itself, and where it keeps them. */
 const TEMPLATES: Record<string, string> = {
   "README.md": "packaging/starter/README.md",
+  "policies/load.cjs": "packaging/starter/load.cjs",
   ".gitlab-ci.yml": "packaging/starter/gitlab-ci.yml",
 };
 

@@ -1,8 +1,11 @@
 /** A thin Kubernetes client: plain JSON over kept-alive connections. */
-import http, { type IncomingMessage } from "node:http";
+import type { Agent, IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+
+// An `import` of this module would also load Node's WebSocket client, which takes longer than all the rest.
+const http = process.getBuiltinModule("node:http");
 
 export interface Connection {
   server: string;
@@ -123,7 +126,7 @@ export class KubeClient {
   readonly connection: Connection;
   readonly #options: ClientOptions;
   readonly #transport: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
 
   constructor(connection: Connection, options: ClientOptions) {
     this.connection = connection;
