@@ -95,17 +95,14 @@ function withPending(parent: Command): Command {
 }
 
 function withOverrides(parent: Command): Command {
-  const collect = (list: string, earlier: string[] = []): string[] => {
+  const collectGates = (list: string, earlier: string[] = []): string[] => {
     const gates = splitList(list);
     if (gates.every((gate) => OVERRIDABLE_GATES.some((name) => name === gate))) return [...earlier, ...gates];
     throw new InvalidArgumentError(`Only these gates have an override: ${OVERRIDABLE_GATES.join(", ")}.`);
   };
+  const help = `let a failed gate through (${OVERRIDABLE_GATES.join(", ")}); may be repeated`;
   return parent
-    .option(
-      "--override <gate>",
-      `let a failed gate through (${OVERRIDABLE_GATES.join(", ")}); may be repeated`,
-      collect,
-    )
+    .option("--override <gate>", help, collectGates)
     .addOption(reasonOption())
     .hook("preAction", () => {
       const { override, reason } = parent.opts<Overrides>();
@@ -218,9 +215,8 @@ command("summarize", "Join the JSON reports of previews into one comment in Mark
   .option("--stacks <names>", "the stacks whose reports that folder must have")
   .option("--comment", "in GitHub Actions or GitLab CI, also put it on the pull request or the merge request")
   .action(async (files: string[], _options, subcommand: Command) => {
-    process.exitCode = await (
-      await import("./preview/summary.ts")
-    ).summarize(files, optionsOf<SummaryOptions>(subcommand));
+    const { summarize } = await import("./preview/summary.ts");
+    process.exitCode = await summarize(files, optionsOf<SummaryOptions>(subcommand));
   });
 
 const up = withPending(

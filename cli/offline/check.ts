@@ -12,7 +12,8 @@ import { planStack, type StackConfig } from "../../model/stack/stack.ts";
 import { formatProblem, type Path, type Problem } from "../../model/values/problem.ts";
 import { colourLines } from "../output/colour.ts";
 import { formatAnnotation, formatLine, oneLine, type Diagnostic } from "../output/diagnostics.ts";
-import { EXIT, Failure, type ExitCode } from "../output/failure.ts";
+import { cannotRun, EXIT, type ExitCode } from "../output/failure.ts";
+import { abridge } from "../output/list.ts";
 import { findStackFile, loadAllStacks, type Stack } from "../project/stacks.ts";
 import { findTrackedKeys } from "./tracked-keys.ts";
 
@@ -62,8 +63,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
     const stacks = [...new Set(affected.get(formatLine(diagnostic))?.map(({ stack }) => stack))];
     if (stacks.some((stack) => basename(diagnostic.file).startsWith(`Pulumi.${stack}.`)) && stacks.length === 1)
       return diagnostic;
-    const more = stacks.length > STACKS_NAMED ? ` and ${stacks.length - STACKS_NAMED} more` : "";
-    return { ...diagnostic, message: `${diagnostic.message} (in ${stacks.slice(0, STACKS_NAMED).join(", ")}${more})` };
+    return { ...diagnostic, message: `${diagnostic.message} (in ${abridge(stacks, STACKS_NAMED)})` };
   };
   const said = new Set<string>();
   const lines = results.flatMap((result) => [
@@ -83,8 +83,7 @@ export async function check(names: readonly string[], { cwd, format }: CheckOpti
 /** Checks the named stacks. With no names it checks every stack, and skips those that are still as shipped. */
 export async function checkStacks(directory: string, names: readonly string[], now: Date): Promise<StackResult[]> {
   const stacks = await loadAllStacks(directory);
-  if (stacks.length === 0)
-    throw new Failure(EXIT.couldNotRun, `There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
+  if (stacks.length === 0) cannotRun(`There is no Pulumi.<stack>.yaml in ${directory}. Use --cwd.`);
   const byName = new Map(stacks.map((stack) => [stack.name, stack.file]));
   const files = new Set(names.map((name) => byName.get(name) ?? findStackFile(directory, name)));
   const check = checkerOf(stacks, now);

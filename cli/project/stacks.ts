@@ -12,7 +12,7 @@ import { StackFileError } from "../../model/stack/stack-file.ts";
 import { matchesPattern, splitList } from "../../model/values/pattern.ts";
 import { formatProblem, valueAt, type Path } from "../../model/values/problem.ts";
 import { formatLine, type Diagnostic } from "../output/diagnostics.ts";
-import { EXIT, Failure, refuse } from "../output/failure.ts";
+import { cannotRun, refuse } from "../output/failure.ts";
 
 /** The settings that a shipped stack file leaves blank. No stack can be deployed without them. */
 const FIRST_BLANKS = [
@@ -59,7 +59,7 @@ export async function loadStacks(directory: string, names: readonly string[]): P
   );
   if (names.length > 0) return stacks;
   const filled = stacks.filter(({ isAsShipped }) => !isAsShipped);
-  if (filled.length === 0) throw new Failure(EXIT.couldNotRun, `No stack is filled in yet in ${directory}. Use --cwd.`);
+  if (filled.length === 0) cannotRun(`No stack is filled in yet in ${directory}. Use --cwd.`);
   return filled;
 }
 
@@ -74,8 +74,8 @@ export function expandStacks(directory: string, names: readonly string[]): strin
     if (!name.includes("*")) return name;
     const all = [...listStackFiles(directory).keys()];
     const matching = all.filter((candidate) => matchesPattern(candidate, name));
-    if (matching.length > 0) return matching;
-    throw new Failure(EXIT.couldNotRun, `No stack matches ${name}. The stacks here are: ${all.join(", ") || "none"}.`);
+    if (matching.length === 0) cannotRun(`No stack matches ${name}. The stacks here are: ${all.join(", ") || "none"}.`);
+    return matching;
   });
   return [...new Set(expanded)];
 }
@@ -97,10 +97,7 @@ export function findStackFile(directory: string, name: string): string {
       ? `The stacks here are: ${[...files.keys()].join(", ")}.`
       : "Use --cwd to name the project's folder.";
   const fix = stray ? `Pulumi does not read ${stray}: move or rename it.` : known;
-  throw new Failure(
-    EXIT.couldNotRun,
-    `There is no ${basename(project.stackFileOf(found, short))} in ${found.stacks}. ${fix}`,
-  );
+  cannotRun(`There is no ${basename(project.stackFileOf(found, short))} in ${found.stacks}. ${fix}`);
 }
 
 export function decode(bytes: Buffer): string {
@@ -141,12 +138,8 @@ export async function openProject(
       return { name, file, layers, errors, isAsShipped };
     } catch (cause) {
       if (!(cause instanceof StackFileError)) throw cause;
-      return {
-        name,
-        file,
-        errors: [error({ file: cause.file ?? file, ...cause.position }, cause.message)],
-        isAsShipped: false,
-      };
+      const errors = [error({ file: cause.file ?? file, ...cause.position }, cause.message)];
+      return { name, file, errors, isAsShipped: false };
     }
   };
 }
