@@ -3,14 +3,13 @@
  * program and `facectl` both read it through here.
  */
 import { posix } from "node:path";
-import { parseIfJson, Respelled } from "../config/as-typed.ts";
+import { parseIfJson } from "../config/as-typed.ts";
 import type { Rule } from "../plan/types.ts";
 import { canonicalJson } from "../values/digest.ts";
-import { isRecord } from "../values/json.ts";
 import { formatPath, valueAt, type Path, type Problem } from "../values/problem.ts";
 import { ENCRYPTED, parseStack, secretSettingsOf, type RawConfig } from "./parse.ts";
 import type { StackConfig } from "./stack.ts";
-import { readStackFile, StackFileError, type Position, type StackFile } from "./stack-file.ts";
+import { isSection, readStackFile, StackFileError, type Position, type StackFile } from "./stack-file.ts";
 import { loadSystems, switchedOnIn } from "./systems.ts";
 
 /** A project's files, each by its path from the root, with forward slashes. */
@@ -64,12 +63,8 @@ export function readLayer({ read, project }: Files, file: string, isShared = fal
 /** Reads and merges all the files of a stack. It throws a `StackFileError` that names the file at fault. */
 export async function readLayers(files: Files, stackLayer: Layer): Promise<Layers> {
   const project = files.project === undefined ? undefined : readLayer(files, files.project);
-  const shared = sharedBelow(
-    EXTENDS in stackLayer.raw || !project ? stackLayer : project,
-    files,
-    [stackLayer.file],
-    new Map(),
-  );
+  const extending = EXTENDS in stackLayer.raw || !project ? stackLayer : project;
+  const shared = sharedBelow(extending, files, [stackLayer.file], new Map());
   const layers = [...shared, stackLayer];
   const unclear = shared.length > 0 ? layers.find(({ firstEmpty }) => firstEmpty) : undefined;
   if (unclear) {
@@ -137,12 +132,10 @@ function sharedBelow(layer: Layer, files: Files, chain: readonly string[], seen:
       throw refusal(`${file} cannot be read: ${(error as Error).message}`);
     }
     const next = readLayer(files, file, true);
-    if (next.firstForeign)
-      throw new StackFileError(
-        "Pulumi would never see this key. Move it to each stack's own file.",
-        next.firstForeign,
-        file,
-      );
+    if (next.firstForeign) {
+      const message = "Pulumi would never see this key. Move it to each stack's own file.";
+      throw new StackFileError(message, next.firstForeign, file);
+    }
     sharedBelow(next, files, [...chain, file], seen);
     seen.set(file, next);
   }
@@ -164,10 +157,6 @@ async function findSecrets(shared: readonly Layer[], merged: RawConfig): Promise
         fix: `Remove it, and give each stack its own with: pulumi config set --secret ${formatPath([key])}`,
       })),
   );
-}
-
-function isSection(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && !(value instanceof Respelled);
 }
 
 /** Pulumi saves a top-level null as an empty text, and `pulumi config set` writes a whole section as JSON. */

@@ -59,11 +59,8 @@ export async function parseStack(raw: RawConfig, ownRules: readonly Rule[] = [])
     for (const [index, { path }] of problems.entries()) {
       const keys = path[0] === "images" ? images : { ...settings, ...secretSettings };
       if (!Object.hasOwn(keys, path[path[0] === "images" ? 1 : 0] ?? "")) continue;
-      problems[index] = {
-        path,
-        what: `it has no effect without ${formatPath([switchOf(name)])}`,
-        fix: "Set that too, or remove this.",
-      };
+      const what = `it has no effect without ${formatPath([switchOf(name)])}`;
+      problems[index] = { path, what, fix: "Set that too, or remove this." };
     }
   }
   return { ok: false, problems };
@@ -97,19 +94,15 @@ export function parseConfig(raw: RawConfig, systems: readonly System[], ownRules
   problems.push(...givenSecrets.flatMap((key) => checkSecretSetting(key, raw[key], secretSettings.get(key))));
   const keys = [...Object.keys(settings), ...secretSettings.keys()];
   const known = [...new Set([...keys, ...SYSTEM_NAMES.map(switchOf)])];
-  for (const key of Object.keys(raw)
-    .filter((name) => !keys.includes(name))
-    .slice(0, MOST_PROBLEMS)) {
+  const unknownKeys = Object.keys(raw).filter((key) => !keys.includes(key));
+  for (const key of unknownKeys.slice(0, MOST_PROBLEMS)) {
     const [namespace = "", name] = key.split(":");
     if (name === undefined) {
       const fix = nearest(key, known) ? suggest(key, known) : "Remove it; docs/configuration.md lists the keys.";
       problems.push({ path: [key], what: "there is no such key", fix });
     } else if (known.includes(name)) {
-      problems.push({
-        path: [key],
-        what: `nothing reads the prefix ${namespace}`,
-        fix: `Write ${formatPath([name])}.`,
-      });
+      const fix = `Write ${formatPath([name])}.`;
+      problems.push({ path: [key], what: `nothing reads the prefix ${namespace}`, fix });
     }
   }
   for (const system of systems)
@@ -203,18 +196,11 @@ function crossCheckBase(config: Partial<BaseConfig>, rules: readonly Rule[]): Pr
   }
   for (const label of Object.keys(config.namespaceLabels ?? {}).filter((label) => OWN_NAMESPACE_LABELS.includes(label)))
     problems.push({ path: ["namespaceLabels", label], what: "the stack sets this label itself", fix: "Remove it." });
+  const ruleIds = rules.map(({ id }) => id);
   for (const [index, { rule: id }] of (config.policyExceptions ?? []).entries()) {
     const path = ["policyExceptions", index, "rule"];
     const rule = rules.find((candidate) => candidate.id === id);
-    if (!rule)
-      problems.push({
-        path,
-        what: `there is no rule ${quote(id)}`,
-        fix: suggest(
-          id,
-          rules.map((r) => r.id),
-        ),
-      });
+    if (!rule) problems.push({ path, what: `there is no rule ${quote(id)}`, fix: suggest(id, ruleIds) });
     if (rule?.acceptsNoException) problems.push({ path, what: `${id} accepts no exception`, fix: "Fix the finding." });
   }
   return problems;

@@ -80,7 +80,7 @@ export function readStackFile(text: string, isProject = false): StackFile {
   const find = (path: readonly unknown[]): number | undefined =>
     path.reduce<Place | undefined>((place, step) => place?.inner?.get(step), places)?.offset;
   const config = isProject ? declaredIn(root, places) : isRecord(root) ? (root.config ?? {}) : (root ?? {});
-  if (!isRecord(config) || config instanceof Respelled) {
+  if (!isSection(config)) {
     throw new StackFileError("it has no section of settings. Put each setting under config:, indented.");
   }
   const stray = Object.keys(isRecord(root) ? root : {}).find((key) => key.startsWith(`${PROJECT}:`));
@@ -125,7 +125,7 @@ function declaredIn(root: unknown, places: Place): Record<string, unknown> {
   const { name, config } = isRecord(root) ? root : {};
   const values = Object.entries(isRecord(config) ? config : {}).flatMap(([key, declaration]): [string, unknown][] => {
     if (!key.includes(":") && name !== PROJECT) return [];
-    if (!isRecord(declaration) || declaration instanceof Respelled) return [[key, declaration]];
+    if (!isSection(declaration)) return [[key, declaration]];
     const field = "value" in declaration ? "value" : "default";
     const place = places.inner?.get("config")?.inner?.get(key);
     if (place) place.inner = place.inner?.get(field)?.inner;
@@ -189,9 +189,13 @@ export function rawName(key: string): string[] {
   return names.length === 0 && isSlip ? [key] : names;
 }
 
+export function isSection(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && !(value instanceof Respelled);
+}
+
 function holdsSecret(value: unknown): boolean {
   if (Array.isArray(value)) return value.some(holdsSecret);
-  if (!isRecord(value) || value instanceof Respelled) return false;
+  if (!isSection(value)) return false;
   const values = Object.values(value);
   return (values.length === 1 && typeof value.secure === "string") || values.some(holdsSecret);
 }
@@ -233,13 +237,10 @@ function toValue(document: Document, top: Place, positionAt: (offset: number) =>
     const fields = node.items.map(({ key, value }) => {
       const name = isScalar(key) ? String(key.value) : "";
       const keyOffset = (isNode(key) && key.range?.[0]) || offset;
-      if (seen.has(name))
-        throw new StackFileError("it has a duplicate key. Remove one of the two.", positionAt(keyOffset));
+      const refusal = (what: string): StackFileError => new StackFileError(what, positionAt(keyOffset));
+      if (seen.has(name)) throw refusal("it has a duplicate key. Remove one of the two.");
       if (name.length > MAX_KEY_LENGTH)
-        throw new StackFileError(
-          `this key is over ${MAX_KEY_LENGTH} characters long. Shorten it.`,
-          positionAt(keyOffset),
-        );
+        throw refusal(`this key is over ${MAX_KEY_LENGTH} characters long. Shorten it.`);
       seen.add(name);
       return [name, child(name, key, value)] as const;
     });
