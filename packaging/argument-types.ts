@@ -17,11 +17,8 @@ export function buildArgumentTypes(roots: Record<string, Schema>): string {
 
   /** Gives a schema's TypeScript type. `stems` are the names that a new interface may take, the best first. */
   function typeOf(schema: Schema, stems: string[]): string {
-    const inner = (innerSchema: unknown): string =>
-      `Input<${typeOf(
-        innerSchema as Schema,
-        stems.map((stem) => stem.replace(/(?<=Runner|User|Secret|Exception)s$/, "")),
-      )}>`;
+    const singulars = stems.map((stem) => stem.replace(/(?<=Runner|User|Secret|Exception)s$/, ""));
+    const inner = (innerSchema: unknown): string => `Input<${typeOf(innerSchema as Schema, singulars)}>`;
     if (schema.anyOf) return [...new Set(schema.anyOf.map((option) => typeOf(option, stems)))].join(" | ");
     const choices = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
     if (choices) return choices.map((choice) => JSON.stringify(choice)).join(" | ");

@@ -61,11 +61,8 @@ function write(file: string, text: string, mode = 0o644): void {
 
 rmSync(DIST, { recursive: true, force: true });
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
-const types = promisify(execFile)(process.execPath, [
-  tsc,
-  "--project",
-  join(import.meta.dirname, "tsconfig.types.json"),
-]);
+const typesProject = join(import.meta.dirname, "tsconfig.types.json");
+const types = promisify(execFile)(process.execPath, [tsc, "--project", typesProject]);
 await Promise.all([LIBRARY, COMMAND].map((options) => build({ ...COMMON, ...options })));
 write("facectl.cjs", LAUNCHER, 0o755);
 for (const folder of ["operator", "services"]) {

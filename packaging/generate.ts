@@ -94,11 +94,8 @@ function rowsOf(schema: Schema, isShown: (path: string) => boolean, prefix = "")
       { object: "section", array: "list", string: "text" }[String(child.type)] ??
       String(child.type);
     const scalarDefault = typeof child.default === "object" ? undefined : (child.default as string | undefined);
-    const fallback = schema.required?.includes(key)
-      ? "required"
-      : scalarDefault === undefined
-        ? ""
-        : `\`${scalarDefault}\``;
+    const shownDefault = scalarDefault === undefined ? "" : `\`${scalarDefault}\``;
+    const fallback = schema.required?.includes(key) ? "required" : shownDefault;
     const inner =
       child.type === "array"
         ? rowsOf(child.items as Schema, isShown, `${path}[].`)

@@ -54,15 +54,13 @@ async function deploy(sandbox: Sandbox): Promise<void> {
   const { namespace, adminSecret } = JSON.parse(outputs) as { namespace: string; adminSecret: string };
   const url = await sandbox.expose(namespace, NAMES.sleeve, PORTS.sleeveService);
   // After a stop, Pulumi has nothing to change while the pods are still coming back.
-  const answers = async (path: string): Promise<boolean> =>
-    (await fetch(url + path, { signal: AbortSignal.timeout(5000) })).ok;
-  await until("FACE to answer", () => answers("/auth/config"), 300_000);
-  execute(
-    env,
-    ["kubectl", "wait", "--for=condition=Degraded=False", "cp,fi", "--all", "-n", namespace, "--timeout=300s"],
-    "pipe",
-  );
-  execute(env, ["kubectl", "rollout", "status", "deployment", "-n", namespace, "--timeout=300s"], "pipe");
+  const answers = async (): Promise<boolean> =>
+    (await fetch(`${url}/auth/config`, { signal: AbortSignal.timeout(5000) })).ok;
+  await until("FACE to answer", answers, 300_000);
+  const awaitWithKubectl = (...args: string[]): string =>
+    execute(env, ["kubectl", ...args, "-n", namespace, "--timeout=300s"], "pipe");
+  awaitWithKubectl("wait", "--for=condition=Degraded=False", "cp,fi", "--all");
+  awaitWithKubectl("rollout", "status", "deployment");
 
   console.log(`
 FACE's stand-ins are Ready at ${url}

@@ -30,13 +30,10 @@ export const EXTERNAL_SECRETS: Controller = {
   flags: ["--metrics-addr=0"],
 };
 
-export function ensureController(controller: Controller): ReturnType<typeof ensureOverlaidGoProgram> {
-  return ensureOverlaidGoProgram({ ...controller, overlay: join(import.meta.dirname, controller.name) });
-}
-
 /** Installs its CRDs and starts it. It runs without its admission webhook. */
 export async function startController(sandbox: Sandbox, controller: Controller): Promise<Extra> {
-  const { program, source } = await ensureController(controller);
+  const overlay = join(import.meta.dirname, controller.name);
+  const { program, source } = await ensureOverlaidGoProgram({ ...controller, overlay });
   const kubectl = (...args: string[]): Promise<string> =>
     run("kubectl", ["--kubeconfig", sandbox.kubeconfig, ...args, "--filename", join(source, controller.crds)], {
       env: { ...process.env, ...sandbox.env },
