@@ -13,7 +13,7 @@ import { buildObjectStore } from "../model/face/object-store.ts";
 import type { Manifest } from "../model/kube/manifest.ts";
 import { buildNamespace } from "../model/kube/objects.ts";
 import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
-import { createProject, FACECTL } from "../sandbox/project.ts";
+import { createProject } from "../sandbox/project.ts";
 import { ensureRclone } from "../sandbox/tools/cluster-tools.ts";
 import { run } from "../sandbox/tools/programs.mjs";
 import type { Sample } from "./row.ts";
@@ -50,16 +50,13 @@ function remotesAt(store: string, vault: string): Record<string, string> {
 
 export class BackedUpStack {
   readonly environment: BenchEnvironment;
-  readonly #project: string;
 
   private constructor(environment: BenchEnvironment) {
     this.environment = environment;
-    this.#project = join(environment.folder, "ours");
   }
 
   static async open(): Promise<BackedUpStack> {
-    const stack = new BackedUpStack(await BenchEnvironment.open());
-    const { environment } = stack;
+    const environment = await BenchEnvironment.open();
     const secret = (namespace: string, name: string): Manifest => ({
       apiVersion: "v1",
       kind: "Secret",
@@ -78,7 +75,7 @@ export class BackedUpStack {
       ...existingSecrets.map((name) => secret(STACK, name)),
       ...buildObjectStore({ ...images, namespace: VAULT, size: STORE_SIZE }),
     ]);
-    createProject(stack.#project);
+    createProject(environment.project);
     const backup = {
       url: urlOf(VAULT),
       bucket: "backups",
@@ -88,9 +85,9 @@ export class BackedUpStack {
       keep: { last: 100 },
     };
     const objectStore = { bundled: true, image: IMAGE_TAGS.objectStore, size: STORE_SIZE };
-    await environment.addStack(stack.#project, STACK, { runners: {}, existingSecrets, objectStore, backup });
-    await stack.facectl("up");
-    return stack;
+    await environment.addStack(STACK, { runners: {}, existingSecrets, objectStore, backup });
+    await environment.facectl("up", STACK);
+    return new BackedUpStack(environment);
   }
 
   /** Puts random objects into a bucket of FACE's store. */
@@ -109,11 +106,11 @@ export class BackedUpStack {
   }
 
   facectl(...args: string[]): Promise<string> {
-    return run(process.execPath, [FACECTL, ...args, STACK], { cwd: this.#project, env: this.environment.env });
+    return this.environment.facectl(...args, STACK);
   }
 
   kubectl(...args: string[]): Promise<string> {
-    return this.environment.kubectl(["--namespace", STACK, ...args]);
+    return this.environment.kubectlIn(STACK, ...args);
   }
 
   /** Runs rclone on this host, to set a round up. */

@@ -6,9 +6,8 @@ import type { Line } from "../lib/kube/run-pod.ts";
 import { totalOf, type BackupManifest, type Results } from "../model/face/backup/manifest.ts";
 import { NAMES, PATHS, PORTS } from "../model/face/contract.ts";
 import { until } from "../sandbox/cluster/until.ts";
-import { IMAGE_TAGS } from "../sandbox/images/tags.ts";
 import { BackedUpStack, STACK } from "./backed-up-stack.ts";
-import { versionAt } from "./downtime.ts";
+import { releaserOf, versionAt } from "./downtime.ts";
 import type { Row, Sample } from "./row.ts";
 import { BenchEnvironment } from "./environment.ts";
 
@@ -79,13 +78,10 @@ export const checkpointRow: Row = {
   async open() {
     const stack = await withGibibyte();
     const service = await stack.environment.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
-    let releases = 0;
+    const beginRelease = releaserOf(stack.environment, STACK);
     const release = (checkpoints: boolean) => async (): Promise<Sample> => {
-      const isBack = releases++ % 2 === 1;
-      const version = isBack ? "1" : "2";
-      const patch = JSON.stringify({ spec: { image: isBack ? IMAGE_TAGS.backend : IMAGE_TAGS.backendNext } });
       await stack.kubectl("annotate", "--overwrite", "lease/face.backup", `runink.org/checkpoints=${checkpoints}`);
-      await stack.kubectl("patch", "controlplane", NAMES.controlPlane, "--type=merge", "--patch", patch);
+      const version = await beginRelease();
       let lastOldAnswer = performance.now();
       const isNew = async (): Promise<boolean> => {
         const answer = await versionAt(service, 200);

@@ -1,5 +1,4 @@
 /** What a client sees of a release of the control plane. */
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LivePod } from "../lib/kube/rollout.ts";
 import { NAMES, PORTS } from "../model/face/contract.ts";
@@ -27,27 +26,21 @@ export async function versionAt(url: string, timeoutMs: number): Promise<string 
 }
 
 /** Gives the function that begins the next release, and names its version. */
-async function deploy(environment: BenchEnvironment, controlPlane: object): Promise<() => Promise<string>> {
-  const project = join(environment.folder, "ours");
-  createProject(project);
-  await environment.addStack(project, STACK, { runners: {}, controlPlane });
-  await environment.pulumi(project, "up", "--yes", "--skip-preview");
+export function releaserOf(environment: BenchEnvironment, stack: string): () => Promise<string> {
   let releases = 0;
   return async () => {
     const [image, version] = releases++ % 2 ? [IMAGE_TAGS.backend, "1"] : [IMAGE_TAGS.backendNext, "2"];
     const patch = JSON.stringify({ spec: { image } });
-    await environment.kubectl([
-      "patch",
-      "controlplane",
-      NAMES.controlPlane,
-      "--namespace",
-      STACK,
-      "--type=merge",
-      "--patch",
-      patch,
-    ]);
+    await environment.kubectlIn(stack, "patch", "controlplane", NAMES.controlPlane, "--type=merge", "--patch", patch);
     return version;
   };
+}
+
+async function deploy(environment: BenchEnvironment, controlPlane: object): Promise<() => Promise<string>> {
+  createProject(environment.project);
+  await environment.addStack(STACK, { runners: {}, controlPlane });
+  await environment.pulumi(environment.project, "up", "--yes", "--skip-preview");
+  return releaserOf(environment, STACK);
 }
 
 /** From the last answer of the old version at `url`, until `version` answers at the URL that `next` gives. */
@@ -81,16 +74,9 @@ export const downtimeRow: Row = {
     const release = await deploy(environment, {});
     const service = await environment.sandbox.expose(STACK, NAMES.controlPlane, PORTS.server);
     const newPod = async (): Promise<string> => {
-      const list = [
-        "get",
-        "pods",
-        "--namespace",
-        STACK,
-        `--selector=${INSTANCE_LABEL}=${NAMES.controlPlane}`,
-        "--output=json",
-      ];
+      const list = ["get", "pods", `--selector=${INSTANCE_LABEL}=${NAMES.controlPlane}`, "--output=json"];
       const address = await until("the new pod's address", async () => {
-        const { items } = JSON.parse(await environment.kubectl(list)) as { items: LivePod[] };
+        const { items } = JSON.parse(await environment.kubectlIn(STACK, ...list)) as { items: LivePod[] };
         return items.find(({ metadata }) => !metadata.deletionTimestamp)?.status?.podIP ?? sleep(1000, undefined);
       });
       return environment.sandbox.exposeAddress(address, PORTS.server);

@@ -20,7 +20,7 @@ export function devStack(settings: Record<string, unknown> = {}): string {
 export function withRunners(count: number): Record<string, unknown> {
   const runners = Array.from(
     { length: count },
-    (_own, index) => [`r${index}`, { computeUnits: 1 + (index % 4) }] as const,
+    (_entry, index) => [`r${index}`, { computeUnits: 1 + (index % 4) }] as const,
   );
   return { runners: Object.fromEntries(runners), controlPlane: { managedRunnerEndpoint: "face-runner-r0:7102" } };
 }
@@ -45,12 +45,15 @@ export class BenchEnvironment {
   /** A sandbox outlives its process, so a run has to close these however it ends. */
   static readonly unclosed = new Set<BenchEnvironment>();
   readonly folder: string;
+  /** The folder for the project that is measured. A row makes it. */
+  readonly project: string;
   readonly sandbox: Sandbox;
   /** With no compile cache, as on a fresh CI runner. */
   readonly env: NodeJS.ProcessEnv;
 
   private constructor(folder: string, sandbox: Sandbox) {
     this.folder = folder;
+    this.project = join(folder, "ours");
     this.sandbox = sandbox;
     this.env = { ...process.env, ...sandbox.env, NODE_COMPILE_CACHE: undefined };
   }
@@ -67,16 +70,24 @@ export class BenchEnvironment {
     return run("pulumi", [...args, "--non-interactive"], { cwd: project, env: this.env });
   }
 
+  facectl(...args: string[]): Promise<string> {
+    return run(process.execPath, [FACECTL, ...args], { cwd: this.project, env: this.env });
+  }
+
   /** Makes and selects a stack of FACE, with a mesh CA. */
-  async addStack(project: string, name: string, settings: Record<string, unknown> = {}): Promise<void> {
-    writeFileSync(join(project, `Pulumi.${name}.yaml`), devStack({ namespace: name, ...settings }));
-    await this.pulumi(project, "stack", "init", name);
-    await run(process.execPath, [FACECTL, "mesh-ca", "--stack", name], { cwd: project, env: this.env });
+  async addStack(name: string, settings: Record<string, unknown> = {}): Promise<void> {
+    writeFileSync(join(this.project, `Pulumi.${name}.yaml`), devStack({ namespace: name, ...settings }));
+    await this.pulumi(this.project, "stack", "init", name);
+    await this.facectl("mesh-ca", "--stack", name);
   }
 
   kubectl(args: string[], input?: string): Promise<string> {
     const options = { env: this.env, input: input === undefined ? undefined : Readable.from(input) };
     return run("kubectl", ["--kubeconfig", this.sandbox.kubeconfig, ...args], options);
+  }
+
+  kubectlIn(namespace: string, ...args: string[]): Promise<string> {
+    return this.kubectl(["--namespace", namespace, ...args]);
   }
 
   apply(items: readonly Manifest[]): Promise<string> {

@@ -9,6 +9,7 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathOf } from "../lib/kube/client.ts";
+import { inParallel } from "../lib/parallel.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
 import { FACE_KINDS } from "../model/face/kinds.ts";
 import { buildOperator } from "../model/face/operator.ts";
@@ -23,7 +24,7 @@ import { BenchEnvironment } from "./environment.ts";
 
 export const SIZE = 1000;
 const namespace = "fleet";
-const CONNECTIONS = 8;
+export const CONNECTIONS = 8;
 
 const resource = (kind: string, name: string, spec: object): Manifest => ({
   apiVersion: "runink.org/v1alpha1",
@@ -32,7 +33,7 @@ const resource = (kind: string, name: string, spec: object): Manifest => ({
   spec: { tenant: "acme", image: IMAGE_TAGS.backend, ...spec },
 });
 export const CONTROL_PLANE = resource("ControlPlane", "face-control-plane", { replicas: 0 });
-export const INSTANCES = Array.from({ length: SIZE }, (_own, index) =>
+export const INSTANCES = Array.from({ length: SIZE }, (_entry, index) =>
   resource("FaceInstance", `r${index}`, { suspend: true }),
 );
 
@@ -42,14 +43,6 @@ export interface RunningOperator {
   metrics: () => Promise<string>;
   /** Gives its peak memory. */
   stop: () => Promise<number>;
-}
-
-export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const queue = items.values();
-  const worker = async (): Promise<void> => {
-    for (const item of queue) await work(item);
-  };
-  await Promise.all(Array.from({ length: CONNECTIONS }, worker));
 }
 
 export function pathTo({ apiVersion, kind }: Manifest, name?: string, query?: Parameters<typeof pathOf>[2]): string {
@@ -88,14 +81,14 @@ export class Fleet {
       ...access.filter(({ kind }) => kind !== "Deployment"),
     ]);
     await environment.kubectl(["wait", "--for=condition=Established", "crd", "--all"]);
-    await inParallel([CONTROL_PLANE, ...INSTANCES], (object) => fleet.send("POST", pathTo(object), object));
+    await inParallel([CONTROL_PLANE, ...INSTANCES], CONNECTIONS, (object) =>
+      fleet.send("POST", pathTo(object), object),
+    );
 
     writeFileSync(join(environment.folder, "main.mjs"), bundleOwnProgram("operator/face"));
     writeFileSync(join(environment.folder, "ca.crt"), fleet.#ca);
-    writeFileSync(
-      join(environment.folder, "token"),
-      await environment.kubectl(["create", "token", "face-operator", "--namespace", namespace]),
-    );
+    const token = await environment.kubectlIn(namespace, "create", "token", "face-operator");
+    writeFileSync(join(environment.folder, "token"), token);
     return fleet;
   }
 

@@ -1,8 +1,8 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { ensureCondaPackages } from "../sandbox/tools/cache.mjs";
 import { run } from "../sandbox/tools/programs.mjs";
+import { makeFolder } from "./environment.ts";
 import type { Sample } from "./row.ts";
 
 export async function timed(work: () => Promise<unknown>): Promise<Sample> {
@@ -25,7 +25,7 @@ export async function measureCommand(
   options: Parameters<typeof run>[2],
   clock: "wall" | "cpu" = "wall",
 ): Promise<Sample> {
-  const folder = mkdtempSync(join(tmpdir(), "face-bench-"));
+  const folder = makeFolder();
   const report = join(folder, "usage");
   try {
     const { value } = await timed(() => run(GNU_TIME, ["-f", "%M %U %S", "-o", report, ...line], options));

@@ -1,9 +1,10 @@
 /** The operator among 1,000 suspended runners. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { inParallel } from "../lib/parallel.ts";
 import { expandFace } from "../model/face/expand.ts";
 import type { Manifest } from "../model/kube/manifest.ts";
 import { until } from "../sandbox/cluster/until.ts";
-import { CONTROL_PLANE, Fleet, inParallel, INSTANCES, pathTo, SIZE, type RunningOperator } from "./fleet.ts";
+import { CONNECTIONS, CONTROL_PLANE, Fleet, INSTANCES, pathTo, SIZE, type RunningOperator } from "./fleet.ts";
 import { timed } from "./measure.ts";
 import type { Row, Sample } from "./row.ts";
 
@@ -62,9 +63,8 @@ export const createRow: Row = {
         return { value, peakBytes: await operator.stop() };
       }),
       baseline: onNewFleet((fleet) =>
-        untilAllSuspended(fleet, () => inParallel(INSTANCES, (instance) => sendByHand(fleet, instance))),
+        untilAllSuspended(fleet, () => inParallel(INSTANCES, CONNECTIONS, (instance) => sendByHand(fleet, instance))),
       ),
-      close: () => undefined,
     }),
 };
 
@@ -74,10 +74,8 @@ let settled: Promise<Fleet> | undefined;
 function settledFleet(): Promise<Fleet> {
   return (settled ??= Fleet.open().then(async (fleet) => {
     await (await populate(fleet)).operator.stop();
-    const copy = JSON.stringify({ ...DEPLOYMENT, metadata: { name: UNOWNED } }).replaceAll(
-      DEPLOYMENT.metadata.name,
-      UNOWNED,
-    );
+    const original = JSON.stringify({ ...DEPLOYMENT, metadata: { name: UNOWNED } });
+    const copy = original.replaceAll(DEPLOYMENT.metadata.name, UNOWNED);
     await fleet.send("POST", pathTo(DEPLOYMENT), JSON.parse(copy) as object);
     const isSettled = async (): Promise<boolean> => {
       await sleep(5000);
@@ -113,7 +111,6 @@ export const restRow: Row = {
         await operator.idle();
         return { value: await countWrites(operator), peakBytes: await operator.stop() };
       },
-      close: () => undefined,
     };
   },
 };

@@ -23,10 +23,10 @@ async function objectsOf(environment: BenchEnvironment, project: string): Promis
 
 async function unchanged(makeProject: (folder: string) => unknown): Promise<Contest> {
   const environment = await BenchEnvironment.open();
-  const ours = join(environment.folder, "ours");
+  const ours = environment.project;
   const plain = join(environment.folder, "plain");
   await makeProject(ours);
-  await environment.addStack(ours, "dev");
+  await environment.addStack("dev");
   await environment.pulumi(ours, "up", "--yes", "--skip-preview");
 
   cpSync(join(import.meta.dirname, "plain"), plain, { recursive: true });
@@ -67,10 +67,10 @@ export const previewScaleRow: Row = {
   rounds: 3,
   async open() {
     const environment = await BenchEnvironment.open();
-    const project = join(environment.folder, "ours");
+    const { project } = environment;
     createProject(project);
-    await environment.addStack(project, "many", withRunners(500));
-    await environment.addStack(project, "few", withRunners(50));
+    await environment.addStack("many", withRunners(500));
+    await environment.addStack("few", withRunners(50));
     return {
       ours: previewOf(environment, project, "many"),
       baseline: previewOf(environment, project, "few"),

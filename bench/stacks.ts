@@ -70,12 +70,10 @@ export const statusRow: Row = {
     const { env } = environment;
     const stopped = { suspended: true, sleeve: { replicas: 0 }, objectStore: { endpoint: "" } };
     const [facectl, names] = await writeFleet(cwd, 100, stopped);
-    writeFileSync(
-      join(cwd, "Pulumi.first.yaml"),
-      devStack({ namespace: "the-stack", tenant: "the-stack", ...stopped }),
-    );
+    const firstFile = join(cwd, "Pulumi.first.yaml");
+    writeFileSync(firstFile, devStack({ namespace: "the-stack", tenant: "the-stack", ...stopped }));
     const rendered = await run(process.execPath, [facectl, "render", "first", "--pods"], { cwd });
-    rmSync(join(cwd, "Pulumi.first.yaml"));
+    rmSync(firstFile);
     const objects = parseAllDocuments(rendered, { version: "1.1" }).map((document) => document.toJS() as Manifest);
     const isCrd = ({ kind }: Manifest): boolean => kind === "CustomResourceDefinition";
     await environment.apply(objects.filter(isCrd));
@@ -92,15 +90,10 @@ export const statusRow: Row = {
     for (const name of names) await environment.apply(JSON.parse(idle.replaceAll("the-stack", name)) as Manifest[]);
     // It finds that no operator runs, and so exits with 1.
     const status = ["sh", "-c", '"$@" > /dev/null; test $? = 1', "sh", process.execPath, facectl, "status"];
-    const list = [
-      "sh",
-      "-c",
-      `for own; do kubectl get ${KINDS} --namespace "$own" --output=json > /dev/null || exit; done`,
-      "sh",
-    ];
+    const list = `for name; do kubectl get ${KINDS} --namespace "$name" --output=json > /dev/null || exit; done`;
     return {
       ours: () => measureCommand(status, { cwd, env }),
-      baseline: () => measureCommand([...list, ...names], { env }),
+      baseline: () => measureCommand(["sh", "-c", list, "sh", ...names], { env }),
       close: () => environment.close(),
     };
   },

@@ -1,6 +1,5 @@
 /** From an empty namespace to Ready. */
 import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import { requireConfig } from "../cli/project/stacks.ts";
 import { createCa } from "../lib/pki/certificates.ts";
 import { bundleOwnProgram } from "../lib/programs.ts";
@@ -16,6 +15,7 @@ import { BenchEnvironment } from "./environment.ts";
 
 /** By the config keys that they come from, what waits for what in `pulumi up`. All else goes first. */
 const STEPS = [["objectStore", "operator"], ["controlPlane"], ["runners", "sleeve"]];
+const WORKLOADS = "controlplanes,faceinstances,deployments,replicasets,pods";
 
 /** The objects of `facectl render --pods`, with values in the Secrets and without the resources that the pods stand for. */
 async function stepsOf(project: string, stack: string): Promise<Manifest[][]> {
@@ -49,20 +49,13 @@ export const upRow: Row = {
   rounds: 3,
   async open() {
     const environment = await BenchEnvironment.open();
-    const cwd = join(environment.folder, "ours");
+    const cwd = environment.project;
     createProject(cwd);
     const inNewStack = (deploy: (stack: string) => Promise<Sample>) => async (): Promise<Sample> => {
       const stack = `up-${randomBytes(2).toString("hex")}`;
-      await environment.addStack(cwd, stack);
+      await environment.addStack(stack);
       const sample = await deploy(stack);
-      await environment.kubectl([
-        "delete",
-        "controlplanes,faceinstances,deployments,replicasets,pods",
-        "--all",
-        "--force",
-        "--namespace",
-        stack,
-      ]);
+      await environment.kubectlIn(stack, "delete", WORKLOADS, "--all", "--force");
       return sample;
     };
     const withKubectl = async (stack: string): Promise<Sample> => {
@@ -71,7 +64,7 @@ export const upRow: Row = {
         for (const objects of steps) {
           await environment.apply(objects);
           if (!objects.some(({ kind }) => kind === "Deployment")) continue;
-          await environment.kubectl(["rollout", "status", "deployment", "--timeout=300s", "--namespace", stack]);
+          await environment.kubectlIn(stack, "rollout", "status", "deployment", "--timeout=300s");
         }
       });
     };
