@@ -12,7 +12,7 @@ import { currentPlaceOn, ledgerOn } from "../../model/face/database/ledger.ts";
 import { bindingOn } from "../../model/face/database/binding.ts";
 import { REPLICA_BEHIND } from "../../model/face/database/status.ts";
 import { readRecord, RECORD_NAME } from "../../model/plan/record.ts";
-import { JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
+import { hasSucceeded, JOURNAL_ANNOTATION, readJournal } from "../../model/stack/journal.ts";
 import { valueAt } from "../../model/values/problem.ts";
 import { masked } from "../../model/values/secrecy.ts";
 import type { Run } from "./run.ts";
@@ -72,10 +72,8 @@ export async function create(
   await markStart(vault, id, JSON.stringify({ kind, installation: installation.id }));
   const saved = await helpers.run<Saved>(tasks);
   const afterwards = await readWriters(run);
-  refuseRestarts(
-    chosen.filter((writer) => readsVolume(writer, kind)),
-    afterwards,
-  );
+  const copiedFromVolume = chosen.filter((writer) => readsVolume(writer, kind));
+  refuseRestarts(copiedFromVolume, afterwards);
 
   const { keys = [], escrow } = saved[chosen.indexOf(controlPlane)] ?? {};
   const other = chosen.find((_writer, index) => !keys.includes(saved[index]?.keys[0] ?? ""));
@@ -205,7 +203,7 @@ async function readDeployed({ client, namespace }: Run): Promise<Pick<BackupMani
   const collection = { ...CONFIG_MAPS, namespace };
   const record = await client.get(collection, RECORD_NAME);
   const journal = readJournal(record?.metadata.annotations?.[JOURNAL_ANNOTATION]);
-  const id = journal.findLast(({ outcome }) => outcome === "verified" || outcome === "deployed")?.settings;
+  const id = journal.findLast(hasSucceeded)?.settings;
   const text = valueAt(id && (await client.get(collection, `${RECORD_NAME}-${id}`)), ["data", "settings.json"]);
   return {
     release: record && readRecord(record)?.release,

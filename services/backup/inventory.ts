@@ -47,6 +47,8 @@ const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' ||
 /** An SQL condition that holds for an entry whose bytes the vault has, and can give now. */
 export const IS_READABLE = `(entries.holder = '' OR EXISTS (${STORED} AND stored.state IS NULL))`;
 export const IS_ARCHIVED = `EXISTS (${STORED} AND stored.state = 'archived')`;
+/** An SQL condition that holds for a row of `live` that has no entry. */
+export const IS_UNLISTED = "key NOT IN (SELECT key FROM entries)";
 
 export class Inventory {
   /** With no name, SQLite keeps it in a temporary file once it outgrows its cache. */

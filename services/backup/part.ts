@@ -4,12 +4,12 @@ import type { LeftOut } from "../../model/face/backup/left-out.ts";
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { copierOf, downloadObjects } from "./copier.ts";
 import { nameOf } from "./entry.ts";
-import { keysOf, withInventory, type Inventory, type Row } from "./inventory.ts";
+import { IS_UNLISTED, keysOf, withInventory, type Inventory, type Row } from "./inventory.ts";
 import { loadReusable, writeListing, type Base } from "./listing.ts";
 import { replaceParts, type ReplaceOptions } from "./replace.ts";
 import { uploadSealed, type Fetched } from "./staging.ts";
 import { SINGLE_UPLOAD_BYTES } from "./storage.ts";
-import { IS_UNLISTED, listTree, TreeDestination, type Tree } from "./tree.ts";
+import { listTree, TreeDestination, type Tree } from "./tree.ts";
 import type { Vault } from "./vault.ts";
 
 /** Saves a bucket that FACE encrypts itself. Objects go from store to store, with their names and metadata. */

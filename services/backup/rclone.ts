@@ -11,7 +11,6 @@ import {
   Denied,
   NotFound,
   SINGLE_UPLOAD_BYTES,
-  unlessNotFound,
   type CopyOptions,
   type Listed,
   type Move,
@@ -107,7 +106,8 @@ export class Rclone implements Storage {
       if (doubt.signal.aborted) await this.#listItems(folder, [...flags, "--disable=ListR"], onItem);
       return true;
     } catch (error) {
-      return unlessNotFound(error);
+      if (error instanceof NotFound) return false;
+      throw error;
     }
   }
 
@@ -153,11 +153,8 @@ export class Rclone implements Storage {
       const [, md5, key] = /^([0-9a-f]{32}) {2}(.*)$/s.exec(line) ?? [];
       if (md5 && key) hashes.set(key, md5);
     };
-    await this.#run(["md5sum", path, "--download"], {
-      keys,
-      onLine,
-      tolerated: skipUnreadable ? FAILED_DOWNLOAD : undefined,
-    });
+    const tolerated = skipUnreadable ? FAILED_DOWNLOAD : undefined;
+    await this.#run(["md5sum", path, "--download"], { keys, onLine, tolerated });
     return hashes;
   }
 

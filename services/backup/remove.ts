@@ -60,10 +60,8 @@ async function removeRest(vault: Vault, catalog: Catalog, ids: readonly string[]
     for (const batch of inventory.batches("stored", "holder IS NOT NULL"))
       await rclone.delete(vault.dataOf(), keysOf(batch));
   });
-  await rclone.delete(
-    vault.backups,
-    ids.flatMap((id) => catalog.files.get(id)?.map((name) => `${id}/${name}`) ?? []),
-  );
+  const ownFiles = ids.flatMap((id) => catalog.files.get(id)?.map((name) => `${id}/${name}`) ?? []);
+  await rclone.delete(vault.backups, ownFiles);
 }
 
 /** Removes the objects that `backup` lists from the table `stored`. It gives false if a listing is unreadable. */

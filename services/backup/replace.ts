@@ -44,12 +44,10 @@ export async function replaceParts(
   { damaged = [], skipDamaged = false, onlyRead = false }: ReplaceOptions,
 ): Promise<LeftOut> {
   const all = parts.map(([part, destination]): Step => ({ part, destination, inventory: new Inventory() }));
+  const notWhole = (what: string): Error => new Error(`Backup ${id} is damaged. ${what}`, { cause: NOT_WHOLE });
   const refuseDamage = ({ part: { name }, inventory }: Step): void => {
     const [entry] = skipDamaged ? [] : inventory.first(1, "entries", "state = 'damaged'");
-    if (entry)
-      throw new Error(`Backup ${id} is damaged. ${nameOf(name, entry)} cannot be read as it was saved.`, {
-        cause: NOT_WHOLE,
-      });
+    if (entry) throw notWhole(`${nameOf(name, entry)} cannot be read as it was saved.`);
   };
   const read = async (step: Step, where: string): Promise<void> => {
     const altered = await findAltered(vault, step.inventory, step.part.name, where, skipDamaged);
@@ -66,10 +64,7 @@ export async function replaceParts(
       vault.listStored(inventory, part.name, damaged),
     ]);
     if (!isLoaded && skipDamaged) return false;
-    if (!isLoaded)
-      throw new Error(`Backup ${id} is damaged. The listing of ${part.name} is missing or altered.`, {
-        cause: NOT_WHOLE,
-      });
+    if (!isLoaded) throw notWhole(`The listing of ${part.name} is missing or altered.`);
     const [unopened] = inventory.first(1, "entries", "plainMd5 IS NULL");
     if (unopened && !onlyRead)
       throw new Error(

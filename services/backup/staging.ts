@@ -5,7 +5,7 @@ import { inParallel } from "../../lib/parallel.ts";
 import { hashFile } from "./chunks.ts";
 import { copierOf, groupBySize } from "./copier.ts";
 import { nameOf } from "./entry.ts";
-import type { Inventory, Row } from "./inventory.ts";
+import { IS_UNLISTED, type Inventory, type Row } from "./inventory.ts";
 import type { Source } from "./keyring.ts";
 import type { Vault } from "./vault.ts";
 
@@ -29,13 +29,12 @@ export async function uploadSealed(
   id: string,
   fetch: (files: Row[], folder: string) => Promise<Fetched[]>,
 ): Promise<void> {
-  const isNew = "key NOT IN (SELECT key FROM entries)";
-  const { objects, bytes } = inventory.total("live", isNew);
+  const { objects, bytes } = inventory.total("live", IS_UNLISTED);
   if (objects === 0) return;
   const add = inventory.into("entries");
   const copy = copierOf(vault, name, bytes);
   let batches = 0;
-  for (const batch of inventory.batches("live", isNew)) {
+  for (const batch of inventory.batches("live", IS_UNLISTED)) {
     // Each batch has a folder in the vault, since rclone holds a folder's whole listing in memory.
     const prefix = `${batches++}/`;
     await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (files) => {

@@ -45,11 +45,6 @@ export function unlessDenied(error: unknown): false {
   return false;
 }
 
-export function unlessNotFound(error: unknown): false {
-  if (!(error instanceof NotFound)) throw error;
-  return false;
-}
-
 export function isRemote(path: string): boolean {
   return !path.startsWith("/");
 }

@@ -3,7 +3,7 @@
 import { basename, dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { copierOf } from "./copier.ts";
-import { keysOf, uploadsOf, type Inventory, type Row } from "./inventory.ts";
+import { IS_UNLISTED, keysOf, uploadsOf, type Inventory, type Row } from "./inventory.ts";
 import { IS_NEEDED, type Destination } from "./replace.ts";
 import { download } from "./staging.ts";
 import { isRemote, SINGLE_UPLOAD_BYTES } from "./storage.ts";
@@ -17,8 +17,6 @@ export interface Tree {
   /** The rclone path of this tree under the login that may delete. */
   deleting?: string;
 }
-
-export const IS_UNLISTED = "key NOT IN (SELECT key FROM entries)";
 
 /** Lists the tree into `table`, replacing its rows. It gives false if there is no such bucket or folder. */
 export function listTree(

@@ -14,7 +14,7 @@ import {
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { nameOf } from "./entry.ts";
-import { uploadsOf, type Inventory } from "./inventory.ts";
+import { IS_UNLISTED, uploadsOf, type Inventory } from "./inventory.ts";
 import { IS_NEEDED, type Destination } from "./replace.ts";
 import { download } from "./staging.ts";
 import type { Vault } from "./vault.ts";
@@ -80,7 +80,7 @@ export class VolumeDestination implements Destination {
     const isInFolder = (path: string): boolean =>
       inventory.first(1, "entries", "key = ? AND type = 'folder'", dirname(path)).length > 0;
     const isMount = (path: string): boolean => !path.includes("/");
-    for (const { key } of inventory.rows("live", "key NOT IN (SELECT key FROM entries)")) {
+    for (const { key } of inventory.rows("live", IS_UNLISTED)) {
       if (isMount(key) || this.#volume.database?.startsWith(`${key}/`)) continue;
       if (isMount(dirname(key)) || isInFolder(key)) await rm(this.#locate(key), { recursive: true, force: true });
     }

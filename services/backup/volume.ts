@@ -58,16 +58,16 @@ export async function listVolume(volume: Volume, inventory: Inventory): Promise<
 /** Sockets, pipes and devices hold no data, and are passed over. */
 function* walk(volume: Volume, folder: string): Generator<Partial<Row>> {
   const names = unlessGone(() => readdirSync(locate(volume, folder), "latin1"));
-  for (const name of names === GONE ? [] : names) {
+  for (const name of names ?? []) {
     const path = join(folder, name);
-    const stats = isDatabaseFile(volume, path) ? GONE : unlessGone(() => lstatSync(locate(volume, path)));
-    if (stats === GONE) continue;
+    const stats = isDatabaseFile(volume, path) ? undefined : unlessGone(() => lstatSync(locate(volume, path)));
+    if (!stats) continue;
     const entry = { key: path, size: 0, plainMd5: "" };
     const mode = stats.mode & 0o7777;
     if (stats.isFile()) yield { key: path, size: stats.size, mode, modified: Math.round(stats.mtimeMs) };
     else if (stats.isSymbolicLink()) {
       const target = unlessGone(() => readlinkSync(locate(volume, path), "latin1"));
-      if (target !== GONE) yield { ...entry, type: "link", target };
+      if (target !== undefined) yield { ...entry, type: "link", target };
     } else if (stats.isDirectory()) {
       yield { ...entry, type: "folder", mode };
       yield* walk(volume, path);
@@ -91,13 +91,11 @@ export function locate({ root }: Volume, path: string): Buffer {
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
 
-const GONE = Symbol("gone");
-
-function unlessGone<T>(read: () => T): T | typeof GONE {
+function unlessGone<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (isGone(error)) return GONE;
+    if (isGone(error)) return undefined;
     throw error;
   }
 }

@@ -52,17 +52,8 @@ export async function readWriters(cluster: Cluster, known?: readonly KubeObject[
     const placeId = placeIdOf(replicaLocationOf(backendEnvOf(pod) ?? []));
     const place = ledgerOn(lease).places[placeId];
     const keys = (bindingOn(lease) ?? bindingOn(deployment))?.keys ?? [];
-    return {
-      name,
-      pod,
-      replicas,
-      pods,
-      lease,
-      placeId,
-      place,
-      keys,
-      database: databaseStatusOf(lease, pods, new Date()),
-    };
+    const database = databaseStatusOf(lease, pods, new Date());
+    return { name, pod, replicas, pods, lease, placeId, place, keys, database };
   });
 }
 

@@ -1,7 +1,7 @@
 /** The keeper's life in one pod: let FACE start, watch the replica, and close. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { log, messageOf } from "../../lib/process/log.ts";
-import { ledgerOn, type Place } from "../../model/face/database/ledger.ts";
+import type { Place } from "../../model/face/database/ledger.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { Held, start, type Keeper } from "./start.ts";
 import { causeOf, check, close } from "./watch.ts";
@@ -47,10 +47,9 @@ export async function admit(
 export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal): Promise<void> {
   const { settings, local, copy } = keeper;
   // A keeper that has restarted goes on from what it last wrote.
-  const {
-    ledger: { places },
-  } = await keeper.ledger.read().catch(() => ({ ledger: ledgerOn(undefined) }));
-  let place = [places[settings.placeId]].find((candidate) => candidate?.run === settings.run) ?? admitted;
+  const stored = await keeper.ledger.read().catch(() => undefined);
+  const last = stored?.ledger.places[settings.placeId];
+  let place = last?.run === settings.run ? last : admitted;
   const record = async (change: Partial<Place>): Promise<void> => {
     if (change.lag && change.lag.reason !== place.lag?.reason)
       log("warn", change.lag.message, { reason: change.lag.reason });

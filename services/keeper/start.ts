@@ -63,20 +63,9 @@ export async function start(keeper: Keeper): Promise<Place> {
   }
   if (copy && newestOf(local.transactions()) < replica.newest) await alignLevelZero(copy.replica, files);
 
-  const { placeId, run, node, volume, restoreFrom } = settings;
+  const { placeId, run, node, volume, restoreFrom, build } = settings;
   const restore = restoreFrom ? restoreIdOf(restoreFrom) : ledger.places[placeId]?.restore;
-  const place: Place = {
-    file,
-    run,
-    node,
-    volume,
-    txid,
-    restore,
-    notice,
-    hasData: local.exists,
-    closed: false,
-    build: settings.build,
-  };
+  const place: Place = { file, run, node, volume, txid, restore, notice, hasData: local.exists, closed: false, build };
   await keeper.ledger.update((latest) => afterStart(latest, settings, place));
   local.mark({ id: file, txid, state: "open", keys });
   log("info", "FACE may start", { database: how, txid, notice: notice?.message });

@@ -3,7 +3,8 @@ import { log, messageOf } from "../../lib/process/log.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, isWhole, newestOf, type LtxFile } from "./chain.ts";
 import { noteBeginnings, prune } from "./history.ts";
-import { StoreError, type Inventory } from "./replica.ts";
+import type { LocalDatabase } from "./local.ts";
+import { StoreError, type Inventory, type Replica } from "./replica.ts";
 import type { Keeper } from "./start.ts";
 
 type Copying = Keeper & Required<Pick<Keeper, "copy">>;
@@ -80,11 +81,7 @@ async function mend({ local, copy: { litestream, replica } }: Copying, files: re
 }
 
 /** Uploads the transactions that the volume has and the replica lacks. */
-async function putBack(
-  local: Copying["local"],
-  replica: Copying["copy"]["replica"],
-  files: readonly LtxFile[],
-): Promise<void> {
+async function putBack(local: LocalDatabase, replica: Replica, files: readonly LtxFile[]): Promise<void> {
   const there = new Set(files.filter(({ level }) => level === 0).map(({ max }) => max));
   for (const transaction of local.transactions().filter(({ max }) => !there.has(max)))
     await replica.upload(transaction, local.pathOf(transaction));
