@@ -50,8 +50,12 @@ const program = new Command("facectl")
 
 /** Whether the command that runs is to print JSON. */
 let isJson = false;
+/** Whether it goes on until it is interrupted. */
+let isEndless = false;
 program.hook("preAction", (_program, running) => {
-  isJson = optionsOf(running).json ?? false;
+  const { json = false, follow, watch } = optionsOf<{ json?: boolean; follow?: boolean; watch?: boolean }>(running);
+  isJson = json;
+  isEndless = follow ?? watch ?? false;
   if (isTerminal(process.stderr) && process.env.TERM !== "dumb") showActivity();
 });
 
@@ -503,8 +507,15 @@ program.command("complete [words...]", { hidden: true }).action(async (words: st
   for (const word of (await import("./offline/completion.ts")).complete(program, words)) console.log(word);
 });
 
-// A reader such as `head` may close the pipe early.
-process.stdout.on("error", () => process.exit());
+let isOutputLost = false;
+process.on("exit", (code) => (process.exitCode = code === 0 && isOutputLost ? EXIT.couldNotRun : code));
+
+/** A reader such as `head` may close the pipe early, and that must not cut a deploy short or hide its failure. */
+function onOutputError({ code }: NodeJS.ErrnoException): void {
+  isOutputLost ||= code !== "EPIPE";
+  if (isEndless) process.exit();
+}
+for (const stream of [process.stdout, process.stderr]) stream.on("error", onOutputError);
 
 function report(error: unknown): ExitCode {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.couldNotRun;

@@ -32,6 +32,16 @@ describe("the manner of facectl's commands", function () {
     assert.deepEqual(stdout.match(/(?<=^Stack )[\w-]+/gm), ["eu-a", "eu-b", "us-a"]);
   });
 
+  it("runs to its end and keeps its exit code when its reader has gone, and fails if its output is lost", async () => {
+    const unread = facectl("render", "eu-b", "--pods");
+    const refused = facectl("backup", "create", "eu-a", "eu-b");
+    for (const { child } of [unread, refused]) for (const stream of [child.stdout!, child.stderr!]) stream.destroy();
+    const unsaved = command("sh", ["-c", '"$@" > /dev/full', "sh", process.execPath, FACECTL, "render", "eu-b"], {
+      cwd,
+    });
+    assert.deepEqual([(await unread).code, (await refused).code, (await unsaved).code], [0, 1, 2]);
+  });
+
   it("refuses no stack, two, or a pattern where it takes one, and a pattern that matches none", async () => {
     const refusals = [
       ["rollback"],
