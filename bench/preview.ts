@@ -60,7 +60,7 @@ export const installedPreviewRow: Row = {
 
 export const previewScaleRow: Row = {
   id: "preview-scale",
-  work: "First preview at 500 runners",
+  work: "CPU time of the first preview at 500 runners",
   unit: "ms",
   goal: { atMost: 10 },
   memoryGoal: { atMost: 10 },
