@@ -44,11 +44,13 @@ export function formatLine({ upload, holder, size, md5, etag, sealedWith, ...res
 
 /** `part` is the part's name. If the keyring cannot decrypt an entry, its `key` is the name of its upload. */
 export function parseLine(text: string, part: string, keyring: Keyring): Entry {
-  const { sealed, ...line } = JSON.parse(text) as Line;
-  const { key, md5, sealedWith } = line;
-  const entry = { ...line, upload: key };
-  if (!sealedWith)
-    return { ...entry, plainMd5: md5, key: isVolume(part) ? Buffer.from(decodeKey(key)).toString("latin1") : key };
+  const line = JSON.parse(text) as Line;
+  const { key: upload, holder, size, md5, etag, sealedWith, version, sealed } = line;
+  if (!sealedWith) {
+    const key = isVolume(part) ? Buffer.from(decodeKey(upload)).toString("latin1") : upload;
+    return { key, holder, upload, size, md5, etag, version, plainMd5: md5 };
+  }
+  const entry = { key: upload, holder, upload, size, md5, etag, sealedWith };
   if (!keyring.has(sealedWith)) return entry;
   return { ...entry, ...(JSON.parse(keyring.openText(sealedWith, sealed ?? "", contextOf(line))) as object) };
 }
