@@ -2,6 +2,7 @@
 import { copyFileSync, existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { messageOf } from "../../lib/process/log.ts";
 import type { Restored, SaveTask } from "../../model/face/backup/helper.ts";
 import { isWhole, type Chain } from "../keeper/chain.ts";
 import { decide } from "../keeper/decide.ts";
@@ -36,25 +37,30 @@ export async function fetchDatabase(
   if (!source) return false;
   for (const path of [scratch, folder]) mkdirSync(path);
   const file = join(scratch, DATABASE);
-  if (source === "replica") await replica.download(file);
-  else
-    for (const suffix of ["", "-wal", "-journal"])
-      if (existsSync(local.path + suffix)) copyFileSync(local.path + suffix, file + suffix);
-
-  // When the database is closed, SQLite merges the write-ahead log into the file.
-  const database = new DatabaseSync(file);
   try {
-    const verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
-    if (verdict !== "ok") throw new Error(verdict);
+    if (source === "replica") await replica.download(file);
+    else
+      for (const suffix of ["", "-wal", "-journal"])
+        if (existsSync(local.path + suffix)) copyFileSync(local.path + suffix, file + suffix);
+    checkIntegrity(file);
   } catch (error) {
-    throw new Error(`The database of ${task.workload} fails SQLite's integrity check: ${(error as Error).message}`, {
-      cause: error,
-    });
-  } finally {
-    database.close();
+    const what = `The ${source} of ${task.workload} gives no sound database: ${messageOf(error)}.`;
+    const fix = `If that happens again while the store is up, the replica is damaged. While ${task.workload} is running, move the objects out of bucket ${replica.store.bucket}, and its keeper writes a new replica from the live database.`;
+    throw new Error(source === "replica" ? `${what} ${fix}` : what, { cause: error });
   }
   renameSync(file, join(folder, DATABASE));
   return true;
+}
+
+/** It also leaves the database in one file, since SQLite merges the write-ahead log into that as it closes. */
+function checkIntegrity(file: string): void {
+  const database = new DatabaseSync(file);
+  try {
+    const verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
+    if (verdict !== "ok") throw new Error(`SQLite's integrity check says ${verdict}`);
+  } finally {
+    database.close();
+  }
 }
 
 /** If no pod has the database open, this chooses the copy that the keeper would start FACE on. */
