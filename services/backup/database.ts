@@ -52,7 +52,7 @@ export async function fetchDatabase(
   return true;
 }
 
-/** It also leaves the database in one file, since SQLite merges the write-ahead log into that as it closes. */
+/** The check also leaves the database in one file, since SQLite merges the write-ahead log into it as it closes. */
 function checkIntegrity(file: string): void {
   const database = new DatabaseSync(file);
   try {

@@ -130,8 +130,7 @@ async function describeKeys(
 async function restore(context: HelperContext, task: RestoreTask): Promise<Restored> {
   const { vault } = context;
   const { workload, id, parts, skipDamaged } = task;
-  const mounts = readdirSync(context.volumeRoot).map((name) => join(context.volumeRoot, name));
-  if (task.do === "restore" && !mounts.every(isWritable))
+  if (task.do === "restore" && !mountsOf(context).every(isWritable))
     throw new Error(`The volume of ${workload} cannot be written to.`, { cause: NOT_PREPARED });
   const options = { damaged: (await Catalog.fetch(vault)).damaged, skipDamaged, onlyRead: task.do === "read" };
   const volume = volumeOf(context, workload);
@@ -151,6 +150,10 @@ async function restore(context: HelperContext, task: RestoreTask): Promise<Resto
   if (options.onlyRead || ofDatabase.count > 0) return { leftOut };
   const live = databaseOf(context);
   return { leftOut, node: context.node, database: live ? await replaceDatabase(live, workload, database.path) : {} };
+}
+
+function mountsOf({ volumeRoot }: HelperContext): string[] {
+  return readdirSync(volumeRoot).map((name) => join(volumeRoot, name));
 }
 
 function isWritable(folder: string): boolean {

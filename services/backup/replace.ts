@@ -56,7 +56,7 @@ export async function replaceParts(
     refuseDamage(step);
   };
 
-  /** Compares a part with what is live, and reads what would overwrite that. It gives false if the part is left out. */
+  /** Compares a part with what is live, and reads what would overwrite that. It gives false if its listing is lost. */
   const prepare = async (step: Step): Promise<boolean> => {
     const { part, destination, inventory } = step;
     const [isLoaded] = await Promise.all([
@@ -82,9 +82,9 @@ export async function replaceParts(
   };
 
   try {
-    const isPrepared = await inParallel(all, PARTS_AT_ONCE, prepare);
-    const steps = all.filter((_step, index) => isPrepared[index]);
-    const unlisted = all.filter((step) => !steps.includes(step));
+    const hasListing = await inParallel(all, PARTS_AT_ONCE, prepare);
+    const steps = all.filter((_step, index) => hasListing[index]);
+    const withoutListing = all.filter((_step, index) => !hasListing[index]);
     if (!onlyRead) {
       await inParallel(steps, PARTS_AT_ONCE, async (step) => {
         await step.destination.copy(step.inventory);
@@ -99,7 +99,7 @@ export async function replaceParts(
       }
     }
     return joinLeftOut([
-      ...unlisted.map(({ part }) => ({ count: 1, names: [`all of ${part.name}`] })),
+      ...withoutListing.map(({ part }) => ({ count: 1, names: [`all of ${part.name}`] })),
       ...steps.map(leftOutOf),
     ]);
   } finally {

@@ -39,7 +39,6 @@ export async function uploadSealed(
     const prefix = `${batches++}/`;
     await inParallel([...groupBySize(batch)], GROUPS_AT_ONCE, async (files) => {
       const folder = vault.temporary();
-
       const sealed: Row[] = [];
       for (const { source, ...file } of await fetch(files, join(folder, "plain"))) {
         try {
@@ -48,7 +47,6 @@ export async function uploadSealed(
           if (!isGone(error)) throw error;
         }
       }
-
       await copy(folder, vault.dataOf(name, id), sealed);
       sealed.forEach(add);
       rmSync(folder, { recursive: true, force: true });

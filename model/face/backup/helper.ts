@@ -209,11 +209,11 @@ export function buildHelper(
 /** The `-perms` steps give a new volume to the backend's user. They become one, since each takes a second to start. */
 function joinOwnershipSteps({ initContainers = [] }: V1PodSpec): V1Container[] {
   const steps = initContainers.filter(({ name }) => name.endsWith("-perms"));
+  const [first] = steps;
+  if (!first) return [];
   const script = steps.map(({ command }) => command?.at(-1)).join(" && ");
   const mounts = new Map(steps.flatMap(({ volumeMounts = [] }) => volumeMounts).map((mount) => [mount.name, mount]));
-  return steps
-    .slice(0, 1)
-    .map((step) => ({ ...step, command: ["sh", "-c", script], volumeMounts: [...mounts.values()] }));
+  return [{ ...first, command: ["sh", "-c", script], volumeMounts: [...mounts.values()] }];
 }
 
 function placeHelper(task: Task, node: string | undefined): Partial<V1PodSpec> {
