@@ -1,16 +1,21 @@
 /** One object, file, folder or link of a part, and its line in the part's listing. */
 import { parsePartName } from "../../model/face/backup/part-name.ts";
-import type { Keyring } from "./keyring.ts";
+import { TAG_BYTES, type Keyring } from "./keyring.ts";
 
 export interface Entry {
   /** Its key in the live bucket, or its path on the volume. A path has one character for each byte. */
   key: string;
   /** The id of the backup in whose folder its bytes are. A folder and a link have no bytes, and so no holder. */
   holder: string;
-  /** Its name in that folder. */
+  /** The name of its upload in that folder. Small encrypted files may share one. */
   upload: string;
-  /** `size` and `md5` describe the bytes in the vault. */
+  /** The number of its own bytes. */
   size: number;
+  /** The size of an encrypted upload. */
+  uploadSize?: number;
+  /** Where its bytes begin in the upload, once that is decrypted. */
+  offset?: number;
+  /** The MD5 of the upload. */
   md5: string;
   /** What the vault listed as its hash after the upload, if that was not `md5`. An ETag is only sometimes an MD5. */
   etag?: string;
@@ -31,18 +36,19 @@ export interface Entry {
   target?: string;
 }
 
-/** An entry's line in the listing. If it is encrypted, `key` is its upload's name and `sealed` has the rest. */
+/** An entry's line in the listing. If it is encrypted, the line describes its upload, and `sealed` has the rest. */
 type Line = Pick<Entry, "key" | "holder" | "size" | "md5" | "etag" | "sealedWith" | "version"> & { sealed?: string };
 
-export function formatLine({ upload, holder, size, md5, etag, sealedWith, ...rest }: Entry, keyring: Keyring): string {
-  const line: Line = { key: upload, holder, size, md5, etag, sealedWith };
+export function formatLine(entry: Entry, keyring: Keyring): string {
+  const { upload, holder, uploadSize, md5, etag, sealedWith, ...rest } = entry;
+  const line: Line = { key: upload, holder, size: uploadSize ?? rest.size, md5, etag, sealedWith };
   if (sealedWith) line.sealed = keyring.sealText(sealedWith, JSON.stringify(rest), contextOf(line));
   else line.version = rest.version;
   // Node's readline also ends a line at U+2028 and U+2029, so they are escaped.
   return `${JSON.stringify(line).replace(/[\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16)}`)}\n`;
 }
 
-/** `part` is the part's name. If the keyring cannot decrypt an entry, its `key` is the name of its upload. */
+/** `part` is the part's name. An entry that the keyring cannot decrypt stands for its whole upload. */
 export function parseLine(text: string, part: string, keyring: Keyring): Entry {
   const line = JSON.parse(text) as Line;
   const { key: upload, holder, size, md5, etag, sealedWith, version, sealed } = line;
@@ -50,7 +56,7 @@ export function parseLine(text: string, part: string, keyring: Keyring): Entry {
     const key = isVolume(part) ? Buffer.from(decodeKey(upload)).toString("latin1") : upload;
     return { key, holder, upload, size, md5, etag, version, plainMd5: md5 };
   }
-  const entry = { key: upload, holder, upload, size, md5, etag, sealedWith };
+  const entry = { key: upload, holder, upload, size: size - TAG_BYTES, uploadSize: size, md5, etag, sealedWith };
   if (!keyring.has(sealedWith)) return entry;
   return { ...entry, ...(JSON.parse(keyring.openText(sealedWith, sealed ?? "", contextOf(line))) as object) };
 }

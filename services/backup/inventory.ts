@@ -24,6 +24,8 @@ const COLUMNS = [
   "holder",
   "upload",
   "size",
+  "uploadSize",
+  "offset",
   "md5",
   "etag",
   "sealedWith",
@@ -42,7 +44,8 @@ const BATCH = 5000;
 
 /** Finds an entry's object in the vault. An empty hash matches, since a store may list none. */
 const STORED = `SELECT 1 FROM stored WHERE stored.key = entries.holder || '/' || entries.upload
-  AND stored.size = entries.size AND stored.md5 IN ('', entries.md5, ifnull(entries.etag, ''))`;
+  AND stored.size = ifnull(entries.uploadSize, entries.size)
+  AND stored.md5 IN ('', entries.md5, ifnull(entries.etag, ''))`;
 
 /** An SQL condition that holds for an entry whose bytes the vault has, and can give now. */
 export const IS_READABLE = `(entries.holder = '' OR EXISTS (${STORED} AND stored.state IS NULL))`;
@@ -151,5 +154,5 @@ export function keysOf(rows: readonly Row[]): string[] {
 }
 
 export function uploadsOf(rows: readonly Row[]): string[] {
-  return rows.map(({ upload }) => upload);
+  return [...new Set(rows.map(({ upload }) => upload))];
 }

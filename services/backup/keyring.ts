@@ -3,34 +3,25 @@
  * from an envelope key with HKDF-SHA-256, and the cipher is AES-256-GCM.
  */
 import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, type Hash } from "node:crypto";
-import { appendFileSync, mkdirSync, renameSync, statSync, truncateSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { appendFileSync, statSync, truncateSync } from "node:fs";
 import { fingerprintOf } from "../../model/face/secrets/envelope-key.ts";
 import { overwrite, readChunks } from "./chunks.ts";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;
-/** An upload is this much longer than its file. */
+/** An upload is this much longer than its files together. */
 export const TAG_BYTES = 16;
 /** Each upload has a key of its own, so its nonce need not differ. */
 const ZERO_NONCE = Buffer.alloc(NONCE_BYTES);
 /** A text is padded to a multiple of this, so that its length says little about a name's. */
 const TEXT_BLOCK = 64;
 
-/** A file to encrypt. */
-export interface Source {
-  path: string | Buffer;
-  /** Whether it is a copy in the scratch folder. Such a file is moved and encrypted in place, which takes no more room. */
-  isCopy?: boolean;
-}
-
-export interface SealedFile {
+export interface SealedUpload {
   upload: string;
   sealedWith: string;
-  /** `size` and `md5` describe the encrypted bytes. */
-  size: number;
+  /** `uploadSize` and `md5` describe the encrypted bytes. */
+  uploadSize: number;
   md5: string;
-  plainMd5: string;
 }
 
 export class Keyring {
@@ -77,30 +68,14 @@ export class Keyring {
     return Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString();
   }
 
-  /**
-   * Encrypts a file into `folder`, under a new random name that begins with `prefix`. A file that grows meanwhile is cut
-   * at the size that it had when it was opened.
-   */
-  async sealFile({ path, isCopy }: Source, folder: string, prefix: string): Promise<SealedFile> {
-    const upload = prefix + randomBytes(16).toString("hex");
+  /** Encrypts `chunks` over the start of `file`, which they may come from. No other upload may have the same name. */
+  async sealFile(file: string, upload: string, chunks: AsyncIterable<Buffer>): Promise<SealedUpload> {
     const sealedWith = this.current;
     const cipher = createCipheriv(CIPHER, this.#uploadKey(sealedWith, upload), ZERO_NONCE);
-    const plain = createHash("md5");
-    const stored = createHash("md5");
-    const target = join(folder, upload);
-    mkdirSync(dirname(target), { recursive: true });
-    if (isCopy) renameSync(path, target);
-    await overwrite(target, readChunks(isCopy ? target : path), (chunk) =>
-      hashed(stored, cipher.update(hashed(plain, chunk))),
-    );
-    appendFileSync(target, hashed(stored, Buffer.concat([cipher.final(), cipher.getAuthTag()])));
-    return {
-      upload,
-      sealedWith,
-      size: statSync(target).size,
-      md5: stored.digest("hex"),
-      plainMd5: plain.digest("hex"),
-    };
+    const hash = createHash("md5");
+    await overwrite(file, chunks, (chunk) => hashed(hash, cipher.update(chunk)));
+    appendFileSync(file, hashed(hash, Buffer.concat([cipher.final(), cipher.getAuthTag()])));
+    return { upload, sealedWith, uploadSize: statSync(file).size, md5: hash.digest("hex") };
   }
 
   /** Decrypts `file` in place. It gives false if that is not what was sealed as `upload`, and it must then not be used. */

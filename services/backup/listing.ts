@@ -78,13 +78,13 @@ export async function findAltered(
   where: string,
   skipUnreadable = false,
 ): Promise<string[]> {
-  const altered: string[] = [];
+  const altered = new Set<string>();
   for (const [holder, entries] of inventory.batchesByHolder(where)) {
     const hashes = await vault.rclone.hash(vault.dataOf(name, holder), uploadsOf(entries), skipUnreadable);
     for (const { key, upload } of entries.filter((entry) => hashes.get(entry.upload) !== entry.md5)) {
       inventory.setState(key, "damaged");
-      if (hashes.has(upload) || !skipUnreadable) altered.push(`${name}/${holder}/${upload}`);
+      if (hashes.has(upload) || !skipUnreadable) altered.add(`${name}/${holder}/${upload}`);
     }
   }
-  return altered;
+  return [...altered];
 }

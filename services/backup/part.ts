@@ -47,7 +47,8 @@ export function saveSealedPart(vault: Vault, tree: Tree, id: string, base: Base)
   const fetch = async (objects: Row[], folder: string): Promise<Fetched[]> =>
     (await downloadObjects(vault, tree.path, objects, folder)).map(({ object, file, metadata }) => ({
       ...object,
-      source: { path: join(folder, file), isCopy: true },
+      path: join(folder, file),
+      isCopy: true,
       metadata: JSON.stringify(metadata),
     }));
   return saveTree(vault, tree, id, base, "sealedWith IS NOT NULL", (inventory) =>

@@ -4,7 +4,6 @@ import { basename, dirname, join } from "node:path";
 import type { Part } from "../../model/face/backup/manifest.ts";
 import { hashFile } from "./chunks.ts";
 import { withInventory, type Inventory, type Row } from "./inventory.ts";
-import { TAG_BYTES } from "./keyring.ts";
 import { loadReusable, writeListing, type Base } from "./listing.ts";
 import { isGone, uploadSealed } from "./staging.ts";
 import type { Vault } from "./vault.ts";
@@ -36,7 +35,7 @@ export function saveVolume(vault: Vault, volume: Volume, id: string, base: Base)
       vault.keyring.current,
     );
     await uploadSealed(vault, inventory, name, id, (files) =>
-      Promise.resolve(files.map((file) => ({ ...file, source: { path: locate(volume, file.key) } }))),
+      Promise.resolve(files.map((file) => ({ ...file, path: locate(volume, file.key) }))),
     );
     return writeListing(vault, inventory, name, id);
   }, base.preloaded?.get(name));
@@ -46,8 +45,7 @@ export function saveVolume(vault: Vault, volume: Volume, id: string, base: Base)
 export async function listVolume(volume: Volume, inventory: Inventory): Promise<void> {
   const add = inventory.into("live");
   for (const file of walk(volume, "")) add(file);
-  const plainSize = `size - iif(sealedWith IS NULL, 0, ${TAG_BYTES})`;
-  const mayBeSame = `type IS NULL AND size IN (SELECT ${plainSize} FROM entries WHERE entries.key = live.key)`;
+  const mayBeSame = "type IS NULL AND size IN (SELECT size FROM entries WHERE entries.key = live.key)";
   for (const { key } of inventory.rows("live", mayBeSame)) {
     // A file that cannot be read differs. If it has to be read, that fails later.
     const md5 = await hashFile("md5", locate(volume, key)).catch(() => null);

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe, it } from "mocha";
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,7 +9,8 @@ import { idAt } from "../../model/face/backup/manifest.ts";
 import { findExpired } from "../../model/face/backup/retention.ts";
 import { ensureRclone } from "../../sandbox/tools/cluster-tools.ts";
 import { Catalog } from "../../services/backup/catalog.ts";
-import { restorePart, savePart } from "../../services/backup/part.ts";
+import { Keyring } from "../../services/backup/keyring.ts";
+import { restorePart, savePart, saveSealedPart } from "../../services/backup/part.ts";
 import { Rclone } from "../../services/backup/rclone.ts";
 import { removeBackups } from "../../services/backup/remove.ts";
 import { Vault } from "../../services/backup/vault.ts";
@@ -51,11 +53,11 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
     for (const [key, text] of Object.entries(objects)) if (live[key] !== text) s3.put(`core/${key}`, text);
   }
 
-  async function backUp(objects = below("core/")) {
+  async function backUp(objects = below("core/"), save = savePart) {
     makeLive(objects);
     const id = idAt(new Date((clock += 1000)), "abcd");
     const { backups, damaged } = await Catalog.fetch(vault);
-    const part = await savePart(vault, TREE, id, {
+    const part = await save(vault, TREE, id, {
       previous: backups.findLast(({ manifest }) => manifest)?.manifest,
       damaged,
       isStrict: true,
@@ -75,7 +77,10 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
       OBJECTSTORE_ENDPOINT: url,
       ...Object.fromEntries(keys.map((key) => [key, "for-the-stand-in"])),
     };
-    vault = new Vault(new Rclone(env, await ensureRclone()), "vault:backups/face", folder, { progress: () => {} });
+    vault = new Vault(new Rclone(env, await ensureRclone()), "vault:backups/face", folder, {
+      progress: () => {},
+      keyring: new Keyring([randomBytes(32).toString("base64")]),
+    });
   });
   afterEach(() => {
     s3.stop();
@@ -112,6 +117,20 @@ describe("the vault, with the real rclone and a stand-in for both stores", () =>
       await restore();
       assert.deepEqual(below("core/"), objects);
     }
+  });
+
+  it("packs many small objects, and restores each with its own bytes and metadata", async () => {
+    const texts = await fc.sample(fc.string({ maxLength: 200 }), { ...SEEDED, numRuns: 1000 });
+    for (const [index, text] of texts.entries()) s3.put(`core/${index}`, text, { "x-amz-meta-index": String(index) });
+    const read = () =>
+      texts
+        .map((_text, index) => s3.objects.get(`core/${index}`))
+        .map((one) => [String(one?.bytes), one?.metadata["x-amz-meta-index"]]);
+    const expected = read();
+    const { restore } = await backUp(undefined, saveSealedPart);
+    makeLive({ 7: "changed" });
+    await restore();
+    assert.deepEqual([read(), Object.keys(below("backups/face/data/")).length], [expected, 16]);
   });
 
   it("lists a page at a time, and folder by folder only in a store whose tokens skip objects", async () => {

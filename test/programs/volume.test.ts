@@ -6,7 +6,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import type { Part } from "../../model/face/backup/manifest.ts";
+import { idAt, type Part } from "../../model/face/backup/manifest.ts";
 import { until } from "../../sandbox/cluster/until.ts";
 import { ensureRclone } from "../../sandbox/tools/cluster-tools.ts";
 import { withInventory } from "../../services/backup/inventory.ts";
@@ -43,9 +43,10 @@ describe("a volume, with the real rclone over folders", () => {
     replaceParts(vault, id, [[part, new VolumeDestination(vault, volume)]], options);
   /** As GNU tar sees it: every name, type, mode, link and byte. */
   const snapshot = () =>
-    execFileSync("tar", ["--create", "--sort=name", "--mtime=@0", "--directory", volume.root, "data"]).toString(
-      "latin1",
-    );
+    execFileSync("tar", ["--create", "--sort=name", "--mtime=@0", "--directory", volume.root, "data"], {
+      encoding: "latin1",
+      maxBuffer: Infinity,
+    });
 
   beforeEach(async () => {
     folder = fs.mkdtempSync(join(tmpdir(), "face-volume-"));
@@ -142,6 +143,51 @@ describe("a volume, with the real rclone over folders", () => {
     await restore("one", part);
     const restored = fs.readFileSync(at("data/log"));
     assert.ok(restored.length > 0 && restored.length < log.length && log.subarray(0, restored.length).equals(restored));
+  });
+
+  describe("with a thousand small files and a large one", () => {
+    const daysAgo = (days: number) => idAt(new Date(Date.now() - days * 86_400_000), "abcd");
+    const uploadsOf = (id: string) => fs.globSync(join(vault.dataOf(volume.name, id), "*/*"));
+    const saveAfter = (id: string, part: Part, next = daysAgo(0)) =>
+      saveVolume(vault, volume, next, { ...FRESH, previous: { id, parts: [part] } });
+    const SIZE = 10;
+
+    beforeEach(() => {
+      for (let index = 0; index < 1024; index++) put(`data/${index}`, String(index).padStart(SIZE));
+      fs.writeFileSync(at("data/large"), randomBytes(2 ** 19));
+    });
+
+    it("uploads the small ones in packs, and later only the one that has changed", async () => {
+      const [first, second] = [daysAgo(29), daysAgo(0)];
+      const earlier = await saveVolume(vault, volume, first, FRESH);
+      put("data/5", "changed");
+      fs.rmSync(at("data/900"));
+      const part = await saveAfter(first, earlier, second);
+      assert.deepEqual([uploadsOf(first).length, uploadsOf(second).length, part.copiedBytes], [17, 1, 7]);
+      const expected = snapshot();
+      for (const name of fs.readdirSync(at("data"))) put(`data/${name}`, "later");
+      await restore(second, part);
+      assert.ok(snapshot() === expected);
+    });
+
+    it("stops using a pack that has a deleted file, once the pack is 30 days old", async () => {
+      const first = daysAgo(31);
+      const earlier = await saveVolume(vault, volume, first, FRESH);
+      fs.rmSync(at("data/900"));
+      assert.equal((await saveAfter(first, earlier)).copiedBytes, 63 * SIZE);
+    });
+
+    it("loses only the files of a damaged pack, and uploads those again", async () => {
+      const first = daysAgo(1);
+      const part = await saveVolume(vault, volume, first, FRESH);
+      const pack = uploadsOf(first).find((file) => fs.statSync(file).size < 2 ** 19)!;
+      fs.writeFileSync(pack, fs.readFileSync(pack).reverse());
+      assert.equal((await saveAfter(first, part)).copiedBytes, 64 * SIZE);
+      for (const name of fs.readdirSync(at("data"))) fs.rmSync(at(`data/${name}`));
+      await assert.rejects(restore(first, part), /cannot be read as it was saved/);
+      const { count } = await restore(first, part, { skipDamaged: true });
+      assert.deepEqual([count, fs.readdirSync(at("data")).length], [64, 961]);
+    });
   });
 
   it("comes back from a listing of backup format 1, which has files under rclone's spelling of their paths", async () => {
