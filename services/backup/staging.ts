@@ -17,7 +17,7 @@ const GROUPS_AT_ONCE = 2;
 /** An entry of `live`, with the local file that has its bytes. */
 export type Fetched = Row & {
   path: string | Buffer;
-  /** Whether the file is a copy in the scratch folder. It may then be encrypted in place, which takes no more room. */
+  /** Whether the file is a copy in the scratch folder. It is then encrypted in place or deleted, to save room. */
   isCopy?: boolean;
 };
 
@@ -89,6 +89,7 @@ async function sealUpload({ keyring }: Vault, files: Fetched[], folder: string, 
           yield chunk;
         }
         entries.push({ ...file, offset, size: position - offset, plainMd5: hash.digest("hex") });
+        if (file.isCopy) rmSync(file.path, { force: true });
       } catch (error) {
         if (!isGone(error)) throw error;
       }
