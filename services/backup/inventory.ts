@@ -15,29 +15,25 @@ export type State = "same" | "differs" | "absent" | "failed" | "damaged" | "arch
 
 export type Row = Entry & { state?: State };
 
-/** `entries` is a listing; `stored` what the vault has of a part, by `holder/upload`; and `live` a bucket or a folder. */
-const TABLES = ["entries", "stored", "live"] as const;
-type Table = (typeof TABLES)[number];
-
-const COLUMNS = [
-  "key",
-  "holder",
+const COMMON_COLUMNS = ["key", "size", "md5"] as const;
+const FILE_COLUMNS = [
+  ...COMMON_COLUMNS,
   "upload",
-  "size",
-  "uploadSize",
-  "offset",
-  "md5",
-  "etag",
-  "sealedWith",
-  "plainMd5",
   "version",
-  "metadata",
+  "plainMd5",
   "type",
   "mode",
   "modified",
   "target",
-  "state",
 ] as const;
+
+/** `entries` is a listing; `stored` what the vault has of a part, by `holder/upload`; and `live` a bucket or a folder. */
+const COLUMNS = {
+  entries: [...FILE_COLUMNS, "holder", "uploadSize", "offset", "etag", "sealedWith", "metadata", "state"],
+  stored: [...COMMON_COLUMNS, "holder", "version", "state"],
+  live: FILE_COLUMNS,
+} as const;
+type Table = keyof typeof COLUMNS;
 
 /** The most rows in one batch, since rclone keeps a whole list of files in memory. */
 const BATCH = 5000;
@@ -60,14 +56,17 @@ export class Inventory {
   loadedFile?: string;
 
   constructor() {
-    const tables = TABLES.map((name) => `CREATE TABLE ${name} (${COLUMNS.join()}, PRIMARY KEY (key)) WITHOUT ROWID;`);
+    const tables = Object.entries(COLUMNS).map(
+      ([name, columns]) => `CREATE TABLE ${name} (${columns.join()}, PRIMARY KEY (key)) WITHOUT ROWID;`,
+    );
     this.#database.exec(`PRAGMA journal_mode = OFF; BEGIN; ${tables.join("")}`);
   }
 
   /** Gives the function that adds a row, or replaces the one with its key. */
   into(table: Table): (row: Partial<Row>) => void {
-    const insert = this.#database.prepare(`INSERT OR REPLACE INTO ${table} VALUES (${COLUMNS.map(() => "?").join()})`);
-    return (row) => void insert.run(...COLUMNS.map((column) => row[column] ?? null));
+    const columns = COLUMNS[table];
+    const insert = this.#database.prepare(`INSERT OR REPLACE INTO ${table} VALUES (${columns.map(() => "?").join()})`);
+    return (row) => void insert.run(...columns.map((column) => row[column] ?? null));
   }
 
   run(sql: string, ...values: SQLInputValue[]): void {
@@ -83,7 +82,7 @@ export class Inventory {
     const rows = this.#database
       .prepare(`SELECT * FROM ${table} WHERE ${where} ORDER BY key LIMIT ${limit}`)
       .all(...values);
-    for (const row of rows as Record<string, unknown>[]) for (const column of COLUMNS) row[column] ??= undefined;
+    for (const row of rows as Record<string, unknown>[]) for (const column of COLUMNS[table]) row[column] ??= undefined;
     return rows as never;
   }
 
