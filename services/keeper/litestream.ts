@@ -1,6 +1,6 @@
 /** Litestream as the keeper uses it: a config derived from the image's, a copy of its binary, and the daemon's socket. */
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -16,6 +16,13 @@ export interface LitestreamOptions {
   database: string;
   tls: boolean;
   env: NodeJS.ProcessEnv;
+}
+
+/** The daemon's answer to a command. Its status is 0 if it gave none. */
+export interface Answer {
+  status: number;
+  txid?: number;
+  error?: string;
 }
 
 const DAEMON_SECONDS = 5;
@@ -97,12 +104,13 @@ export class Litestream {
     return this.#run("replicate", ["-once", ...(snapshot ? ["-force-snapshot"] : [])], {}, timeoutMs);
   }
 
-  get hasDaemonStarted(): boolean {
-    return existsSync(this.#socket);
+  /** Tells one run of the daemon from the next. It is undefined before the first, and after one that ended in order. */
+  get daemonId(): number | undefined {
+    return statSync(this.#socket, { throwIfNoEntry: false })?.mtimeMs;
   }
 
   /** `sync` returns once the replica has every write. `stop` and `start` close and open the database. */
-  async ask(command: "sync" | "stop" | "start"): Promise<{ status: number; txid?: number; error?: string }> {
+  async ask(command: "sync" | "stop" | "start"): Promise<Answer> {
     const body = JSON.stringify({ path: this.#options.database, wait: true, timeout: DAEMON_SECONDS });
     const signal = AbortSignal.timeout((DAEMON_SECONDS + 2) * 1000);
     return new Promise((resolve) => {

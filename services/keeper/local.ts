@@ -21,6 +21,9 @@ const TAKE_DATABASE = `
 new (require("node:sqlite").DatabaseSync)(process.argv[1]).exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE");
 process.kill(process.pid, "SIGKILL");`;
 
+/** FACE's writes may wait this long for the keeper, as they may for Litestream. */
+const BUSY_MS = 1000;
+
 export class LocalDatabase {
   readonly path: string;
   /** Where a restore goes until it is complete. */
@@ -56,6 +59,30 @@ export class LocalDatabase {
     } catch (error) {
       if (String(error).includes("database is locked")) return false;
       throw error;
+    }
+  }
+
+  /** Keeps SQLite from reusing the write-ahead log, if there is one, until the function that it gives is called. */
+  holdLog(): () => void {
+    if (!this.exists) return () => undefined;
+    const database = new DatabaseSync(this.path, { readOnly: true, timeout: BUSY_MS });
+    // In any other mode, a reader would block FACE's writes.
+    if (database.prepare("PRAGMA journal_mode").get()?.journal_mode === "wal")
+      database.exec("BEGIN; SELECT count(*) FROM sqlite_schema");
+    return () => database.close();
+  }
+
+  /** Merges the write-ahead log into the database. The next Litestream to start then copies every page. */
+  emptyLog(): void {
+    if (!existsSync(`${this.path}-wal`)) return;
+    const database = new DatabaseSync(this.path, { timeout: BUSY_MS });
+    try {
+      // The first checkpoint does most of the work, and lets FACE write meanwhile.
+      database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+      if (database.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get()?.busy)
+        throw new Error("A long transaction keeps the database's write-ahead log from being emptied.");
+    } finally {
+      database.close();
     }
   }
 

@@ -9,6 +9,7 @@ import { inClusterConnection } from "../../lib/kube/in-cluster.ts";
 import { serveHealth } from "../../lib/process/health-server.ts";
 import { runProgram } from "../../lib/process/run.ts";
 import { KEEPER_FILES, KEEPER_PORT, type Place } from "../../model/face/database/ledger.ts";
+import { Continuity } from "./continuity.ts";
 import { isHeldForBackup, isPreceded, refuseWrongKey } from "./fence.ts";
 import { ledgerLease } from "./ledger-lease.ts";
 import { Litestream } from "./litestream.ts";
@@ -29,7 +30,9 @@ runProgram("the keeper", async () => {
   const parts = { settings, ledger: ledgerLease(client, settings), local: new LocalDatabase(database) };
   const open = (): Keeper => {
     const litestream = store && new Litestream({ directory, database, tls: store.tls, env: process.env });
-    return { ...parts, copy: litestream && { litestream, replica: new Replica(litestream.address) } };
+    if (!litestream) return parts;
+    const continuity = new Continuity(parts.local, litestream);
+    return { ...parts, copy: { litestream, replica: new Replica(litestream.address), continuity } };
   };
 
   if (process.argv.includes("rehearse")) {
@@ -48,16 +51,20 @@ runProgram("the keeper", async () => {
     return (await isHeldForBackup(client, settings)) || isPreceded(client, settings);
   };
   const live = async (): Promise<void> => {
-    if (!existsSync(ADMITTED)) {
-      const place = await admit(parts, open, stop.signal, mustWait);
-      if (!place) return;
-      open().copy?.litestream.writeDaemonConfig();
+    const hasRestarted = existsSync(ADMITTED);
+    const place = hasRestarted
+      ? (JSON.parse(readFileSync(ADMITTED, "utf8")) as Place)
+      : await admit(parts, open, stop.signal, mustWait);
+    if (!place) return;
+    const keeper = open();
+    if (hasRestarted) parts.local.tryLock();
+    else {
+      keeper.copy?.litestream.writeDaemonConfig();
+      if (!settings.importing) keeper.copy?.continuity.hold();
       writeFileSync(`${ADMITTED}.new`, JSON.stringify(place));
       renameSync(`${ADMITTED}.new`, ADMITTED);
     }
-    parts.local.tryLock();
-    if (settings.importing) return;
-    await keep(open(), JSON.parse(readFileSync(ADMITTED, "utf8")) as Place, stop.signal);
+    if (!settings.importing) await keep(keeper, place, stop.signal);
   };
   await serveHealth({ port: KEEPER_PORT, isLive: () => true, isReady: () => existsSync(ADMITTED) });
   const running = live();

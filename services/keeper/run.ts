@@ -15,6 +15,11 @@ const DAEMON_START_MS = 30_000;
 const pause = (ms: number, signal: AbortSignal): Promise<void> =>
   sleep(ms, undefined, { signal }).catch(() => undefined);
 
+async function pauseUntil(isDone: () => boolean, longestMs: number, signal: AbortSignal): Promise<void> {
+  const deadline = Date.now() + longestMs;
+  while (!isDone() && Date.now() < deadline && !signal.aborted) await pause(LOOK_MS, signal);
+}
+
 export function holdOf(error: unknown): Cause {
   return error instanceof Held ? error.hold : causeOf(error, "DatabaseUnusable");
 }
@@ -65,7 +70,7 @@ export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal
   };
 
   // A runner may never make a database.
-  while (!local.exists && !stopped.aborted) await pause(LOOK_MS, stopped);
+  await pauseUntil(() => local.exists, Infinity, stopped);
   if (!local.exists) return;
   if (local.read()?.id !== place.file) {
     // The file's mark is left as it is, so that the next pod does not take the file for the newest state.
@@ -76,21 +81,24 @@ export async function keep(keeper: Keeper, admitted: Place, stopped: AbortSignal
   await record({ closed: false });
 
   const copying = copy && { ...keeper, copy };
-  const deadline = Date.now() + DAEMON_START_MS;
-  while (copy && !copy.litestream.hasDaemonStarted && Date.now() < deadline && !stopped.aborted)
-    await pause(LOOK_MS, stopped);
+  if (copy) await pauseUntil(() => copy.litestream.daemonId !== undefined, DAEMON_START_MS, stopped);
   for (let failures = 0; !stopped.aborted;) {
     const lag = await (copying &&
       check(copying, (damage) => record({ lag: damage })).catch((error: unknown) => causeOf(error, "ReplicaBroken")));
     // A single failure is not reported: it may be chance, or Litestream may just be stopping.
     failures = lag ? failures + 1 : 0;
     if (failures !== 1) await record({ lag });
-    await pause(failures > 0 ? RETRY_MS : CHECK_MS, stopped);
+    if (lag) await pause(RETRY_MS, stopped);
+    else await pauseUntil(() => copy?.continuity.isIntact() === false, CHECK_MS, stopped);
   }
 
+  if (!copying) return;
+  // A daemon that was killed leaves its id behind.
+  const mayHaveMissedWrites = !copy.continuity.isIntact() || copy.litestream.daemonId !== undefined;
+  copy.continuity.release();
   // FACE may still be writing, if the grace period ran out or the keeper alone is being stopped.
-  if (!copying || local.isInUse) return;
-  const lag = await close(copying).then(
+  if (local.isInUse) return;
+  const lag = await close(copying, mayHaveMissedWrites).then(
     () => undefined,
     (error: unknown) => causeOf(error, "SyncFailing"),
   );

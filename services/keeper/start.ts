@@ -5,6 +5,7 @@ import { log } from "../../lib/process/log.ts";
 import { restoreIdOf, spansAfterStart, type Ledger, type Place } from "../../model/face/database/ledger.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, newestOf, type LtxFile } from "./chain.ts";
+import type { Continuity } from "./continuity.ts";
 import { decide } from "./decide.ts";
 import type { LedgerStore } from "./ledger-lease.ts";
 import type { Litestream } from "./litestream.ts";
@@ -18,7 +19,7 @@ export interface Keeper {
   ledger: LedgerStore;
   local: LocalDatabase;
   /** It is undefined without an object store. */
-  copy?: { litestream: Litestream; replica: Replica };
+  copy?: { litestream: Litestream; replica: Replica; continuity: Continuity };
 }
 
 /** A reason not to start that the user has to act on. */
@@ -51,6 +52,8 @@ export async function start(keeper: Keeper): Promise<Place> {
   const file = how === "keep" ? (found?.id ?? randomUUID()) : randomUUID();
   const txid = how === "keep" ? (found?.txid ?? 0) : replica.newest;
   let { notice } = decision;
+  // If the last pod did not close the database, its Litestream may have missed writes: see continuity.ts.
+  if (how === "keep" && found?.state !== "closed" && copy && !settings.importing) local.emptyLog();
   if (how === "adopt") local.forgetHistory();
   else if (how !== "keep") {
     local.clearDraft();

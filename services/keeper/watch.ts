@@ -3,6 +3,7 @@ import { log, messageOf } from "../../lib/process/log.ts";
 import type { Cause } from "../../model/kube/status.ts";
 import { chainOf, isWhole, newestOf, type LtxFile } from "./chain.ts";
 import { noteBeginnings, prune } from "./history.ts";
+import type { Litestream } from "./litestream.ts";
 import type { LocalDatabase } from "./local.ts";
 import { StoreError, type Inventory, type Replica } from "./replica.ts";
 import type { Keeper } from "./start.ts";
@@ -21,11 +22,9 @@ export function causeOf(error: unknown, otherwise: string): Cause {
 /** Gives undefined if a restore would now give every row. `onDamage` is called before a repair begins. */
 export async function check(keeper: Copying, onDamage: (damage: Cause) => Promise<void>): Promise<Cause | undefined> {
   const { local, copy } = keeper;
-  const { litestream, replica } = copy;
+  const { litestream, replica, continuity } = copy;
   const { bucket } = litestream.address;
-  let sync = await litestream.ask("sync");
-  // A repair that was cut short leaves the database closed.
-  if (sync.status === 409) sync = await litestream.ask("start").then(() => litestream.ask("sync"));
+  const sync = await continuity.sync();
   const inventory = await replica.inventory();
   const { files } = inventory;
   const chain = chainOf(files);
@@ -46,9 +45,17 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
     };
   }
   const txid = sync.txid ?? newestOf(localFiles);
-  if (isWhole(chain) && chain.reach >= txid && sent >= txid) {
+  const hasEveryFile = isWhole(chain) && chain.reach >= txid && sent >= txid;
+  if (hasEveryFile && continuity.isIntact()) {
     await keepHistory(keeper, inventory);
     return undefined;
+  }
+  if (hasEveryFile) {
+    const message = `Litestream or its keeper has restarted, so the replica in bucket ${bucket} may lack some writes. It is being copied anew from the live database.`;
+    const doubt = { reason: "ReplicaBroken", message };
+    await onDamage(doubt);
+    await copyEveryPage(keeper);
+    return doubt;
   }
 
   const damage = {
@@ -58,7 +65,7 @@ export async function check(keeper: Copying, onDamage: (damage: Cause) => Promis
   await onDamage(damage);
   await mend(keeper, files);
   const mended = chainOf(await replica.list());
-  return isWhole(mended) && mended.reach >= txid ? undefined : damage;
+  return isWhole(mended) && mended.reach >= txid && continuity.isIntact() ? undefined : damage;
 }
 
 /** A failure is only logged: the replica still has every row, and the next check tries again. */
@@ -70,14 +77,34 @@ async function keepHistory({ local, copy: { litestream, replica } }: Copying, in
     await prune(replica, inventory, new Date(Date.now() - litestream.historyMs)).catch(warn);
 }
 
-async function mend({ local, copy: { litestream, replica } }: Copying, files: readonly LtxFile[]): Promise<void> {
+async function mend({ local, copy }: Copying, files: readonly LtxFile[]): Promise<void> {
+  const { litestream, replica, continuity } = copy;
   await putBack(local, replica, files);
   if (isWhole(chainOf(await replica.list()))) return;
-  // The daemon has no command for a snapshot, and two processes must not number one database's transactions.
+  if (continuity.isIntact()) continuity.hold();
+  await withoutDaemon(litestream, async () => {
+    await litestream.replicateOnce({ snapshot: true });
+    log("info", "wrote a new snapshot");
+  });
+}
+
+/** Writes one transaction with every page. A snapshot would not do, since a restore lays merged older pages over it. */
+function copyEveryPage({ local, copy: { litestream, continuity } }: Copying): Promise<void> {
+  return withoutDaemon(litestream, async () => {
+    local.emptyLog();
+    continuity.hold();
+    await litestream.replicateOnce({}).catch((error: unknown) => {
+      continuity.release();
+      throw error;
+    });
+    log("info", "copied every page");
+  });
+}
+
+/** The daemon has no command for a repair, and two processes must not number one database's transactions. */
+async function withoutDaemon(litestream: Litestream, repair: () => Promise<void>): Promise<void> {
   const stop = await litestream.ask("stop");
-  if (stop.status !== 200) return;
-  await litestream.replicateOnce({ snapshot: true }).finally(() => litestream.ask("start"));
-  log("info", "wrote a new snapshot");
+  if (stop.status === 200) await repair().finally(() => litestream.ask("start"));
 }
 
 /** Uploads the transactions that the volume has and the replica lacks. */
@@ -88,11 +115,15 @@ async function putBack(local: LocalDatabase, replica: Replica, files: readonly L
 }
 
 /** The last sync, once FACE and Litestream have stopped. It throws unless the replica then has every row. */
-export async function close({ local, copy: { litestream, replica } }: Copying): Promise<void> {
+export async function close(
+  { local, copy: { litestream, replica } }: Copying,
+  mayHaveMissedWrites: boolean,
+): Promise<void> {
   const files = await replica.list();
   const chain = chainOf(files);
   if (chain.newest > (local.read()?.txid ?? 0)) throw new Error("Something else has written to the replica.");
   await putBack(local, replica, files);
+  if (mayHaveMissedWrites) local.emptyLog();
   await litestream.replicateOnce({ snapshot: !isWhole(chain), timeoutMs: LAST_SYNC_MS });
   const after = chainOf(await replica.list());
   if (!isWhole(after) || after.reach < newestOf(local.transactions()))

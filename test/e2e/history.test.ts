@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../sandbox/cluster/until.ts";
 import { ensureLitestream } from "../../sandbox/tools/cluster-tools.ts";
 import { SNAPSHOT_LEVEL } from "../../services/keeper/chain.ts";
+import { Continuity } from "../../services/keeper/continuity.ts";
 import { Litestream } from "../../services/keeper/litestream.ts";
 import { LocalDatabase } from "../../services/keeper/local.ts";
 import { Replica } from "../../services/keeper/replica.ts";
@@ -48,7 +49,12 @@ describe("a replica's history, with the real Litestream", () => {
     const litestream = new Litestream({ directory, database: local.path, tls: false, env });
     const ledger = { read: async () => ({ ledger: { places: {} }, hasServed: false }), update: async () => {} };
     const settings = { placeId: bucket, keys: [], store: { bucket }, restoreFrom } as unknown as Keeper["settings"];
-    return { directory, env, settings, ledger, local, copy: { litestream, replica: new Replica(litestream.address) } };
+    const copy = {
+      litestream,
+      replica: new Replica(litestream.address),
+      continuity: new Continuity(local, litestream),
+    };
+    return { directory, env, settings, ledger, local, copy };
   }
 
   /** Runs Litestream's daemon on a new database. Under the keeper's config, the keeper's check runs too. */
@@ -58,6 +64,7 @@ describe("a replica's history, with the real Litestream", () => {
     const { directory, env, local, copy } = keeper;
     Object.assign(copy.litestream, { historyMs: RETENTION_MS });
     copy.litestream.writeDaemonConfig();
+    copy.continuity.hold();
     const database = new DatabaseSync(local.path);
     database.exec("PRAGMA journal_mode = WAL; PRAGMA busy_timeout = 5000; CREATE TABLE rows (text)");
     const daemon = command(join(directory, "litestream"), ["replicate", "-config", join(directory, config)], { env });

@@ -1,9 +1,10 @@
-/** A real MinIO on loopback, with TLS and its built-in KMS. */
+/** A real MinIO on loopback, with its built-in KMS. With a certificate, it speaks TLS. */
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { request } from "node:https";
+import http from "node:http";
+import https from "node:https";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -16,14 +17,16 @@ import { command } from "./command.ts";
 export const MINIO_LOGIN = { accessKeyId: "minio-access-id", secretAccessKey: "minio-secret-0123456789" };
 const KMS_KEY = "face-test";
 
-export async function startMinio(folder: string, tls: Identity, ca: string) {
+export async function startMinio(folder: string, tls?: Identity, ca?: string) {
   const reserved = createServer().listen(0, "127.0.0.1");
   await once(reserved, "listening");
   const { port } = reserved.address() as AddressInfo;
   reserved.close();
   mkdirSync(join(folder, "certs"));
-  writeFileSync(join(folder, "certs/public.crt"), tls.cert);
-  writeFileSync(join(folder, "certs/private.key"), tls.key);
+  if (tls) {
+    writeFileSync(join(folder, "certs/public.crt"), tls.cert);
+    writeFileSync(join(folder, "certs/private.key"), tls.key);
+  }
   const env = {
     HOME: folder,
     MINIO_ROOT_USER: MINIO_LOGIN.accessKeyId,
@@ -34,7 +37,8 @@ export async function startMinio(folder: string, tls: Identity, ca: string) {
   };
   const args = ["server", `--address=127.0.0.1:${port}`, `--certs-dir=${join(folder, "certs")}`, join(folder, "data")];
   const running = command(await ensureMinio(), args, { env });
-  const url = `https://localhost:${port}`;
+  const url = tls ? `https://localhost:${port}` : `http://127.0.0.1:${port}`;
+  const { request } = tls ? https : http;
 
   async function send(method: string, path: string, body = "", more = {}) {
     const headers = { "content-md5": createHash("md5").update(body).digest("base64"), ...more };
