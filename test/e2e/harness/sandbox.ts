@@ -1,6 +1,8 @@
 import type { RootHookObject } from "mocha";
+import { readFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { isRunning, SUPERVISOR_LOG } from "../../../sandbox/cluster/lifecycle.ts";
 import { type Sandbox, startSandbox, stopSandbox } from "../../../sandbox/sandbox.ts";
 
 const OWN = join(import.meta.dirname, "..", "..", "..", ".sandbox", "e2e");
@@ -28,6 +30,8 @@ export async function mochaGlobalSetup() {
 }
 
 export async function mochaGlobalTeardown() {
+  const node = join(process.env.FACE_E2E_SANDBOX!, "node");
+  if (!isRunning(node)) console.error(`The sandbox ended early:\n${readFileSync(join(node, SUPERVISOR_LOG), "utf8")}`);
   if (process.env.FACE_E2E_SANDBOX === OWN) await discardOwn();
 }
 
