@@ -47,9 +47,14 @@ const COMMAND: BuildOptions = {
   define: { "import.meta.dirname": "__dirname", "import.meta.filename": "__filename", "import.meta.url": "__filename" },
 };
 
-/** The CLI's entry script. It turns off zod's JIT, since a command parses too little to gain from it. */
+/**
+ * The CLI's entry script. Node would keep compiled code in the temporary folder, where another user could replace it.
+ * zod's JIT is off, since a command parses too little to gain from it.
+ */
 const LAUNCHER = `#!/usr/bin/env node
-require("node:module").enableCompileCache?.();
+const { XDG_CACHE_HOME, HOME } = process.env;
+const cache = XDG_CACHE_HOME || (HOME && HOME + "/.cache");
+require("node:module").enableCompileCache?.(cache && cache + "/facectl/modules");
 globalThis.__zod_globalConfig = { jitless: true };
 require("./cli.cjs");
 `;
