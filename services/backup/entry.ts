@@ -1,5 +1,5 @@
 /** One object, file, folder or link of a part, and its line in the part's listing. */
-import { parsePartName } from "../../model/face/backup/part-name.ts";
+import { partName } from "../../model/face/backup/part-name.ts";
 import { TAG_BYTES, type Keyring } from "./keyring.ts";
 
 export interface Entry {
@@ -71,7 +71,7 @@ function contextOf({ key, holder, size, md5 }: Line): string {
 }
 
 function isVolume(part: string): boolean {
-  return parsePartName(part).kind === "volume";
+  return part.startsWith(partName("volume", ""));
 }
 
 /** Backup format 1 has a volume's files under rclone's spelling, in which a control character is its symbol, such as ␊. */

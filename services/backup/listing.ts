@@ -33,7 +33,7 @@ export async function loadReusable(
   { previous, damaged, preloaded }: History,
 ): Promise<Part | undefined> {
   const earlier = previous?.parts.find((part) => part.name === name);
-  if (!previous || !earlier || preloaded?.has(name)) return earlier;
+  if (!previous || !earlier?.objects || preloaded?.has(name)) return earlier;
   await Promise.all([vault.loadListing(inventory, previous.id, earlier), vault.listStored(inventory, name, damaged)]);
   inventory.run(`DELETE FROM entries WHERE plainMd5 IS NULL OR NOT ${IS_READABLE}`);
   return earlier;

@@ -87,7 +87,8 @@ export class Rclone implements Storage {
 
   async list(path: string, onObject: (object: Listed) => void): Promise<boolean> {
     // Without the last slash rclone first asks whether the folder is an object, and that refusal would name no cause.
-    const folder = path.includes("/") ? `${path}/` : path;
+    const hasPrefix = path.includes("/");
+    const folder = hasPrefix ? `${path}/` : path;
     const flags = ["--no-mimetype", "--hash-type=md5"];
     const onItem = ({ Path: key, Size: size, Hashes, ModTime, Tier = "" }: Item): void =>
       onObject({
@@ -102,7 +103,10 @@ export class Rclone implements Storage {
       if (TOKEN_WITH_PREFIX.test(message)) doubt.abort();
     };
     try {
-      await this.#listItems(folder, [...flags, ...DUMP_FLAGS], onItem, { onDebug, signal: doubt.signal });
+      await this.#listItems(folder, hasPrefix ? [...flags, ...DUMP_FLAGS] : flags, onItem, {
+        onDebug,
+        signal: doubt.signal,
+      });
       if (doubt.signal.aborted) await this.#listItems(folder, [...flags, "--disable=ListR"], onItem);
       return true;
     } catch (error) {
