@@ -113,7 +113,8 @@ describe("a database and its replica", function () {
   });
 
   it("lose no row in a fixed drill", async () => {
-    const tally = await drill(subject, [["kill the keeper", "lose its newest objects", "kill the pod, and move it"]]);
+    // A keeper that is still restarting would escape the second kill, and close the database in order.
+    const tally = await drill(subject, [["kill the keeper"], ["lose its newest objects", "kill the pod, and move it"]]);
     assert.ok(tally.refusals.volumeBroughtBack > 0);
     assert.equal(tally.refusals.lossAcknowledged, 0);
     rows = await subject.rows();
