@@ -158,7 +158,8 @@ describe("a volume, with the real rclone over folders", () => {
     });
 
     it("uploads the small ones in packs, and later only the one that has changed", async () => {
-      const [first, second] = [daysAgo(29), daysAgo(0)];
+      const first = daysAgo(29);
+      const second = daysAgo(0);
       const earlier = await saveVolume(vault, volume, first, FRESH);
       put("data/5", "changed");
       fs.rmSync(at("data/900"));
