@@ -11,7 +11,7 @@ import type { Vault } from "./vault.ts";
  * Files go through the scratch folder in groups of about this size, or alone if they are larger. The page cache counts
  * against a container's memory limit, so larger groups would be written to the disk and read back.
  */
-export const STAGED_BYTES = 48 * 2 ** 20;
+const STAGED_BYTES = 48 * 2 ** 20;
 
 export type Copier = (from: string, to: string, objects: readonly Row[]) => Promise<void>;
 
@@ -66,5 +66,5 @@ export async function downloadObjects(
 }
 
 export function groupBySize(files: readonly Row[]): Iterable<Row[]> {
-  return groupsOf(files, STAGED_BYTES, ({ size }) => size);
+  return groupsOf(files, STAGED_BYTES, ({ size, uploadSize = size }) => uploadSize);
 }

@@ -2,10 +2,9 @@
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { groupsOf } from "../../lib/groups.ts";
 import { inParallel } from "../../lib/parallel.ts";
 import { hashFile, overwrite, readChunks } from "./chunks.ts";
-import { copierOf, groupBySize, STAGED_BYTES } from "./copier.ts";
+import { copierOf, groupBySize } from "./copier.ts";
 import { nameOf } from "./entry.ts";
 import { IS_UNLISTED, type Inventory, type Row } from "./inventory.ts";
 import { forgetOutdatedPacks, groupByUpload } from "./packs.ts";
@@ -110,8 +109,7 @@ export async function download(
   for (const [holder, batch] of inventory.batchesByHolder(where)) {
     const entriesOf = Map.groupBy(batch, ({ upload }) => upload);
     const uploads = [...entriesOf.values()].flatMap((entries) => entries.slice(0, 1));
-    const groups = groupsOf(uploads, STAGED_BYTES, ({ size, uploadSize = size }) => uploadSize);
-    await inParallel([...groups], GROUPS_AT_ONCE, async (group) => {
+    await inParallel([...groupBySize(uploads)], GROUPS_AT_ONCE, async (group) => {
       const folder = vault.temporary();
       const moves = group.map(({ upload }, index) => ({ from: upload, to: String(index) }));
       await vault.rclone.copyEach(vault.dataOf(name, holder), folder, moves);
